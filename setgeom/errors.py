@@ -1,0 +1,17 @@
+"""The errors that setgeom raises."""
+
+
+class SetgeomError(Exception):
+    """The root of every error that setgeom raises."""
+
+
+class InputError(SetgeomError, ValueError):
+    """An argument or a data set that cannot be used as given."""
+
+
+class FitError(InputError):
+    """Data on which a model has no estimate, as with separation or a search that diverges."""
+
+
+class UndecidableError(SetgeomError):
+    """A question that cannot be settled for this set, such as membership of a projection."""

@@ -1,0 +1,1 @@
+"""A fit becomes a confidence set or an interval."""

@@ -1,0 +1,63 @@
+"""Critical values. Each takes an upper tail probability, so that tiny levels keep their digits."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from setgeom.arrays import Array, as_array, check_choice, nonzero
+from setgeom.errors import InputError
+
+DRAWS = 10_000
+SMALLEST_BOOTSTRAP_LEVEL = 50 / DRAWS
+"""Below this level too few draws lie in the tail, and Šidák's value is used."""
+
+
+def normal(tail: float) -> float:
+    return -float(special.ndtri(tail))
+
+
+def student(df: int, tail: float) -> float:
+    return math.sqrt(hotelling(1, df + 1, 2 * tail) * df / (df + 1))
+
+
+def chi_square(df: float, tail: float) -> float:
+    return float(special.chdtri(df, tail))
+
+
+def hotelling(dim: int, count: int, tail: float) -> float:
+    """dn/(n - d) times the upper quantile of F(d, n - d)."""
+    half, rest = dim / 2, (count - dim) / 2
+    below = max(float(special.betaincinv(rest, half, tail)), 1e-150)
+    return count * float(special.betainccinv(half, rest, tail)) / below
+
+
+def sidak(dim: int, alpha: float) -> float:
+    return normal(-math.expm1(math.log1p(-alpha) / dim) / 2)
+
+
+def bonferroni(dim: int, alpha: float) -> float:
+    return normal(alpha / (2 * dim))
+
+
+def fixed(critical: Any, dim: int, alpha: float) -> float:
+    """The value of a choice that needs no data. For "bootstrap" that is its cap, Šidák's."""
+    if isinstance(critical, str):
+        check_choice(critical, "critical", ("bootstrap", "sidak", "bonferroni"))
+        return (bonferroni if critical == "bonferroni" else sidak)(dim, alpha)
+    value = float(as_array(critical, "critical", ()))
+    if value <= 0:
+        raise InputError(f"critical must be positive, not {value}")
+    return value
+
+
+def gaussian_maxima(scores: Array, seed: int) -> Array:
+    """Sorted draws of max |W_j|, for normal W with the correlation of the centred `scores`."""
+    covariance = scores.T @ scores
+    scale = nonzero(np.sqrt(covariance.diagonal()))
+    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    # The symmetric root, unlike the eigenvectors, does not jump with rounding.
+    root = vectors * np.sqrt(np.where(values > 1e-12, values, 0.0)) @ vectors.T
+    draws = root @ np.random.default_rng(seed).standard_normal((len(root), DRAWS))
+    return np.sort(np.abs(draws, out=draws).max(axis=0))

@@ -1,0 +1,54 @@
+"""Contrasts about which a sample says nothing, and why."""
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.models.base import Fit, Model
+from setgeom.names import Names
+from setgeom.solvers.linalg import product
+
+
+def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
+    """For each contrast, the reason that its interval is the whole line, or None."""
+    checks = [(_free(fit.model), "not identified: {} in the data")]
+    if split:
+        evaluation = fit.evaluation
+        checks += [
+            (_free(evaluation), "not identified in the evaluation half: {} there"),
+            (
+                (fit.pilot_solution.frame.free, fit.pilot_solution.frame.noise),
+                "not identified in the pilot half: {} there",
+            ),
+        ]
+    reasons: list[str | None] = [None] * len(contrasts)
+    for (free, noise), message in checks:
+        for row, names in _exposed(contrasts, free, noise, fit.names):
+            cause = "is zero" if len(names) == 1 else "are collinear"
+            reasons[row] = reasons[row] or message.format(f"{_columns(names)} {cause}")
+    model = fit.evaluation if split else fit.model
+    for row, names in _exposed(contrasts, model.blind_spots, 1e-8, fit.names):
+        reasons[row] = reasons[row] or (
+            f"no variance to go by in {model.part}: the outcome is constant, or fitted exactly, "
+            f"on the rows set apart by {_columns(names)}"
+        )
+    return reasons
+
+
+def _free(model: Model) -> tuple[Array, float]:
+    return model.solution.frame.free, model.solution.frame.noise
+
+
+def _exposed(contrasts: Array, moves: Array, noise: float, names: Names) -> list[tuple[int, Names]]:
+    """The contrasts that change along some of the `moves`, each with the columns involved."""
+    if not moves.size:
+        return []
+    involved = product(product(contrasts, moves, noise), moves.T, noise) != 0
+    return [
+        (int(row), tuple(names[column] for column in np.flatnonzero(involved[row])))
+        for row in np.flatnonzero(involved.any(axis=1))
+    ]
+
+
+def _columns(names: Names) -> str:
+    more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:6]))}{more}"

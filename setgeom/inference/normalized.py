@@ -1,0 +1,122 @@
+"""The self-normalised and split-normalised sets, and the score ellipsoid."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.inference import common
+from setgeom.inference import critical as quantile
+from setgeom.models.base import Fit
+from setgeom.models.regression import LinearMoments
+from setgeom.sets.base import Set
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.sets.parallelotope import slabs
+from setgeom.sets.selfnormalized import SelfNormalized
+from setgeom.solvers.frame import Frame, measured
+from setgeom.solvers.scores import Scores
+
+
+def sen(
+    fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = "bootstrap"
+) -> Set:
+    """The self-normalised set: every θ with √n |q_j'ψ̄(θ)| <= K √(q_j'V̂(θ)q_j) for all j.
+
+    `orient` gives the rows q_j: "jacobian", "identity" or a matrix. `critical` gives K:
+    "bootstrap", "sidak", "bonferroni" or a number. A fixed matrix and K need no split.
+    """
+    alpha = common.check(fit, alpha)
+    common.require_units(fit, 2, "the SeN set")
+    columns = common.orientation(fit, orient)
+    limit = _limit(fit, alpha, columns, critical)
+    return self_normalized(fit, columns, limit).labelled(_label("SeN", orient), alpha)
+
+
+def spn(
+    fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = "bootstrap"
+) -> Set:
+    """The split-normalised set: as `sen`, with the variance taken at the pilot estimate."""
+    alpha = common.check(fit, alpha)
+    fit.require_split("the SpN set")
+    common.require_units(fit, 2, "the SpN set")
+    columns = common.orientation(fit, orient)
+    limit = _limit(fit, alpha, columns, critical)
+    return split_normalized(fit, columns, limit).labelled(_label("SpN", orient), alpha)
+
+
+def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
+    """Hotelling's ellipsoid about the evaluation estimate, with the variance at the pilot estimate.
+
+    Its guarantee is the classical one for a fixed number of coefficients.
+    """
+    alpha = common.check(fit, alpha)
+    fit.require_split("the score ellipsoid")
+    solution = fit.evaluation.solution
+    rank = max(solution.frame.rank, 1)
+    common.require_units(fit, rank + 1, "the score ellipsoid")
+    radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
+    frame = common.score_frame(solution, common.pilot_scores(fit, solution.dual), radius)
+    return Ellipsoid.framed(frame, fit.names).labelled("Score ellipsoid", alpha)
+
+
+def self_normalized(fit: Fit, columns: Array, limit: float) -> Set:
+    """The θ at which each combination of moments is within `limit` of its own standard error."""
+    base = fit.evaluation.solution.frame
+    scores = linear_scores(fit, base, columns, limit)
+    inner = measured(scores.means[:, :-1], scores.means[:, -1])
+    if inner.rank < base.rank:  # the spreads still vary where the means do not
+        size = 1 / nonzero(lengths(scores.means[:, :-1]).max(initial=0))
+        unit = Frame.identity(np.zeros(base.rank))
+        inner = replace(unit, basis=unit.basis * size, inverse=unit.inverse / size)
+    change = Frame.identity(np.zeros(base.rank)).transition(inner.center, inner.basis)
+    square = len(scores.means) == inner.rank and inner.natural
+    means = np.eye(inner.rank, inner.rank + 1) if square else scores.means @ change
+    scores = replace(scores, means=means, rows=scores.rows @ change)
+    return SelfNormalized(base.within(inner), scores, fit.names)
+
+
+def split_normalized(fit: Fit, columns: Array, limit: float) -> Set:
+    """The θ at which each combination of moments is within `limit` pilot standard errors."""
+    frame, levels = fit.evaluation.solution.frame, common.mean_levels(fit, columns)
+    return slabs(frame, levels, limit * pilot_errors(fit, columns), fit.names)
+
+
+def pilot_errors(fit: Fit, columns: Array) -> Array:
+    """√(a'V̂(θ̃)a / n) for each column a."""
+    return lengths(common.pilot_scores(fit, columns).T) / fit.counts[1]
+
+
+def linear_scores(fit: Fit, frame: Frame, columns: Array, limit: float) -> Scores:
+    """The self-normalised faces in a frame, scaled to have unit spread at its centre.
+
+    With m the mean score, n m² <= K² (Σ score² / n - m²) is m² n (n + K²) / K² <= Σ score².
+    """
+    model, count = fit.evaluation, fit.counts[1]
+    assert isinstance(model, LinearMoments)
+    change = model.solution.frame.transition(frame.center, frame.basis)
+    means = common.mean_levels(fit, columns) @ change * (count * (count / limit**2 + 1)) ** 0.5
+    rows, loadings = model.affine_residuals(frame), model.units.weigh(model.instruments @ columns)
+    spreads = lengths(model.scores(frame.center, columns).T)
+    # A face without residuals is a cone, which has no scale, so it takes the frame's.
+    spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
+    loadings /= spreads
+    return Scores(means / spreads[:, None], rows, loadings, model.units.groups)
+
+
+def _limit(fit: Fit, alpha: float, columns: Array, critical: Any) -> float:
+    limit = quantile.fixed(critical, columns.shape[1], alpha)
+    if critical != "bootstrap":
+        return limit
+    fit.require_split('critical="bootstrap"')
+    if alpha < quantile.SMALLEST_BOOTSTRAP_LEVEL or columns.shape[1] == 1:
+        return limit
+    key = "maxima", columns.tobytes()
+    if key not in fit.cache:
+        fit.cache[key] = quantile.gaussian_maxima(common.pilot_scores(fit, columns), fit.seed)
+    drawn = float(fit.cache[key][-1 - int(alpha * quantile.DRAWS)])
+    return min(max(drawn, quantile.normal(alpha / 2)), limit)
+
+
+def _label(name: str, orient: Any) -> str:
+    return f"O-{name}" if isinstance(orient, str) and orient == "jacobian" else name

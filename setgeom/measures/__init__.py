@@ -1,0 +1,1 @@
+"""Measures of sets. Nothing here knows of statistics."""

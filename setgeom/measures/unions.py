@@ -1,0 +1,25 @@
+"""Distances between unions of intervals."""
+
+import math
+from itertools import pairwise
+
+from setgeom.results import Interval
+
+
+def farthest(a: Interval, b: Interval) -> tuple[float, tuple[float, float] | None]:
+    """The directed Hausdorff distance from `a` to `b`, and the pair of points that attains it."""
+    if a.is_empty:
+        return 0.0, None
+    if b.is_empty or a.low == -math.inf < b.low or a.high == math.inf > b.high:
+        return math.inf, None
+    # The worst point is an end of a piece, or the middle of one of the other's gaps.
+    middles = [(left[1] + right[0]) / 2 for left, right in pairwise(b.pieces)]
+    ends = [end for piece in a.pieces for end in piece if math.isfinite(end)]
+    pairs = [(x, nearest(b, x)) for x in ends + [x for x in middles if x in a] or [0.0]]
+    worst = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
+    return abs(worst[0] - worst[1]), worst
+
+
+def nearest(interval: Interval, x: float) -> float:
+    """The point of a non-empty interval that is closest to x."""
+    return min((min(max(x, low), high) for low, high in interval.pieces), key=lambda y: abs(x - y))

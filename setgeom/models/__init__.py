@@ -1,0 +1,1 @@
+"""Data becomes moments and a fit. Nothing here knows of sets."""

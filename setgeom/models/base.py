@@ -1,0 +1,252 @@
+"""What every model supplies, and the fit that splits it in two."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, as_array, as_generator, check_choice, check_share
+from setgeom.errors import InputError
+from setgeom.models.units import Units
+from setgeom.names import Names
+from setgeom.solvers.frame import Frame
+
+HALVES = ("evaluation", "pilot", "all")
+
+
+@dataclass(frozen=True, eq=False)
+class Linearization:
+    """The mean Jacobian J at a point, factored so that units and collinearity cost no digits.
+
+    The frame is centred on the point, and is free in the directions that the data cannot tell
+    apart. `slope` is J @ basis, and `dual.T @ slope` is the identity, so that the inverse of J
+    (with spare instruments, the two-stage least squares map) is Q = basis @ dual.T.
+    """
+
+    frame: Frame
+    dual: Array
+    slope: Array
+
+    def orient(self, contrasts: Array) -> Array:
+        """The columns a = Q'ξ, for the rows ξ of `contrasts`."""
+        frame = self.frame
+        columns = self.dual @ (contrasts @ frame.basis).T
+        if frame.free.size and len(self.dual) == len(frame.center):
+            columns += frame.drift(contrasts).T  # keeps Q invertible where J is not
+        return columns
+
+
+class Model(ABC):
+    """A sample and the moments ψ whose mean is zero at the target θ. Half a model is a model."""
+
+    names: Names
+    units: Units
+    part: str = "the data"
+    """What messages call these rows."""
+    per_row: ClassVar[tuple[str, ...]]
+    """The attributes that hold one entry for each row, or None."""
+    shared: ClassVar[tuple[str, ...]] = ()
+    """The other attributes that a half needs."""
+
+    @property
+    def dim(self) -> int:
+        return len(self.names)
+
+    @property
+    @abstractmethod
+    def arguments(self) -> tuple[Any, ...]:
+        """The data as a user's own pilot estimator receives it."""
+
+    @abstractmethod
+    def row_moments(self, theta: Array) -> Array:
+        """ψ for each row, before weights and clusters."""
+
+    @abstractmethod
+    def jacobian(self, theta: Array) -> Array:
+        """The Jacobian of the mean of `moments`."""
+
+    @abstractmethod
+    def linearize(self, theta: Array) -> Linearization:
+        """The factored Jacobian at a point."""
+
+    @property
+    @abstractmethod
+    def solution(self) -> Linearization:
+        """The linearization at the estimate, which is the centre of its frame."""
+
+    @property
+    def blind_spots(self) -> Array:
+        """Directions of θ, as columns, in which these rows show no variance to go by."""
+        return np.empty((self.dim, 0))
+
+    def moments(self, theta: Array) -> Array:
+        """ψ for each unit."""
+        return self.units.total(self.row_moments(theta))
+
+    def scores(self, theta: Array, columns: Array) -> Array:
+        """`moments(theta) @ columns`, as a new array."""
+        return self.moments(theta) @ columns
+
+    def take(self, index: Array, part: str) -> Self:
+        """The same model on some of the rows in use."""
+        half = object.__new__(type(self))
+        vars(half).update({name: getattr(self, name) for name in ("names", *self.shared)})
+        for name in self.per_row:
+            values = getattr(self, name)
+            setattr(half, name, None if values is None else values.take(index, axis=0))
+        half.units, half.part = self.units.take(index), part
+        return half
+
+    def among(self, kept: Array) -> Self:
+        """Record that this model was built from the `kept` rows of a larger table."""
+        given = np.zeros(len(kept), dtype=bool)
+        given[kept] = self.units.kept
+        self.units = replace(self.units, kept=given)
+        return self
+
+    def fit(
+        self, pilot: Any = 0.5, rng: Any = 0, estimator: Callable[..., Any] | None = None
+    ) -> "Fit":
+        """Split the rows, or the clusters, into a pilot half and an evaluation half.
+
+        `pilot` is the pilot half's share, or a boolean mask over the rows as given; 0 means no
+        split. `rng` fixes the split and every later bootstrap. `estimator` replaces the pilot
+        estimate. It is called on the pilot half's data alone, as `estimator(X, y)` for a
+        regression, `estimator(X, y, instruments)` for IV and `estimator(data)` otherwise.
+        """
+        return Fit(self, pilot, rng, estimator)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.units.rows} rows, {self.dim} coefficients>"
+
+
+class Fit:
+    """A model with its split. Each estimate is computed when it is first needed."""
+
+    def __init__(
+        self, model: Model, pilot: Any, rng: Any, estimator: Callable[..., Any] | None
+    ) -> None:
+        self.model, self.names, self.rng, self.estimator = model, model.names, rng, estimator
+        generator = as_generator(rng)
+        self._in_pilot, pilot_units = _split(model.units, pilot, generator)
+        self.seed = int(generator.bit_generator.random_raw())
+        """Seeds all later randomness, so that the order of calls does not matter."""
+        self.counts = pilot_units, model.units.count - pilot_units
+        """The number of units in the pilot half and in the evaluation half."""
+        self.cache: dict[Any, Any] = {}
+        self._check_counts()
+
+    @property
+    def is_split(self) -> bool:
+        return self.counts[0] > 0
+
+    @property
+    def pilot_mask(self) -> Array:
+        """Which of the rows as given are in the pilot half."""
+        mask = np.zeros(len(self.model.units.kept), dtype=bool)
+        mask[self.model.units.kept] = self._in_pilot
+        return mask
+
+    @property
+    def pilot(self) -> Model:
+        """The pilot half. It is not kept, which spares a copy of half the data."""
+        self.require_split("the pilot half")
+        return self.model.take(self._in_pilot.nonzero()[0], "the pilot half")
+
+    @cached_property
+    def evaluation(self) -> Model:
+        if not self.is_split:
+            return self.model
+        return self.model.take((~self._in_pilot).nonzero()[0], "the evaluation half")
+
+    @cached_property
+    def pilot_solution(self) -> Linearization:
+        pilot = self.pilot
+        if self.estimator is None:
+            return pilot.solution
+        estimate = self.estimator(*pilot.arguments)
+        return pilot.linearize(as_array(estimate, "the pilot estimator's result", (pilot.dim,)))
+
+    @property
+    def estimate(self) -> Array:
+        """The estimate from all rows."""
+        return self.model.solution.frame.center.copy()
+
+    @property
+    def pilot_estimate(self) -> Array:
+        return self.pilot_solution.frame.center.copy()
+
+    @property
+    def evaluation_estimate(self) -> Array:
+        return self.evaluation.solution.frame.center.copy()
+
+    def half(self, rows: str) -> Model:
+        """The model on the "evaluation" half, the "pilot" half or "all" rows."""
+        check_choice(rows, "rows", HALVES)
+        return self.model if rows == "all" else getattr(self, rows)
+
+    def moments(self, theta: Any, rows: str = "evaluation") -> Array:
+        """ψ at θ, weighted, with one row for each unit of the chosen half."""
+        return self.half(rows).moments(self._point(theta))
+
+    def jacobian(self, theta: Any, rows: str = "evaluation") -> Array:
+        """The Jacobian of the mean of `moments` at θ."""
+        return self.half(rows).jacobian(self._point(theta))
+
+    def require_split(self, what: str) -> None:
+        if not self.is_split:
+            raise InputError(f"{what} needs a split, but this fit has pilot=0; try pilot=0.5")
+
+    def describe(self) -> str:
+        """The rows used and dropped, the split and the seed, in one line."""
+        units = self.model.units
+        text = f"{units.rows:,} rows used, {len(units.kept) - units.rows:,} dropped"
+        text += "" if units.clusters is None else f"; {units.count:,} clusters"
+        split = "split {:,} pilot / {:,} evaluation".format(*self.counts)
+        seed = f"; seed {self.rng}" if np.isscalar(self.rng) else ""
+        return f"{text}; {split if self.is_split else 'no split'}{seed}"
+
+    def __repr__(self) -> str:
+        return f"<Fit of {type(self.model).__name__}: {self.describe()}>"
+
+    def _point(self, theta: Any) -> Array:
+        return naming.direction(theta, self.names, len(self.names))
+
+    def _check_counts(self) -> None:
+        units, dim = self.model.units, self.model.dim
+        pilot, evaluation = self.counts
+        if not self.is_split:
+            if units.rows < dim:
+                raise InputError(f"{units.rows} rows are too few for {dim} coefficients")
+        elif evaluation < dim or (pilot < dim and self.estimator is None):
+            hint = (
+                ""
+                if units.clusters is None
+                else ("; if the model has a dummy for each cluster, remove those with `absorb`")
+            )
+            raise InputError(
+                f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
+                f"the evaluation half has {evaluation}, and each needs at least {dim}{hint}"
+            )
+
+
+def _split(units: Units, pilot: Any, generator: np.random.Generator) -> tuple[Array, int]:
+    """Which of the rows in use are in the pilot half, and how many units that is."""
+    chosen = np.zeros(units.count, dtype=bool)
+    if not np.isscalar(pilot):
+        mask = np.asarray(pilot)
+        if mask.dtype != bool or mask.shape != units.kept.shape:
+            raise InputError(f"pilot must be a share, or {len(units.kept)} booleans, one per row")
+        mask = mask[units.kept]
+        chosen[mask if units.clusters is None else units.clusters[mask]] = True
+        if units.clusters is not None and (chosen[units.clusters] != mask).any():
+            raise InputError("the pilot mask cuts through a cluster; each must stay whole")
+    elif pilot != 0:
+        size = max(1, int(check_share(pilot, "pilot") * units.count + 1e-9))
+        chosen[generator.permutation(units.count)[:size]] = True
+    rows = chosen if units.clusters is None else chosen[units.clusters]
+    return rows, int(np.count_nonzero(chosen))

@@ -1,0 +1,43 @@
+"""Linear regression."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.models.base import Linearization
+from setgeom.models.regression import LinearMoments
+from setgeom.solvers.linalg import whiten
+
+
+class Linear(LinearMoments):
+    """The least-squares projection of y on the columns of X. No intercept is added.
+
+    `clusters` labels rows that may depend on each other, and `weights` multiply the rows' moments.
+    `absorb` labels fixed effects, nested in the clusters, that are removed by demeaning.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        names: Iterable[Any] | None = None,
+        clusters: Any = None,
+        weights: Any = None,
+        absorb: Any = None,
+    ) -> None:
+        super().__init__(X, y, names, clusters, weights)
+        if absorb is not None:
+            self.absorb(absorb)
+
+    @property
+    def weighted_design(self) -> Array:
+        """X with each row times the root of its weight."""
+        weights = self.units.weights
+        return self.X if weights is None else self.X * np.sqrt(weights)[:, None]
+
+    @cached_property
+    def solution(self) -> Linearization:
+        return self.solve(self.symmetric(whiten(self.weighted_design), np.zeros(self.dim)))

@@ -1,0 +1,159 @@
+"""What regressions share: moments that are an instrument times a residual."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, lengths
+from setgeom.errors import InputError
+from setgeom.models.base import Linearization, Model
+from setgeom.models.units import Units, codes, summation
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import Whitening, whiten
+
+
+class Regression(Model):
+    """ψ_i = instrument_i · residual_i(θ), where the residual depends on θ through x_i'θ."""
+
+    per_row: ClassVar[tuple[str, ...]] = ("X", "y")
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        names: Iterable[Any] | None = None,
+        clusters: Any = None,
+        weights: Any = None,
+    ) -> None:
+        names = getattr(X, "columns", None) if names is None else names
+        X = as_matrix(X, "X")
+        rows, dim = X.shape
+        if not (rows and dim):
+            raise InputError(f"X needs at least one row and one column, not the shape {X.shape}")
+        self.names = naming.check_names(names, dim) or naming.default_names(dim)
+        self.units = Units.of(rows, clusters, weights)
+        self.X, self.y = self.in_use(X), self.in_use(as_column(y, "y", rows))
+
+    @property
+    def instruments(self) -> Array:
+        return self.X
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return self.X, self.y
+
+    @abstractmethod
+    def residuals(self, theta: Array) -> Array:
+        """The fitted value less the outcome, for each row."""
+
+    def in_use(self, values: Array) -> Array:
+        """Drop the rows of weight zero from an array over the rows as given."""
+        return values if len(values) == self.units.rows else values[self.units.kept]
+
+    def row_moments(self, theta: Array) -> Array:
+        return self.instruments * self.residuals(theta)[:, None]
+
+    def scores(self, theta: Array, columns: Array) -> Array:
+        scores, residuals = self.instruments @ columns, self.residuals(theta)
+        noise = 1e-11 * lengths(scores.T) * lengths(residuals) / len(scores) ** 0.5
+        scores *= residuals[:, None]
+        scores[:, lengths(scores.T) < noise] = 0.0  # loadings that only rounding kept from zero
+        return self.units.total(scores)
+
+    def symmetric(self, factors: Whitening, theta: Array) -> Linearization:
+        """The linearization whose Jacobian is the mean square of a factored matrix."""
+        root = self.units.count**0.5
+        basis, inverse = factors.basis * root, factors.inverse / root
+        flat = np.empty((0, self.dim))
+        frame = Frame(theta, basis, inverse, factors.null * root, flat, False, noise=factors.noise)
+        return Linearization(frame, basis, inverse.T)
+
+
+class LinearMoments(Regression):
+    """A regression whose residual is x'θ - y, so that its sets are algebraic."""
+
+    def absorb(self, labels: Any) -> None:
+        """Remove fixed effects from every array by demeaning. Their groups are the default clusters."""
+        groups = codes(labels, "absorb", self.units.kept)
+        if self.units.clusters is None:
+            self.units = replace(self.units, clusters=groups)
+        elif np.unique(np.array([groups, self.units.clusters]), axis=1).shape[1] > groups.max() + 1:
+            raise InputError(
+                "each level of `absorb` must lie within one cluster, or the halves would share "
+                "information; enter effects that cross clusters as dummies"
+            )
+        total, weigh = summation(groups), self.units.weigh
+        sizes = total @ weigh(np.ones(len(groups)))
+        for name in self.per_row:
+            values = getattr(self, name)
+            rest = values - ((total @ weigh(values)).T / sizes).T[groups]
+            setattr(self, name, rest * (lengths(rest.T) > 1e-13 * lengths(values.T)))
+
+    def residuals(self, theta: Array) -> Array:
+        residuals = self.X @ theta - self.y
+        noise = 4 * EPSILON * (self._sizes[0] @ np.abs(theta) + self._sizes[1])
+        residuals[np.abs(residuals) <= noise] = 0.0  # an exact fit leaves nothing, not rounding
+        return residuals
+
+    def jacobian(self, theta: Array) -> Array:
+        return self.instruments.T @ self.units.weigh(self.X) / self.units.count
+
+    def linearize(self, theta: Array) -> Linearization:
+        return replace(self.solution, frame=replace(self.solution.frame, center=theta))
+
+    def affine_residuals(self, frame: Frame) -> Array:
+        """The matrix whose product with (v, 1) gives the residuals at a frame's coordinates v."""
+        rows = self.X @ np.column_stack([frame.basis, frame.center])
+        rows[:, -1] = self.residuals(frame.center)
+        return rows
+
+    def solve(self, start: Linearization) -> Linearization:
+        """Move a linearization at zero to the estimate. The second step mends rounding."""
+        theta, frame = start.frame.center, start.frame
+        for _ in range(2):
+            mean = self.units.weigh(self.X @ theta - self.y) @ self.instruments / self.units.count
+            theta = theta - frame.basis @ (mean @ start.dual)
+        return Linearization(replace(frame, center=theta), start.dual, start.slope)
+
+    @cached_property
+    def blind_spots(self) -> Array:
+        """Directions that only rows without a residual, or without a rare outcome, inform."""
+        solution, spots = self.solution, [np.empty((self.dim, 0))]
+        residuals = np.abs(self.residuals(solution.frame.center))
+        informative = residuals > 1e-9 * residuals.mean()
+        if not informative.any():  # an exact fit, which leaves no doubt anywhere
+            return spots[0]
+        if not informative.all():
+            spots.append(whiten(self.X[informative]).null)
+        if _two_valued(self.y):
+            dummies = np.flatnonzero(_two_valued(self.X))
+            for side in (self.y == self.y[0], self.y != self.y[0]) if dummies.size else ():
+                null = whiten(self.X[np.ix_(side, dummies)]).null
+                spots.append(np.eye(self.dim)[:, dummies] @ null)
+        return np.hstack(spots)
+
+    @cached_property
+    def _sizes(self) -> tuple[Array, float]:
+        root = len(self.y) ** 0.5
+        return lengths(self.X.T) / root, float(lengths(self.y)) / root
+
+
+def as_matrix(value: Any, what: str, rows: int | None = None) -> Array:
+    """A checked copy of a matrix. A vector is one column."""
+    array = as_floats(value, what)
+    return as_array(array[:, None] if array.ndim == 1 else array, what, (rows, None))
+
+
+def as_column(value: Any, what: str, rows: int) -> Array:
+    """A checked copy of a vector. A matrix of one column is a vector."""
+    array = as_floats(value, what)
+    return as_array(array[:, 0] if array.shape[1:] == (1,) else array, what, (rows,))
+
+
+def _two_valued(values: Array) -> Array:
+    return ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)

@@ -1,0 +1,137 @@
+"""What computations return: numbers that say how well they are known."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+from setgeom.arrays import Array, as_array
+from setgeom.errors import InputError
+
+Pair: TypeAlias = tuple[float, float]
+
+
+class Status(StrEnum):
+    """How well a number is known, from best to worst."""
+
+    EXACT = "exact"
+    """Proved, with bounds that agree to within `rtol` of the set's width."""
+    BOUNDED = "bounded"
+    """Both bounds are proved, but the work limit left them further apart."""
+    LOCAL = "local"
+    """The value is attained; no finite bound on the other side is proved."""
+    SAMPLED = "sampled"
+    """A Monte Carlo estimate, whose bounds are a 99% interval."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def weakest(statuses: Iterable[Status]) -> Status:
+    """The status of a result that rests on all of these."""
+    return max(statuses, key=list(Status).index, default=Status.EXACT)
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """A number known to lie between `lower` and `upper`.
+
+    `value` is the best attained number, or the estimate when sampled. `witness` is the point, or
+    pair of points, that attains it. `ray` is a direction of escape from an unbounded set.
+    """
+
+    lower: float
+    upper: float
+    value: float
+    status: Status
+    witness: Any = field(default=None, compare=False, repr=False)
+    ray: Array | None = field(default=None, compare=False, repr=False)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        bounds = "" if self.status == Status.EXACT else f": {self.lower:.6g} to {self.upper:.6g}"
+        return f"{self.value:.6g} ({self.status}{bounds})"
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The values that a contrast takes on a set.
+
+    `low` and `high` are the outer bounds wherever those are proved, and `inner` is the pair that
+    `witnesses` attain. `pieces` shows the gaps, where they are known. The empty interval has no
+    pieces, and its ends are the infimum and supremum of nothing: `inf` and `-inf`.
+
+    >>> print(Interval.union([(-math.inf, -0.678), (0.0521, math.inf)]))
+    (-inf, -0.678] ∪ [0.0521, inf)
+    """
+
+    low: float
+    high: float
+    inner: Pair = None  # type: ignore[assignment]
+    pieces: tuple[Pair, ...] = None  # type: ignore[assignment]
+    status: Status = Status.EXACT
+    witnesses: tuple[Array | None, Array | None] = field(default=(None, None), compare=False)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            ends = float(self.low), float(self.high)
+        except (TypeError, ValueError):
+            raise InputError("the ends of an interval must be numbers") from None
+        empty = ends == (math.inf, -math.inf)
+        if not (empty or ends[0] <= ends[1]):
+            raise InputError(f"an interval needs low <= high, not {ends[0]} and {ends[1]}")
+        pieces = self.pieces or (() if empty else (ends,))
+        vars(self).update(low=ends[0], high=ends[1], inner=self.inner or ends, pieces=pieces)
+
+    @classmethod
+    def union(cls, pairs: Iterable[Iterable[float]]) -> "Interval":
+        """The union of `(low, high)` pairs or of intervals. Pieces that touch are merged."""
+        parts = [
+            pair if isinstance(pair, Interval) else cls(*as_array(pair, "a piece", (2,), True))
+            for pair in pairs
+        ]
+        merged: list[Pair] = []
+        for low, high in sorted(piece for part in parts for piece in part.pieces):
+            if merged and low <= merged[-1][1]:
+                merged[-1] = merged[-1][0], max(high, merged[-1][1])
+            else:
+                merged.append((low, high))
+        if not merged:
+            return cls(math.inf, -math.inf)
+        return cls(merged[0][0], merged[-1][1], pieces=tuple(merged))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.pieces
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low if self.low < self.high else 0.0
+
+    def __contains__(self, value: float) -> bool:
+        return any(low <= value <= high for low, high in self.pieces)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.low, self.high))
+
+    def __str__(self) -> str:
+        ends = {end for piece in self.pieces for end in piece}
+        digits = next(n for n in range(3, 18) if len({f"{e:.{n}g}" for e in ends}) == len(ends))
+        return format(self, f".{digits}g")
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        pieces = (
+            f"{'(' if low == -math.inf else '['}{low + 0:{spec}}, "
+            f"{high + 0:{spec}}{')' if high == math.inf else ']'}"
+            for low, high in self.pieces
+        )
+        return " ∪ ".join(pieces) or "∅"
+
+    def __repr__(self) -> str:
+        return f"Interval({'; '.join([f'{self}, {self.status}', *self.notes])})"

@@ -1,0 +1,1 @@
+"""Sets: one file for each kind of shape."""

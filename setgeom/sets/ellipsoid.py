@@ -1,0 +1,73 @@
+"""The ellipsoid."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, as_array, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.names import Names
+from setgeom.sets.base import Set
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.quadratics import Quadratics
+
+
+class Ellipsoid(Set):
+    """center + shape^½ · (unit ball). A singular `shape` gives a flat ellipsoid.
+
+    >>> import setgeom as sg
+    >>> print(sg.project(sg.Ellipsoid([0, 0], [[4, 0], [0, 1]]), [1, 0]))
+    [-2, 2]
+    """
+
+    def __init__(self, center: Any, shape: Any, names: Iterable[Any] | None = None) -> None:
+        center = as_array(center, "center", (None,))
+        super().__init__(len(center), names)
+        self.frame = spanned(
+            center, square_root(as_array(shape, "shape", (self.dim,) * 2), "shape")
+        )
+
+    @classmethod
+    def framed(cls, frame: Frame, names: Names | None = None) -> Self:
+        """The unit ball of a frame, which is a cylinder if the frame has free directions."""
+        ellipsoid = cls.__new__(cls)
+        Set.__init__(ellipsoid, len(frame.center), names)
+        ellipsoid.frame = frame
+        return ellipsoid
+
+    @property
+    def center(self) -> Array:
+        return self.frame.center.copy()
+
+    @property
+    def shape(self) -> Array:
+        return self.frame.basis @ self.frame.basis.T
+
+    @cached_property
+    def system(self) -> Quadratics:
+        return Quadratics.ball(self.frame.rank)
+
+    def excess(self, points: Array) -> Array:
+        return lengths(self.frame.inward(points))[:, None] ** 2 - 1
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self.frame.reach(directions, lambda c: Bounds.solved(c, c))
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        return Ellipsoid.framed(self.frame.image(matrix, shift), names)
+
+
+def square_root(matrix: Array, what: str) -> Array:
+    """A factor L with LL' = matrix and no more columns than its rank, whatever the units."""
+    scale = nonzero(np.sqrt(np.abs(matrix.diagonal())))
+    scaled = matrix / np.outer(scale, scale)
+    if np.abs(scaled - scaled.T).max() > 1e-6:
+        raise InputError(f"{what} must be symmetric")
+    values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
+    if values[0] < -1e-9:
+        raise InputError(f"{what} must be positive semidefinite")
+    kept = values > 2 * len(matrix) * EPSILON * values[-1]
+    return (scale * (matrix.diagonal() > 0))[:, None] * vectors[:, kept] * np.sqrt(values[kept])

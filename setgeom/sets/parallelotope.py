@@ -1,0 +1,110 @@
+"""Boxes, and their affine images."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, as_array
+from setgeom.names import Names
+from setgeom.sets.base import Set
+from setgeom.sets.quadratic import QuadraticSet
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame, measured, solving
+from setgeom.solvers.linalg import product
+from setgeom.solvers.quadratics import Quadratics
+
+
+class Parallelotope(Set):
+    """The points whose coordinates in `frame` are at most 1 and at least -1.
+
+    Coordinates marked `one_sided` are instead at most 0, with no lower limit.
+    """
+
+    def __init__(
+        self, frame: Frame, names: Iterable[Any] | None = None, one_sided: Array | None = None
+    ) -> None:
+        super().__init__(len(frame.center), names)
+        self.frame = frame
+        self.one_sided = np.zeros(frame.rank, dtype=bool) if one_sided is None else one_sided
+
+    @cached_property
+    def system(self) -> Quadratics:
+        low = np.where(self.one_sided, -np.inf, -1.0)
+        return Quadratics.linear(np.eye(len(low)), low, np.where(self.one_sided, 0.0, 1.0))
+
+    def excess(self, points: Array) -> Array:
+        coordinates = self.frame.inward(points)
+        return np.hstack([coordinates - ~self.one_sided, -1 - coordinates[:, ~self.one_sided]])
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self.frame.reach(directions, self._vertices)
+
+    def _vertices(self, directions: Array) -> Bounds:
+        bounds = Bounds.solved(directions, np.sign(directions) * ~self.one_sided)
+        rays = -1.0 * (self.one_sided & (directions < -64 * EPSILON))
+        bounds.escape(rays.any(axis=1), rays[rays.any(axis=1)])
+        return bounds
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        frame = self.frame.image(matrix, shift)
+        if frame.rank < self.frame.rank:
+            return super().image(matrix, shift, names)
+        return Parallelotope(frame, names, self.one_sided)
+
+
+class Box(Parallelotope):
+    """The x with low <= x <= high. Ends may be infinite, and low > high gives the empty set.
+
+    >>> import setgeom as sg
+    >>> print(sg.project(sg.Box([0, 0], [1, 2], names=["a", "b"]), "a - b"))
+    [-2, 1]
+    """
+
+    def __init__(self, low: Any, high: Any, names: Iterable[Any] | None = None) -> None:
+        low = self.low = as_array(low, "low", (None,), infinite=True)
+        high = self.high = as_array(high, "high", low.shape, infinite=True)
+        below, above = np.isfinite(low), np.isfinite(high)
+        start = np.where(below, low, np.where(above, high, 0.0))
+        half = (np.where(above, high, start) - start) / 2
+        flat, free, one_sided = below & above & (half <= 0), ~below & ~above, below != above
+        kept, axes = ~flat & ~free, np.eye(len(low))
+        scale = np.where(one_sided, np.where(above, 1.0, -1.0), half)[kept]
+        frame = Frame(
+            start + half,
+            axes[:, kept] * scale,
+            axes[kept] / scale[:, None],
+            axes[:, free],
+            axes[flat],
+            natural=not one_sided.any(),
+            void=bool(((low > high) | (low == np.inf) | (high == -np.inf)).any()),
+        )
+        super().__init__(frame, names, one_sided[kept])
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        bounds = super().reach(directions, limits)
+        # Take the ends as they were given, without the rounding of the frame.
+        finite = np.flatnonzero(np.isfinite(bounds.lower))
+        c, points = directions[finite], bounds.points[finite]
+        points = np.where(c > 0, self.high, np.where(c < 0, self.low, points))
+        bounds.points[finite] = points = np.where(np.isinf(points), bounds.points[finite], points)
+        bounds.lower[finite] = bounds.upper[finite] = np.vecdot(c, points)
+        return bounds
+
+
+def slabs(frame: Frame, levels: Array, widths: Array, names: Names | None) -> Set:
+    """The set |levels @ (v, 1)| <= widths in a frame: a parallelotope if the rows are independent."""
+    rows, offset = levels[:, :-1], levels[:, -1]
+    thick = widths > 0
+    if not thick.all():
+        hull = solving(rows[~thick], offset[~thick])
+        levels = np.column_stack([product(rows, hull.basis), rows @ hull.center + offset])
+        frame = frame.within(hull)
+    levels = levels[thick] / widths[thick, None]
+    inner = measured(levels[:, :-1], levels[:, -1])
+    if inner.rank == len(levels):
+        return Parallelotope(frame.within(inner), names)
+    shift = levels[:, :-1] @ inner.center + levels[:, -1]
+    system = Quadratics.linear(product(levels[:, :-1], inner.basis), -1 - shift, 1 - shift)
+    return QuadraticSet(frame.within(inner), system, names)

@@ -1,0 +1,89 @@
+"""Sets given by quadratic inequalities in a frame, and the single quadric."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, as_array
+from setgeom.names import Names
+from setgeom.sets.base import Set
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product
+from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadric import Canonical, canonical
+
+
+class QuadraticSet(Set):
+    """The points whose coordinates in `frame` satisfy `system`."""
+
+    system: Quadratics
+
+    def __init__(
+        self, frame: Frame, system: Quadratics, names: Iterable[Any] | None = None
+    ) -> None:
+        super().__init__(len(frame.center), names)
+        self.frame, self.system = frame, system
+
+    def excess(self, points: Array) -> Array:
+        return self.system.excess(self.frame.inward(points))
+
+
+class Quadric(Set):
+    """The x with x'Ax + b'x + c <= 0, for A of any signature and rank.
+
+    >>> import setgeom as sg
+    >>> print(sg.project(sg.Quadric([[-1]], [0], 1), [1]))
+    (-inf, -1] ∪ [1, inf)
+    """
+
+    def __init__(self, A: Any, b: Any, c: float, names: Iterable[Any] | None = None) -> None:
+        linear = as_array(b, "b", (None,))
+        super().__init__(len(linear), names)
+        square, constant = as_array(A, "A", (self.dim, self.dim)), as_array(c, "c", ())
+        form = np.block([[square, linear[:, None]], [np.zeros(self.dim), constant]])
+        self._adopt(canonical((form + form.T) / 2))
+
+    @classmethod
+    def framed(cls, frame: Frame, form: Array, names: Names | None = None) -> Self:
+        """The quadric w'Mw <= 0, where w = (v, 1) holds the coordinates of a frame."""
+        quadric, shape = cls.__new__(cls), canonical(form)
+        Set.__init__(quadric, len(frame.center), names)
+        quadric._adopt(replace(shape, frame=frame.within(shape.frame)))
+        return quadric
+
+    def _adopt(self, shape: Canonical) -> None:
+        self._shape, self.frame = shape, shape.frame
+        self.system = Quadratics.curved(shape.form[None])
+
+    def excess(self, points: Array) -> Array:
+        shape, coordinates = self._shape, self.frame.inward(points)
+        value = coordinates**2 @ shape.signs + shape.level
+        value += coordinates[:, -1] if shape.paraboloid else 0.0
+        return (value - 64 * EPSILON * (coordinates**2 @ np.abs(shape.signs)))[:, None]
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self.frame.reach(directions, self._shape.maximize)
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        """Minimise the quadratic over the coordinates that the map loses."""
+        frame, form = self.frame.image(matrix, shift), self._shape.form
+        if frame.rank < self.frame.rank:
+            kept = frame.inverse @ matrix @ self.frame.basis
+            turn = np.eye(len(form))
+            turn[:-1, :-1] = np.linalg.svd(kept)[2].T
+            turn[:-1, : frame.rank] = kept.T
+            form = product(turn.T, form @ turn)
+            lost = np.arange(frame.rank, self.frame.rank)
+            rest = np.append(np.arange(frame.rank), -1)
+            values, axes = np.linalg.eigh(form[np.ix_(lost, lost)])
+            coupling, curved = axes.T @ form[np.ix_(lost, rest)], values > 1e-12
+            if (values < -1e-12).any() or (np.abs(coupling[~curved]) > 1e-12).any():
+                form = -np.diag(rest == -1).astype(float)  # unbounded below: everything is reached
+            else:
+                drop = coupling[curved].T / values[curved] @ coupling[curved]
+                form = form[np.ix_(rest, rest)] - drop
+                form[np.abs(form) < 1e-13 * (1 + np.abs(drop))] = 0.0
+        return Quadric.framed(frame, form, names)

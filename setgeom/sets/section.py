@@ -1,0 +1,43 @@
+"""Slices and coordinate projections of a set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import as_array
+from setgeom.errors import InputError
+from setgeom.sets.base import Preimage, Set
+
+
+def marginal(s: Set, coords: Any) -> Set:
+    """The projection of a set on some of its coordinates, given by name or by index."""
+    kept = naming.coordinates(coords, s.names, s.dim)
+    names = s.names and tuple(s.names[index] for index in kept)
+    image = s.image(np.eye(s.dim)[kept], np.zeros(len(kept)), names)
+    return image.labelled(s.label, s.alpha, s.notes)
+
+
+def section(s: Set, fixed: Mapping[Any, float]) -> Set:
+    """The slice of a set with some coordinates held, as a set in the other coordinates.
+
+    >>> import setgeom as sg
+    >>> ellipse = sg.Ellipsoid([0, 0], [[1, 0.99], [0.99, 1]], names=["a", "b"])
+    >>> print(sg.project(sg.section(ellipse, {"b": 0}), "a"))
+    [-0.141, 0.141]
+    """
+    if not isinstance(fixed, Mapping):
+        raise InputError("`fixed` must map names or indices to the values at which they are held")
+    held = naming.coordinates(list(fixed), s.names, s.dim)
+    kept = [index for index in range(s.dim) if index not in held]
+    if not kept:
+        raise InputError("a section must leave at least one coordinate free; try `contains`")
+    shift = np.zeros(s.dim)
+    shift[held] = as_array(list(fixed.values()), "the fixed values", (len(held),))
+    names = s.names and tuple(s.names[index] for index in kept)
+    return Section(s, np.eye(s.dim)[:, kept], shift, names).labelled(s.label, s.alpha, s.notes)
+
+
+class Section(Preimage):
+    """A slice. `shift` holds the fixed values, and `matrix` places the free coordinates."""

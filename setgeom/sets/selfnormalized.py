@@ -1,0 +1,88 @@
+"""The shape of the SeN set in a linear model: a box whose faces bend inward."""
+
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.names import Names
+from setgeom.sets.base import Set
+from setgeom.solvers import vertex
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.branch import Search
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.lines import quadratic_roots
+from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.scores import Scores
+
+_DENSE = 2e6
+"""The most numbers that the faces may take as matrices: about 125 coefficients."""
+
+
+class SelfNormalized(Set):
+    """The points whose coordinates in `frame` satisfy every face of `scores`."""
+
+    def __init__(self, frame: Frame, scores: Scores, names: Names | None) -> None:
+        super().__init__(len(frame.center), names)
+        self.frame, self.scores = frame, scores
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        count, size = self.scores.means.shape
+        dense = count == 1 or count * size**2 <= _DENSE
+        return Quadratics.curved(self.scores.forms) if dense else None
+
+    @property
+    def is_algebraic(self) -> bool:
+        return True
+
+    @property
+    def is_convex(self) -> bool:
+        return self.frame.rank <= 1 and super().is_convex
+
+    def excess(self, points: Array) -> Array:
+        return self._excess(homogeneous(self.frame.inward(points)))
+
+    def _excess(self, lifted: Array) -> Array:
+        return (self.scores.means @ lifted.T).T ** 2 - self.scores.squares(lifted)
+
+    def gradients(self, point: Array) -> Array:
+        lifted, means = homogeneous(self.frame.inward(point)), self.scores.means
+        images = self.scores.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
+        return 2 * ((means @ lifted)[:, None] * means - images)[:, :-1] @ self.frame.inverse
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        base = homogeneous(self.frame.inward(points))
+        step = homogeneous(directions @ self.frame.inverse.T, 0.0)
+        pace = nonzero(lengths(step))[:, None]
+        a, c = self._excess(step / pace), self._excess(base)
+        return quadratic_roots(a, (self._excess(base + step / pace) - a - c) / 2, c) / pace
+
+    @cached_property
+    def is_bent_cube(self) -> bool:
+        """Whether face j bounds coordinate j of the frame, about its centre."""
+        rank = self.frame.rank
+        return rank > 1 and np.array_equal(self.scores.means, np.eye(rank, rank + 1))
+
+    @cached_property
+    def _ray(self) -> Array | None:
+        return vertex.find_ray(self.scores)
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        if not self.is_bent_cube:
+            return super().reach(directions, limits)
+        return self.frame.reach(directions, lambda c: self._maximize(c, limits))
+
+    def _maximize(self, directions: Array, limits: Limits) -> Bounds:
+        if self._ray is not None:
+            bounds = Bounds.solved(directions, 0 * directions)
+            moving = directions.any(axis=1)
+            bounds.escape(moving, vertex.escape_rays(self.scores, self._ray, directions[moving]))
+            return bounds
+        bounds = vertex.maximize(self.scores, directions)
+        rows = bounds.unsettled(0.5 * limits.rtol * np.maximum(bounds.lower, 1e-3))
+        if rows.size and self.system is not None:
+            search = Search(self.system, limits)
+            bounds.improve(search.maximize(directions[rows], bounds[rows]), rows)
+        return bounds

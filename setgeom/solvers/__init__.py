@@ -1,0 +1,1 @@
+"""Arrays in, bounds out, in batches. Nothing here knows of sets."""

@@ -1,0 +1,204 @@
+"""Global maximisation over quadratic inequalities: relax, round, and branch where a gap remains."""
+
+import heapq
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths
+from setgeom.solvers import members
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.escape import find_ray
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.relaxation import Constraints, Relaxation, relax
+
+_WAVE = 8
+"""How many nodes are split at once, so that their relaxations share each NumPy call."""
+
+
+class Search:
+    """What the searches in all directions over one system have in common."""
+
+    def __init__(self, system: Quadratics, limits: Limits) -> None:
+        self.system = system.normalized()
+        self.rtol = limits.rtol
+        size, forms = system.dim + 1, len(system.forms)
+        self.cost = size**3 * (forms + 8) + size**2 * forms**2
+        self.nodes = limits.nodes(min(4000, int(4e9 / (self.cost + 4e4 * size))))
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        return members.interior_point(self.system)
+
+    def maximize(self, directions: Array, known: Bounds | None = None) -> Bounds:
+        """Bound the support function along unit directions, improving on what is `known`."""
+        system = self.system
+        bounds = known or Bounds.unknown(*directions.shape)
+        if not self._plainly_bounded():
+            for row, direction in enumerate(directions):
+                if (ray := find_ray(system, self.anchor, direction)) is not None:
+                    bounds.escape(row, ray)
+        pending = bounds.unsettled(0.0)
+        for part in blocks(len(pending), self.cost // (system.dim + 1), budget=2**22):
+            rows = pending[part]
+            if not rows.size:
+                break
+            root = self.relax(system.rows, system.low, system.high, directions[rows])
+            bounds.cap(root.upper, rows)
+            if (bounds.upper == -np.inf).any():
+                return Bounds.empty(*directions.shape)
+            means = np.nan_to_num(root.moments[:, -1, :-1]).clip(-1e9, 1e9)
+            points = members.restore(system, self.anchor, means, directions[rows])
+            bounds.improve(Bounds.attained(directions[rows], points), rows)
+            for row, moments in zip(rows, root.moments, strict=True):
+                if bounds.gap[row] > self.tolerance(bounds[[row]], directions[row]):
+                    bounds.improve(_Tree(self, directions[row], bounds[[row]]).grow(moments), [row])
+        return bounds
+
+    def tolerance(self, bounds: Bounds, direction: Array) -> float:
+        """A gap that is sure to be within `rtol` of the width, judged from the anchor."""
+        depth = 0.0 if self.anchor is None else bounds.lower[0] - direction @ self.anchor
+        return 0.5 * self.rtol * float(np.clip(depth, 1e-3, 1.0))
+
+    def relax(
+        self, rows: Array, low: Array, high: Array, directions: Array, cutoff: float = -np.inf
+    ) -> Relaxation:
+        """Relax the forms with other slabs. `low` and `high` may differ across the batch."""
+        shape = len(directions), len(rows)
+        low, high = np.broadcast_to(low, shape)[..., None], np.broadcast_to(high, shape)[..., None]
+        lifted, one = homogeneous(rows, 0.0), np.eye(1, self.system.dim + 1, self.system.dim)
+        # (a'v - high)(a'v - low) <= 0, with a constant in place of a factor that is missing.
+        left = np.where(np.isfinite(high), lifted - np.nan_to_num(high) * one, -one)
+        right = np.where(np.isfinite(low), lifted - np.nan_to_num(low) * one, one)
+        left, right = (side / lengths(side)[..., None] for side in (left, right))
+        gap = min(1e-9, 1e-3 * self.rtol)
+        return relax(Constraints(self.system.forms, left, right), directions, cutoff, gap)
+
+    def _plainly_bounded(self) -> bool:
+        system = self.system
+        slabs = system.rows[np.isfinite(system.low) & np.isfinite(system.high)]
+        squares = system.forms[:, :-1, :-1]
+        totals = np.array([squares.sum(axis=0), squares[system.convex].sum(axis=0)])
+        return bool(np.linalg.eigvalsh(totals + slabs.T @ slabs)[:, 0].max() > 1e-9)
+
+
+@dataclass(order=True)
+class _Node:
+    priority: float
+    sides: dict[int, tuple[float, float]] = field(compare=False)
+    moments: Array = field(compare=False)
+
+
+class _Tree:
+    """Branch and bound in one direction. A node narrows some of the slabs `low <= rows @ v <= high`.
+
+    Only points at least as good as the incumbent matter, so the slabs need hold only those.
+    """
+
+    def __init__(self, search: Search, direction: Array, bounds: Bounds) -> None:
+        self.search, self.direction, self.bounds = search, direction, bounds
+        system = search.system
+        self.rows, self.low, self.high = system.rows, system.low.copy(), system.high.copy()
+        self.noise = np.random.default_rng(0).normal(size=(12, system.dim))
+        self.spent = 0
+
+    @property
+    def target(self) -> float:
+        """A node whose bound is below this is settled."""
+        return self.bounds.lower[0] + self.search.tolerance(self.bounds, self.direction)
+
+    def grow(self, moments: Array) -> Bounds:
+        bounds = self.bounds
+        self._round(moments[None], polishes=3 if self.search.system.dim <= 100 else 0)
+        if bounds.upper[0] == np.inf:
+            return bounds
+        heap, settled = [_Node(-bounds.upper[0], {}, moments)], -np.inf
+        while heap and -heap[0].priority > self.target and self.spent < self.search.nodes:
+            room = min(_WAVE, (self.search.nodes - self.spent + 1) // 2)
+            parents: list[_Node] = []
+            while heap and len(parents) < room and -heap[0].priority > self.target:
+                parents.append(heapq.heappop(heap))
+            children = [(parent, sides) for parent in parents for sides in self._split(parent)]
+            low, high = (
+                np.tile(self.low, (len(children), 1)),
+                np.tile(self.high, (len(children), 1)),
+            )
+            for child, (_, sides) in enumerate(children):
+                for row, side in sides.items():
+                    low[child, row], high[child, row] = side
+            directions = np.tile(self.direction, (len(children), 1))
+            found = self.search.relax(self.rows, low, high, directions, self.target)
+            self.spent += len(children)
+            uppers = np.minimum(found.upper, [-parent.priority for parent, _ in children])
+            self._round(found.moments[uppers > bounds.lower[0]], polishes=0)
+            for (_, sides), upper, child_moments in zip(
+                children, uppers, found.moments, strict=True
+            ):
+                if upper > self.target:
+                    heapq.heappush(heap, _Node(-upper, sides, child_moments))
+                else:
+                    settled = max(settled, upper)
+        bounds.cap(max(settled, -heap[0].priority if heap else -np.inf))
+        return bounds
+
+    def _round(self, moments: Array, polishes: int) -> None:
+        """Look for better members near the distributions that the relaxations describe."""
+        if not len(moments):
+            return
+        search, direction = self.search, self.direction
+        means, spreads, axes = _distribution(moments)
+        main = spreads[:, -1:] * axes[:, :, -1]
+        draws = means[0] + self.noise * spreads[0] @ axes[0].T
+        guesses = np.vstack([means, means + main, means - main, draws])
+        points = members.restore(search.system, search.anchor, guesses, direction)
+        values = np.nan_to_num(points @ direction, nan=-np.inf)
+        order = np.argsort(-values)
+        improved = values[order[0]] > self.target or search.anchor is None
+        self._offer(points[order[0]])
+        for guess in guesses[order[: max(polishes, improved and search.system.dim <= 100)]]:
+            if self.bounds.upper[0] > self.target:
+                self._offer(members.polish(search.system, search.anchor, guess, direction))
+
+    def _offer(self, point: Array) -> None:
+        self.bounds.improve(Bounds.attained(self.direction[None], point[None]))
+
+    def _split(self, node: _Node) -> list[dict[int, tuple[float, float]]]:
+        """Cut across the direction in which the relaxation spreads most, through its mean."""
+        mean, spreads, axes = (part[0] for part in _distribution(node.moments[None]))
+        root = axes * spreads
+        variances = lengths(self.rows @ root) ** 2
+        if variances.max(initial=0) > 0.3 * spreads[-1] ** 2:
+            row = int(variances.argmax())
+        else:
+            row, widest = len(self.rows), lengths(root).argmax()
+            aligned = lengths(root[widest]) ** 2 > 0.3 * spreads[-1] ** 2
+            normal = np.eye(len(mean))[widest] if aligned else axes[:, -1]
+            self.rows = np.vstack([self.rows, normal])
+            self.low, self.high = np.append(self.low, -np.inf), np.append(self.high, np.inf)
+        if np.isinf(self.high[row] - self.low[row]):
+            self._confine(row)
+        low, high = node.sides.get(row, (self.low[row], self.high[row]))
+        margin = 0.1 * min(high - low, 4 * float(lengths(self.rows[row] @ root)))
+        cut = float(np.clip(self.rows[row] @ mean, low + margin, high - margin))
+        return [node.sides | {row: side} for side in ((low, cut), (cut, high))]
+
+    def _confine(self, row: int) -> None:
+        """Prove how far a slab need reach to hold every point as good as the incumbent."""
+        rows = np.vstack([self.rows, self.direction])
+        low = np.append(self.low, self.bounds.lower - 1e-6)
+        high = np.append(self.high, self.bounds.upper + 1e-6)
+        both = np.array([self.rows[row], -self.rows[row]])
+        top, bottom = self.search.relax(rows, low, high, both).upper.clip(-1e6)
+        self.spent += 2
+        self.high[row] = min(self.high[row], top)
+        self.low[row] = min(max(self.low[row], -bottom), self.high[row])
+
+
+def _distribution(moments: Array) -> tuple[Array, Array, Array]:
+    """The mean, and the principal spreads and axes, that a stack of moments describes."""
+    moments = np.nan_to_num(moments).clip(-1e18, 1e18)
+    means = moments[:, -1, :-1]
+    variances, axes = np.linalg.eigh(moments[:, :-1, :-1] - means[:, :, None] * means[:, None])
+    return means, np.sqrt(variances.clip(0)), axes

@@ -1,0 +1,67 @@
+"""Rays along which a quadratic system stays satisfied, which prove it unbounded."""
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.solvers.linalg import homogeneous, product, whiten
+from setgeom.solvers.members import FEASIBLE
+from setgeom.solvers.quadratics import Quadratics
+
+
+def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
+    """Whether anchor + t * ray is a member for all large t. The system must be normalized.
+
+    Each inequality is a polynomial in t, and its leading coefficient must be negative. A quadratic
+    term counts as absent only if the whole form is flat along the ray.
+    """
+    start = homogeneous(np.zeros(system.dim) if anchor is None else anchor)
+    images = system.forms @ homogeneous(unit(ray), 0.0)
+    noise = 64 * system.dim * EPSILON
+    curvature = images[:, :-1] @ unit(ray)
+    flat = lengths(images[:, :-1]) <= noise
+    if (curvature[~flat] >= -noise).any():
+        return False
+    rates = system.gradients(start[:-1]) @ unit(ray)
+    linear = np.append(flat, np.ones(len(rates) - len(flat), dtype=bool))
+    still = linear & (np.abs(rates) <= noise)
+    satisfied = system.excess(start[None, :-1])[0, still] <= FEASIBLE
+    return bool((rates[linear & ~still] < 0).all() and satisfied.all())
+
+
+def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Array | None:
+    """A proved ray with c'u > 0, if a search from a few starts finds one."""
+    from scipy.optimize import minimize
+
+    # A ray cannot cross a slab, nor move where a convex form curves.
+    two_sided = np.isfinite(system.low) & np.isfinite(system.high)
+    barriers = [system.rows[two_sided], *system.forms[system.convex, :-1, :-1]]
+    moves = np.linalg.qr(whiten(np.vstack(barriers)).null)[0]
+    heading = product(direction, moves)
+    if not heading.any():
+        return None
+    squares = moves.T @ system.forms[~system.convex, :-1, :-1] @ moves
+    slopes = system.gradients(np.zeros(system.dim))
+    slopes = slopes[np.append(system.convex, np.ones(len(slopes) - len(system.forms), dtype=bool))]
+    slopes = unit(np.vstack([product(slopes, moves), -heading]))
+    slopes = slopes[slopes.any(axis=1)]
+
+    def shortfall(vector: Array, margin: float) -> tuple[float, Array]:
+        ray = unit(vector)
+        images = squares @ ray
+        curved = np.maximum(images @ ray + margin, 0) / margin
+        straight = np.maximum(slopes @ ray + margin, 0) / margin
+        gradient = 2 * (2 * curved @ images + straight @ slopes) / margin
+        gradient -= (gradient @ ray) * ray
+        return curved @ curved + straight @ straight, gradient / lengths(vector)
+
+    noise = np.random.default_rng(0).normal(size=(3, len(heading)))
+    falling = np.linalg.eigh(squares.sum(axis=0))[1][:, 0]
+    for vector in unit(np.vstack([heading, falling, -falling, noise])):
+        for margin in (1e-2, 1e-5):
+            if not escapes(system, anchor, moves @ vector):
+                options = {"maxiter": 60}
+                found = minimize(shortfall, vector, margin, "L-BFGS-B", True, options=options)
+                vector = unit(found.x)
+            if heading @ vector > 1e-9 and escapes(system, anchor, moves @ vector):
+                return moves @ vector
+    return None

@@ -1,0 +1,204 @@
+"""Coordinates in which a set is about a unit ball, so that tolerances mean something."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.linalg import product, whiten
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The coordinates v of x = center + basis @ v + free @ z, with v = inverse @ (x - center).
+
+    Two of its statements are exact: the set is unchanged by any move along `free`, and it lies
+    where `normals @ (x - center)` is zero. The rest only conditions the problem. A frame is
+    `natural` if its scale comes from the set's own size, and `void` if it holds no point at all.
+    """
+
+    center: Array
+    basis: Array
+    inverse: Array
+    free: Array
+    normals: Array
+    natural: bool = True
+    void: bool = False
+    noise: float = 1e-10
+
+    @classmethod
+    def identity(cls, center: Array, natural: bool = False) -> "Frame":
+        dim = len(center)
+        eye = np.eye(dim)
+        return cls(center, eye, eye, np.empty((dim, 0)), np.empty((0, dim)), natural)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    @cached_property
+    def rounding(self) -> float:
+        """How far storing a point of the set in floating point can move its coordinates."""
+        size = np.abs(self.center) + lengths(self.basis)
+        return EPSILON * float(lengths(np.abs(self.inverse) @ size))
+
+    def inward(self, points: Array) -> Array:
+        return (points - self.center) @ self.inverse.T
+
+    def outward(self, coordinates: Array) -> Array:
+        return self.center + coordinates @ self.basis.T
+
+    def scale(self, directions: Array) -> Array:
+        """The whitened scale in each direction: the half-width of the frame's unit ball."""
+        return lengths(directions @ self.basis)
+
+    def holds(self, points: Array) -> Array:
+        """Whether points lie in the frame's affine hull."""
+        if not len(self.normals):
+            return np.full(len(points), not self.void)
+        size = 1e-13 * (np.abs(points) + np.abs(self.center)) + self.noise * lengths(self.basis)
+        size += self.noise * np.abs(points - self.center)
+        off = np.abs((points - self.center) @ self.normals.T)
+        return (off <= size @ np.abs(self.normals).T).all(axis=1) & (not self.void)
+
+    def drift(self, directions: Array) -> Array:
+        """For each direction c, a free move that raises c'x, or zero if there is none."""
+        return product(directions, self.free, self.noise) @ self.free.T
+
+    def transition(self, center: Array, basis: Array) -> Array:
+        """The matrix that takes (u, 1) to this frame's (v, 1), where x = center + basis @ u."""
+        matrix = np.zeros((self.rank + 1, basis.shape[1] + 1))
+        matrix[:-1, :-1] = product(self.inverse, basis, 8 * EPSILON)
+        matrix[:-1, -1], matrix[-1, -1] = self.inward(center), 1.0
+        return matrix
+
+    def reach(self, directions: Array, solve: Callable[[Array], Bounds]) -> Bounds:
+        """Maximise in the frame's coordinates, along unit directions, and map the answer back."""
+        if self.void:
+            return Bounds.empty(*directions.shape)
+        inner = directions @ self.basis
+        if len(self.normals) or self.free.size:
+            inner = product(directions, self.basis, EPSILON * len(self.center))
+        found = solve(unit(inner))
+        scale = np.where(np.isfinite(found.lower), lengths(inner), 1.0)
+        # Across a flat set, c'x is constant and any member settles it.
+        across = ~inner.any(axis=1) & (found.lower > -np.inf)
+        found.upper[across] = found.lower[across] = 0.0
+        shift = directions @ self.center
+        upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
+        bounds = Bounds(
+            shift + scale * found.lower,
+            shift + upper,
+            self.outward(found.points),
+            unit(found.rays @ self.basis.T),
+        )
+        bounds.points[np.isinf(found.lower)] = np.nan
+        bounds.rays[found.lower < np.inf] = np.nan
+        if self.free.size:
+            drift = self.drift(directions)
+            loose = drift.any(axis=1) & (found.upper > -np.inf)
+            bounds.upper[loose] = np.inf
+            loose &= found.lower > -np.inf
+            bounds.escape(loose, unit(drift[loose]))
+        return bounds
+
+    def within(self, inner: "Frame") -> "Frame":
+        """The frame that `inner`, given in this frame's coordinates, is in the outer ones."""
+        free = np.hstack([self.free, product(self.basis, inner.free, inner.noise)])
+        return Frame(
+            self.outward(inner.center),
+            self.basis @ inner.basis,
+            inner.inverse @ self.inverse,
+            free,
+            np.vstack([self.normals, product(inner.normals, self.inverse, inner.noise)]),
+            inner.natural,
+            self.void or inner.void,
+            max(self.noise, inner.noise),
+        )
+
+    def image(self, matrix: Array, shift: Array) -> "Frame":
+        """The frame of matrix @ x + shift. It keeps the coordinates v unless the map loses some."""
+        moved = spanned(
+            matrix @ self.center + shift,
+            product(matrix, self.basis, 8 * EPSILON),
+            product(matrix, self.free, self.noise),
+        )
+        noise = max(self.noise, moved.noise)
+        return replace(moved, natural=self.natural, void=self.void, noise=noise)
+
+
+def spanned(center: Array, generators: Array, free: Array | None = None) -> Frame:
+    """The frame whose unit ball is center + generators @ (unit ball), plus the span of `free`."""
+    dim = len(center)
+    quotient = None
+    if free is not None and free.any():
+        span = whiten(unit(free.T))
+        free, quotient = span.inverse.T, span.null.T
+        free = np.where(np.abs(free) > span.noise * lengths(free)[:, None], free, 0.0)
+    else:
+        free = np.empty((dim, 0))
+    span = whiten((generators if quotient is None else product(quotient, generators)).T)
+    inverse, normals = span.basis.T, span.null.T
+    if quotient is not None:
+        inverse, normals = inverse @ quotient, product(normals, quotient)
+    rotation = inverse @ generators
+    if len(inverse) == generators.shape[1]:
+        basis, inverse = generators, np.linalg.solve(rotation, inverse)
+    else:
+        basis = generators @ rotation.T
+    return Frame(center, basis, inverse, free, normals, noise=span.noise)
+
+
+def measured(metric: Array, offset: Array) -> Frame:
+    """The frame centred where |metric @ x + offset| is least, and whitened by that norm.
+
+    If the rows of `metric` are independent, they are the coordinates.
+    """
+    span = whiten(metric)
+    basis, inverse = span.basis, span.inverse
+    if len(metric) == len(inverse):
+        basis, inverse = basis @ np.linalg.inv(metric @ basis), metric
+    center = -basis @ ((metric @ basis).T @ offset)
+    return Frame(center, basis, inverse, span.null, np.empty((0, len(center))), noise=span.noise)
+
+
+def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
+    """The flat frame of normals @ x + offset = 0; `size` is that of the terms in `offset`."""
+    best = measured(normals, offset)
+    miss = np.abs(normals @ best.center + offset)
+    void = (miss > 1e-11 * (np.abs(normals) @ np.abs(best.center) + np.abs(offset) + size)).any()
+    along = spanned(best.center, best.free)
+    return replace(along, normals=best.inverse, natural=False, void=bool(void))
+
+
+def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
+    """A frame for the points y whose image matrix @ y + shift lies in sets with these frames."""
+    frames = sorted(frames, key=lambda frame: not frame.natural)
+    hull = Frame.identity(np.zeros(matrix.shape[1]))
+    if normals := [frame for frame in frames if len(frame.normals)]:
+        hull = solving(
+            np.vstack([product(frame.normals, matrix) for frame in normals]),
+            np.concatenate([frame.normals @ (shift - frame.center) for frame in normals]),
+            np.concatenate(
+                [np.abs(f.normals) @ (np.abs(f.center) + np.abs(shift)) for f in normals]
+            ),
+        )
+    start, moves = matrix @ hull.center + shift, matrix @ hull.basis
+    metrics = [product(frame.inverse, moves, 64 * EPSILON) for frame in frames]
+    offsets = [frame.inward(start) for frame in frames]
+    # The arbitrary scale of a half-space must not distort the natural scale of a bounded part.
+    count = sum(frame.natural for frame in frames) or len(frames)
+    inner = measured(np.vstack(metrics[:count]), np.concatenate(offsets[:count]))
+    natural = frames[0].natural
+    if inner.free.size and count < len(frames):
+        metric = np.vstack(metrics[count:])
+        offset = np.concatenate(offsets[count:]) + metric @ inner.center
+        rest = measured(product(metric, inner.free, inner.noise), offset)
+        rest = spanned(np.zeros(hull.rank), inner.free).within(rest)
+        inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
+        natural = not rest.rank
+    void = any(frame.void for frame in frames)
+    return hull.within(replace(inner, natural=natural, void=void))

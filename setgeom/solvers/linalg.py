@@ -1,0 +1,112 @@
+"""Whitening, and the one Cholesky solve behind every duality proof.
+
+Only NumPy's LAPACK is used. SciPy ships a second BLAS, and the two thread pools fight when calls
+alternate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """A factorisation of X: `X @ basis` has orthonormal columns, and `X @ null` is zero.
+
+    `inverse @ basis` is the identity, and X'X = `inverse.T @ inverse`. Entries of `null` are known
+    to the relative accuracy `noise`.
+    """
+
+    basis: Array
+    inverse: Array
+    null: Array
+    noise: float = 1e-10
+
+
+def whiten(matrix: Array) -> Whitening:
+    """Factor a matrix so that the units of its columns do not matter."""
+    count, dim = matrix.shape
+    gram = matrix.T @ matrix
+    scale = nonzero(np.sqrt(gram.diagonal()))
+    try:
+        root = np.linalg.cholesky(gram / (scale[:, None] * scale))
+        basis = invert_triangle(root).T
+        if np.vdot(basis, basis) < 1e6:  # the Gram matrix then loses at most six digits
+            return Whitening(basis / scale[:, None], root.T * scale, np.empty((dim, 0)))
+    except np.linalg.LinAlgError:
+        pass
+    triangle = np.zeros((1, dim))
+    for rows in blocks(count, dim, budget=max(2**17, 8 * dim * dim)):
+        triangle = np.linalg.qr(np.vstack([triangle, matrix[rows] / scale]), mode="r")
+    _, values, vectors = np.linalg.svd(triangle)
+    rank = int((values > values[0] * 1e-13 * max(1, count / 1e4) ** 0.5).sum())
+    kept, values = vectors[:rank], values[:rank, None]
+    noise = max(1e-12, 100 * EPSILON * float(values[0, 0] / values[-1, 0])) if rank else 0.0
+    noise = min(noise, 1e-4)
+    null = np.where(np.abs(vectors[rank:]) > noise, vectors[rank:], 0.0)
+    return Whitening(
+        (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, 1e-10)
+    )
+
+
+def invert_triangle(lower: Array) -> Array:
+    """Invert lower triangular matrices by halves, which is mostly matrix products."""
+    half = lower.shape[-1] // 2
+    if half < 24:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    inverse[..., :half, :half] = top = invert_triangle(lower[..., :half, :half])
+    inverse[..., half:, half:] = bottom = invert_triangle(lower[..., half:, half:])
+    inverse[..., half:, :half] = -bottom @ lower[..., half:, :half] @ top
+    return inverse
+
+
+def product(left: Array, right: Array, noise: float = 1e-12) -> Array:
+    """A matrix product whose entries are zero where they cancel to within `noise`."""
+    result = left @ right
+    return np.where(np.abs(result) > noise * (np.abs(left) @ np.abs(right)), result, 0.0)
+
+
+def cholesky(stack: Array) -> tuple[Array, Array]:
+    """Factor a stack of matrices, and say which are positive definite. The others get I."""
+    try:
+        factors = np.linalg.cholesky(stack)
+    except np.linalg.LinAlgError:
+        if len(stack) == 1:
+            return np.eye(stack.shape[-1])[None], np.array([False])
+        halves = cholesky(stack[: len(stack) // 2]), cholesky(stack[len(stack) // 2 :])
+        return np.concatenate([h[0] for h in halves]), np.concatenate([h[1] for h in halves])
+    definite = np.isfinite(factors[:, -1:, -1:]).all(axis=(1, 2))
+    factors[~definite] = np.eye(stack.shape[-1])
+    return factors, definite
+
+
+def quadratic_minimum(forms: Array) -> Array:
+    """A proved lower bound on w'Mw over w = (v, 1), for each M of a stack.
+
+    It is the minimum, less an allowance for rounding, where the quadratic part is positive
+    definite, and -inf elsewhere.
+    """
+    dim = forms.shape[-1] - 1
+    rounding = 4 * EPSILON * np.abs(np.diagonal(forms, axis1=1, axis2=2)).sum(axis=1)
+    bordered = forms.copy()
+    bordered[:, np.arange(dim), np.arange(dim)] -= rounding[:, None]
+    bordered[:, dim, dim] = 1e200  # the factor's last row is then the solve that is needed
+    factors, definite = cholesky(bordered)
+    drop = lengths(factors[:, dim, :dim]) ** 2
+    return np.where(definite, forms[:, dim, dim] - drop * (1 + 4 * EPSILON) - rounding, -np.inf)
+
+
+def homogeneous(points: Array, last: float = 1.0) -> Array:
+    """Append a coordinate: 1 for points, 0 for directions."""
+    return np.concatenate([points, np.full((*points.shape[:-1], 1), last)], axis=-1)
+
+
+def linear_forms(directions: Array) -> Array:
+    """The matrices C with w'Cw = c'v for w = (v, 1)."""
+    count, dim = directions.shape
+    forms = np.zeros((count, dim + 1, dim + 1))
+    forms[:, dim, :dim] = forms[:, :dim, dim] = directions / 2
+    return forms

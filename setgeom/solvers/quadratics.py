@@ -1,0 +1,106 @@
+"""A system of quadratic and linear inequalities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
+from setgeom.solvers.linalg import homogeneous, product
+from setgeom.solvers.lines import quadratic_roots
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratics:
+    """The v with w'Mw <= 0 for every M in `forms`, where w = (v, 1), and low <= rows @ v <= high."""
+
+    forms: Array
+    rows: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def curved(cls, forms: Array) -> "Quadratics":
+        return cls(forms, np.empty((0, forms.shape[-1] - 1)), np.empty(0), np.empty(0))
+
+    @classmethod
+    def linear(cls, rows: Array, low: Array, high: Array) -> "Quadratics":
+        size = rows.shape[1] + 1
+        return cls(np.empty((0, size, size)), rows, low, high)
+
+    @classmethod
+    def ball(cls, dim: int) -> "Quadratics":
+        return cls.curved(np.diag(homogeneous(np.ones(dim), -1.0))[None])
+
+    @classmethod
+    def cube(cls, dim: int) -> "Quadratics":
+        return cls.linear(np.eye(dim), -np.ones(dim), np.ones(dim))
+
+    @classmethod
+    def joined(cls, systems: Sequence["Quadratics"]) -> "Quadratics":
+        """All the inequalities of several systems in the same coordinates."""
+        fields = zip(*((s.forms, s.rows, s.low, s.high) for s in systems), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+    @property
+    def dim(self) -> int:
+        return self.rows.shape[1]
+
+    @cached_property
+    def convex(self) -> Array:
+        """Which forms are convex, to rounding."""
+        values = np.linalg.eigvalsh(self.forms[:, :-1, :-1])
+        noise = 4 * self.dim * EPSILON * np.abs(values).max(axis=1, initial=0)
+        return values.min(axis=1, initial=0) >= -noise
+
+    def substitute(self, transition: Array) -> "Quadratics":
+        """The system in coordinates u, where (v, 1) = transition @ (u, 1)."""
+        shift = self.rows @ transition[:-1, -1]
+        rows = product(self.rows, transition[:-1, :-1], 64 * EPSILON)
+        forms = transition.T @ self.forms @ transition
+        return Quadratics(forms, rows, self.low - shift, self.high - shift)
+
+    def normalized(self) -> "Quadratics":
+        """The same set, with each inequality's largest term of order one."""
+        size = nonzero(np.abs(self.forms).max(axis=(1, 2), initial=0))[:, None, None]
+        length = nonzero(lengths(self.rows))
+        return Quadratics(
+            self.forms / size, self.rows / length[:, None], self.low / length, self.high / length
+        )
+
+    def excess(self, points: Array) -> Array:
+        """The value of every inequality at each point: at most zero inside."""
+        levels = points @ self.rows.T
+        above, below = np.isfinite(self.high), np.isfinite(self.low)
+        curved = form_values(self.forms, homogeneous(points))
+        return np.hstack([curved, (levels - self.high)[:, above], (self.low - levels)[:, below]])
+
+    def gradients(self, point: Array) -> Array:
+        """The Jacobian of `excess` at one point."""
+        curved = 2 * (self.forms[:, :-1] @ homogeneous(point))
+        rows = self.rows
+        return np.vstack([curved, rows[np.isfinite(self.high)], -rows[np.isfinite(self.low)]])
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        """Every t at which an inequality is tight at point + t * direction, padded with NaN."""
+        base, step = homogeneous(points), homogeneous(directions, 0.0)
+        a, b = form_values(self.forms, step), form_values(self.forms, step, base)
+        levels, rates = points @ self.rows.T, directions @ self.rows.T
+        with np.errstate(all="ignore"):
+            flat = np.hstack([(self.high - levels) / rates, (self.low - levels) / rates])
+        curved = quadratic_roots(a, b, form_values(self.forms, base))
+        return np.hstack([curved, np.where(np.isfinite(flat), flat, np.nan)])
+
+
+def form_values(forms: Array, left: Array, right: Array | None = None) -> Array:
+    """left[i] @ forms[j] @ right[i], for every point i and form j."""
+    right = left if right is None else right
+    count, size = forms.shape[:2]
+    flat = forms.reshape(count * size, size)
+    values = np.empty((count, len(left)))
+    for part in blocks(len(left), count * size, budget=max(2**16, 64 * count * size)):
+        columns = np.ascontiguousarray(right[part].T)
+        images = (flat @ left[part].T).reshape(count, size, columns.shape[1])
+        np.einsum("jip,ip->jp", images, columns, out=values[:, part])
+    return values.T

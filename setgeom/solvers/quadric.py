@@ -1,0 +1,123 @@
+"""A single quadratic inequality, solved in closed form through its canonical coordinates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product
+
+
+@dataclass(frozen=True, eq=False)
+class Canonical:
+    """The inequality sum(signs * v²) + level <= 0 in the coordinates v of `frame`.
+
+    Each sign is 1 or -1, and so is `level` unless it is 0. A last sign of 0 marks a paraboloid,
+    and that coordinate is then added to the sum.
+    """
+
+    frame: Frame
+    signs: Array
+    level: float
+
+    @property
+    def paraboloid(self) -> bool:
+        return bool(self.signs.size and self.signs[-1] == 0)
+
+    @property
+    def form(self) -> Array:
+        form = np.diag(np.append(self.signs, self.level))
+        if self.paraboloid:
+            form[-1, -2] = form[-2, -1] = 0.5
+        return form
+
+    def maximize(self, directions: Array) -> Bounds:
+        """The support function, in the canonical coordinates."""
+        falling, moving = self.signs < 0, directions.any(axis=1)
+        if self.paraboloid:
+            rate = np.where(np.abs(directions[:, -1]) > 64 * EPSILON, directions[:, -1], 0.0)
+            points = directions / (2 * nonzero(rate)[:, None])
+            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (1 + 1e-14)
+            bounds = Bounds.solved(directions, points)
+            bounds.escape(moving & (rate == 0))  # unbounded, though along no ray
+            bounds.escape(rate < 0, -1.0 * (self.signs == 0))
+        elif self.level > 0 and not falling.any():
+            return Bounds.empty(*directions.shape)
+        else:
+            points = directions * -self.level if self.level < 0 else np.zeros_like(directions)
+            points[:, np.flatnonzero(falling)[:1]] = max(self.level, 0.0)
+            bounds = Bounds.solved(directions, points)
+        if falling.any():
+            # The cone of escape is symmetric and holds every vector within 45° of this axis.
+            axis = np.flatnonzero(falling)[0]
+            rays = directions / 2
+            rays[:, axis] = np.copysign(1.0, directions[:, axis])
+            bounds.escape(moving, rays[moving])
+        return bounds
+
+    def gap(self, direction: Array) -> tuple[float, float] | None:
+        """The open stretch of c'x that falls between the two sheets of a hyperboloid, if any."""
+        inner = direction @ self.frame.basis
+        square = -float(self.signs @ inner**2)
+        sheets = self.level > 0 and (self.signs < 0).sum() == 1 and not self.paraboloid
+        if not sheets or square <= 1e-14 * (inner @ inner) or self.frame.drift(direction).any():
+            return None
+        middle = float(direction @ self.frame.center)
+        return middle - square**0.5, middle + square**0.5
+
+
+def canonical(form: Array) -> Canonical:
+    """Reduce w'Mw <= 0, with w = (x, 1), by a change of coordinates."""
+    dim = len(form) - 1
+    scale = _equilibrate(form[:-1, :-1])
+    square, linear = form[:-1, :-1] / np.outer(scale, scale), form[:-1, -1] / scale
+    values, vectors = np.linalg.eigh(square)
+    curved = np.abs(values) > 4 * dim * EPSILON * np.abs(values).max(initial=0)
+    values, axes, flat = values[curved], vectors[:, curved], vectors[:, ~curved]
+    condition = np.abs(values).max() / np.abs(values).min() if values.size else 1.0
+    noise = min(1e-6, 64 * dim * EPSILON * condition)
+    flat = np.where(np.abs(flat) > noise, flat, 0.0)
+    center = -axes @ (linear @ axes / values)
+    level = float(form[-1, -1] + linear @ center)
+    if abs(level) <= 2 * EPSILON * (abs(form[-1, -1]) + np.abs(linear) @ np.abs(center)):
+        level = 0.0
+    tilt = product(linear, flat, noise)
+    signs, stretch = np.sign(values), np.abs(values) ** -0.5
+    if tilt.any():
+        slope, axis = 2 * float(lengths(tilt)), flat @ unit(tilt)
+        flat = product(flat, np.linalg.svd(tilt[None])[2][1:].T)
+        center, level = center - axis * level / slope, 0.0
+        axes = np.column_stack([axes, axis])
+        signs, stretch = np.append(signs, 0.0), np.append(stretch * slope**0.5, 1.0)
+    elif level:
+        stretch *= abs(level) ** 0.5
+    frame = Frame(
+        center / scale,
+        axes * stretch / scale[:, None],
+        (axes / stretch).T * scale,
+        flat / scale[:, None],
+        np.empty((0, dim)),
+        natural=bool(level < 0 and (signs > 0).all()),
+        noise=max(noise, 1e-12),
+    )
+    if not level and (signs > 0).all():  # a sum of squares that must vanish: a point or a flat
+        none = np.empty((dim, 0))
+        frame = replace(frame, basis=none, inverse=none.T, normals=frame.inverse, natural=True)
+        signs = np.empty(0)
+    return Canonical(frame, signs, float(np.sign(level)))
+
+
+def _equilibrate(matrix: Array) -> Array:
+    """Scales that take the units out of a symmetric matrix."""
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    known = scale > 0
+    borrowed = (np.abs(matrix[:, known]) / scale[known]).max(axis=1, initial=0)
+    scale = nonzero(np.where(known, scale, borrowed))
+    for _ in range(20):
+        largest = nonzero(np.abs(matrix / np.outer(scale, scale)).max(axis=1, initial=0))
+        if np.all((largest > 0.5) & (largest < 2)):
+            break
+        scale = scale * np.sqrt(largest)
+    return scale

@@ -1,0 +1,192 @@
+"""The Lagrangian bound for quadratic inequalities, by a primal-dual interior-point method.
+
+With w = (v, 1), any multipliers λ >= 0 give max c'v <= -min w'(Σ λ_j M_j - C)w. The best
+multipliers solve the dual of the semidefinite relaxation, whose primal unknown stands for the
+moments E[ww']. The iteration only proposes multipliers; the bound is evaluated from them afresh.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.solvers.linalg import cholesky, invert_triangle, linear_forms, quadratic_minimum
+
+_ITERATIONS = 50
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """A batch of systems w'Mw <= 0.
+
+    The dense `forms` are shared. Each problem adds its own products (left·w)(right·w) <= 0, which
+    is how slabs and half-spaces enter, at the cost of vectors and not of matrices.
+    """
+
+    forms: Array
+    left: Array
+    right: Array
+
+    def __getitem__(self, rows: Array | slice) -> "Constraints":
+        return Constraints(self.forms, self.left[rows], self.right[rows])
+
+    def values(self, matrices: Array) -> Array:
+        """<M_j, X> for each constraint and each symmetric X of the batch."""
+        size = matrices.shape[-1] ** 2
+        dense = matrices.reshape(-1, size) @ self.forms.reshape(-1, size).T
+        return np.concatenate([dense, np.vecdot(self.left @ matrices, self.right)], axis=1)
+
+    def combine(self, weights: Array) -> Array:
+        """Σ weights_j M_j."""
+        count, size = self.forms.shape[:2]
+        products = (self.left.mT * weights[:, None, count:]) @ self.right
+        dense = weights[:, :count] @ self.forms.reshape(count, size * size)
+        return dense.reshape(-1, size, size) + _symmetric(products)
+
+    def schur(self, first: Array, second: Array) -> Array:
+        """The matrix of tr(M_i @ first @ M_j @ second)."""
+        count, size = self.forms.shape[:2]
+        batch, products = self.left.shape[:2]
+        result = np.empty((batch, count + products, count + products))
+        if count:
+            images = first[:, None] @ self.forms @ second[:, None]
+            flat = images.reshape(batch, count, size * size)
+            result[:, :count, :count] = flat @ self.forms.reshape(count, -1).T
+            mixed = np.vecdot(self.left[:, None] @ _symmetric(images), self.right[:, None])
+            result[:, :count, count:], result[:, count:, :count] = mixed, mixed.mT
+        both = np.concatenate([self.left, self.right], axis=1)
+        swapped = np.concatenate([self.right, self.left], axis=1)
+        terms = (both @ first @ both.mT) * (swapped @ second @ swapped.mT)
+        result[:, count:, count:] = terms.reshape(batch, 2, products, 2, products).sum((1, 3)) / 4
+        return result
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    """For each problem: a proved bound, its multipliers, and the moments of (v, 1)."""
+
+    upper: Array
+    multipliers: Array
+    moments: Array
+
+
+def relax(
+    constraints: Constraints, directions: Array, cutoff: Array | float = -np.inf, gap: float = 1e-9
+) -> Relaxation:
+    """Bound max c'v for each problem, stopping early where the bound falls below `cutoff`."""
+    batch, size = len(directions), directions.shape[1] + 1
+    corner = np.broadcast_to(np.eye(1, size, size - 1), (batch, 1, size))
+    # The last constraint is the equality that fixes the corner of the moments at one.
+    problem = Constraints(
+        constraints.forms,
+        np.concatenate([constraints.left, corner], axis=1),
+        np.concatenate([constraints.right, corner], axis=1),
+    )
+    count = len(problem.forms) + problem.left.shape[1]
+    objective = linear_forms(directions)
+    matrices = np.tile(np.eye(size), (batch, 2, 1, 1))  # the moments, and the dual's slack
+    vectors = np.ones((batch, 2, count))  # the primal's slacks, and the multipliers
+    vectors[:, 0, -1] = 0.0
+    upper, multipliers = np.full(batch, np.inf), np.zeros((batch, count - 1))
+    cutoff = np.maximum(np.broadcast_to(cutoff, batch), -1e7)
+    infeasibility = np.ones((batch, 2))
+    active = np.arange(batch)
+    with np.errstate(all="ignore"):
+        for _ in range(_ITERATIONS):
+            part, state = problem[active], (matrices[active], vectors[active])
+            steps, duality = _step(part, objective[active], *state)
+            sound = np.isfinite(duality) & (np.abs(state[1]).max(axis=(1, 2)) < 1e14)
+            matrices[active[sound]], vectors[active[sound]] = state[0][sound], state[1][sound]
+            infeasibility[active] *= 1 - steps
+            value = vectors[active, 1, -1]
+            done = (duality < gap * (1 + np.abs(value))) & (infeasibility[active, 0] < 1e-7)
+            done |= ~sound | (steps.max(axis=1) < 1e-3)
+            # Late iterates can lose accuracy, so each promising one is checked and the best kept.
+            check = active[done | (duality < 1e3 * gap) | (value < cutoff[active])]
+            if check.size:
+                _certify(constraints[check], objective[check], vectors, check, upper, multipliers)
+            active = active[~done & (upper[active] > cutoff[active])]
+            if not active.size:
+                break
+        else:
+            _certify(constraints[active], objective[active], vectors, active, upper, multipliers)
+    return Relaxation(upper, multipliers, matrices[:, 0] / matrices[:, :1, -1:, -1])
+
+
+def _certify(
+    constraints: Constraints,
+    objective: Array,
+    vectors: Array,
+    rows: Array,
+    upper: Array,
+    multipliers: Array,
+) -> None:
+    weights = np.maximum(vectors[rows, 1, :-1], 0.0)
+    combined = constraints.combine(weights)
+    bound = -quadratic_minimum(combined - objective)
+    suspect = np.flatnonzero(bound < -1)
+    if suspect.size:  # a positive combination that is positive everywhere shows an empty set
+        empty = quadratic_minimum(combined[suspect]) > 1e-13 * weights[suspect].sum(axis=1)
+        bound[suspect[empty]] = -np.inf
+    better = bound < upper[rows]
+    upper[rows[better]], multipliers[rows[better]] = bound[better], weights[better]
+
+
+def _step(
+    problem: Constraints, objective: Array, matrices: Array, vectors: Array
+) -> tuple[Array, Array]:
+    """One predictor-corrector step, in place. Returns its two lengths and the duality gap."""
+    batch, _, size, _ = matrices.shape
+    moments, slack = matrices[:, 0], matrices[:, 1]
+    room, weights = vectors[:, 0], vectors[:, 1]
+    count = weights.shape[1]
+    factors, definite = cholesky(matrices.reshape(-1, size, size))
+    roots = invert_triangle(factors).reshape(matrices.shape)
+    inverse = roots[:, 1].mT @ roots[:, 1]
+    reciprocal = 1 / weights
+    reciprocal[:, -1] = 0.0
+    schur = problem.schur(moments, inverse)
+    diagonal = np.arange(count)
+    schur[:, diagonal, diagonal] += room * reciprocal + 1e-14 * schur[:, diagonal, diagonal]
+    residual = problem.combine(weights) - objective - slack
+    carried = moments @ residual @ inverse
+    moves, shifts = np.empty_like(matrices), np.empty_like(vectors)
+
+    def newton(matrix_target: Array | float, vector_target: Array | float, share: float) -> Array:
+        right = problem.values(_symmetric(matrix_target - carried)) + vector_target
+        right[:, -1] -= 1.0
+        try:
+            shifts[:, 1] = np.linalg.solve(schur, right[..., None])[..., 0]
+        except np.linalg.LinAlgError:
+            shifts[:, 1] = 0.0
+            definite[:] = False
+        moves[:, 1] = problem.combine(shifts[:, 1]) + residual
+        moves[:, 0] = _symmetric(matrix_target - moments @ moves[:, 1] @ inverse) - moments
+        shifts[:, 0] = vector_target - room - room * reciprocal * shifts[:, 1]
+        scaled = np.nan_to_num(roots @ moves @ roots.mT, copy=False, posinf=0, neginf=0)
+        fall = np.linalg.eigvalsh(scaled)[..., 0]
+        fall = np.minimum(fall, (shifts / vectors)[..., :-1].min(axis=2, initial=0))
+        return share / np.maximum(-fall, share)
+
+    def advanced(steps: Array) -> tuple[Array, Array, Array]:
+        moved = matrices + steps[..., None, None] * moves
+        shifted = vectors + steps[..., None] * shifts
+        return moved, shifted, _duality(moved, shifted)
+
+    duality = _duality(matrices, vectors)
+    predicted = advanced(newton(0.0, 0.0, 1.0))[2]
+    target = np.clip(predicted / duality, 1e-2, 1) ** 2 * duality / (size + count - 1)
+    matrix_target = (target[:, None, None] * np.eye(size) - moves[:, 0] @ moves[:, 1]) @ inverse
+    vector_target = (target[:, None] - shifts[:, 0] * shifts[:, 1]) * reciprocal
+    steps = newton(matrix_target, vector_target, 0.96)
+    matrices[:], vectors[:], duality = advanced(steps)
+    return steps, np.where(definite.reshape(batch, 2).all(axis=1), duality, np.nan)
+
+
+def _duality(matrices: Array, vectors: Array) -> Array:
+    matrix_part = np.einsum("bij,bij->b", matrices[:, 0], matrices[:, 1])
+    return matrix_part + np.vecdot(vectors[:, 0], vectors[:, 1])
+
+
+def _symmetric(matrices: Array) -> Array:
+    return (matrices + matrices.mT) / 2

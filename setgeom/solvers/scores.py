@@ -1,0 +1,109 @@
+"""Self-normalised inequalities, kept as data so that large ones are never formed as matrices."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths
+from setgeom.solvers.quadratics import form_values
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The faces |means[j] @ w| <= spread_j(w), with w = (v, 1).
+
+    Row i scores loadings[i, j] * (rows[i] @ w) on face j, and the spread is the root sum of
+    squared scores. `groups` is a sparse matrix that first adds rows up, or None.
+    """
+
+    means: Array
+    rows: Array
+    loadings: Array
+    groups: Any = None
+
+    def faces(self, chosen: Array | slice) -> "Scores":
+        return replace(self, means=self.means[chosen], loadings=self.loadings[:, chosen])
+
+    @cached_property
+    def grams(self) -> Array:
+        """The matrices G_j with spread_j(w)² = w'G_j w."""
+        count, size = self.means.shape
+        grams = np.zeros((count, size, size))
+        for part in self._blocks(size):
+            rows = self.rows[part]
+            for gram, loading in zip(grams, self.loadings[part].T, strict=True):
+                scores = self._total(loading[:, None] * rows)
+                gram += scores.T @ scores
+        return grams
+
+    @property
+    def forms(self) -> Array:
+        """The faces as quadratic inequalities."""
+        return self.means[:, :, None] * self.means[:, None] - self.grams
+
+    def squares(self, points: Array) -> Array:
+        """The squared spread of every face (columns) at every w (rows)."""
+        if self._prefers_grams(len(points)):
+            return np.maximum(form_values(self.grams, points), 0.0)
+        return np.vstack(
+            [
+                (points[part] @ self.rows.T) ** 2 @ self._squared_loadings
+                for part in blocks(len(points), len(self.rows), budget=2**21)
+            ]
+        )
+
+    def pull(self, weights: Array, points: Array) -> Array:
+        """Σ_j weights[i, j] G_j w_i for each point w_i: half the gradient of the squared spreads."""
+        if self._prefers_grams(len(points)):
+            return np.matvec(self.combine(weights), points)
+        return (weights @ self._squared_loadings.T) * (points @ self.rows.T) @ self.rows
+
+    def combine(self, weights: Array) -> Array:
+        """Σ_j weights[i, j] G_j for each row of non-negative weights."""
+        if self._prefers_grams(len(weights) * self.rows.shape[1]):
+            return np.tensordot(weights, self.grams, axes=1)
+        loadings = np.sqrt(self._squared_loadings @ weights.T)
+        return Scores(np.empty((len(weights), self.rows.shape[1])), self.rows, loadings).grams
+
+    def paired(self, faces: Array, points: Array) -> Array:
+        """G_j w for each face j and its own point w."""
+        images = np.zeros_like(points)
+        for part in self._blocks(len(points)):
+            loadings, rows = self.loadings[part].take(faces, axis=1), self.rows[part]
+            scores = rows @ points.T
+            scores *= loadings
+            if self.groups is not None:
+                scores = self.groups.T @ (self.groups @ scores)
+            scores *= loadings
+            images += scores.T @ rows
+        return images
+
+    def curvature(self) -> Array:
+        """A cheap upper bound on the largest eigenvalue of each G_j, less its last row and column."""
+        if self.groups is not None:
+            return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
+        rows = self.rows[:, :-1]
+        trace = lengths(rows) ** 2 @ self._squared_loadings
+        return np.minimum(trace, self._squared_loadings.max(axis=0) * self._row_norm)
+
+    @cached_property
+    def _row_norm(self) -> float:
+        return float(np.linalg.eigvalsh((self.rows.T @ self.rows)[:-1, :-1]).max(initial=0))
+
+    @cached_property
+    def _squared_loadings(self) -> Array:
+        return self.loadings**2
+
+    def _prefers_grams(self, points: int) -> bool:
+        count, size = self.means.shape
+        cheaper = count * size**2 < len(self.rows) * (count + size)
+        formed = "grams" in self.__dict__ or points > size**2 or count * size**2 < 2e4
+        return self.groups is not None or (cheaper and formed)
+
+    def _blocks(self, width: int) -> Any:
+        return [slice(None)] if self.groups is not None else blocks(len(self.rows), width)
+
+    def _total(self, scores: Array) -> Array:
+        return scores if self.groups is None else self.groups @ scores
