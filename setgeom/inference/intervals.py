@@ -18,6 +18,7 @@ from setgeom.inference.wald import sandwich
 from setgeom.measures.project import ranges
 from setgeom.measures.unions import farthest
 from setgeom.models.base import Fit
+from setgeom.models.iv import IV
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.parallelotope import Box
@@ -73,6 +74,12 @@ class Recipe:
             name = (bounding.label or "given set") if isinstance(bounding, Set) else named[bounding]
             text += f" in the {name}"
         return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
+
+
+def default_method(fit: Fit) -> str:
+    """The method of `interval` when none is named."""
+    model = fit.model
+    return "anderson_rubin" if isinstance(model, IV) and model.endogenous.any() else "sen"
 
 
 def interval(

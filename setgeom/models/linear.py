@@ -35,8 +35,7 @@ class Linear(LinearMoments):
     @property
     def weighted_design(self) -> Array:
         """X with each row times the root of its weight."""
-        weights = self.units.weights
-        return self.X if weights is None else self.X * np.sqrt(weights)[:, None]
+        return self.units.scale(self.X)
 
     @cached_property
     def solution(self) -> Linearization:

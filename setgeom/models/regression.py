@@ -78,11 +78,12 @@ class LinearMoments(Regression):
     """A regression whose residual is x'θ - y, so that its sets are algebraic."""
 
     def absorb(self, labels: Any) -> None:
-        """Remove fixed effects from every array by demeaning. Their groups are the default clusters."""
-        groups = codes(labels, "absorb", self.units.kept)
-        if self.units.clusters is None:
+        """Remove fixed effects by demeaning every array. Their groups are the default clusters."""
+        groups, clusters = codes(labels, "absorb", self.units.kept), self.units.clusters
+        first = np.unique(groups, return_index=True)[1][groups]
+        if clusters is None:
             self.units = replace(self.units, clusters=groups)
-        elif np.unique(np.array([groups, self.units.clusters]), axis=1).shape[1] > groups.max() + 1:
+        elif (clusters[first] != clusters).any():
             raise InputError(
                 "each level of `absorb` must lie within one cluster, or the halves would share "
                 "information; enter effects that cross clusters as dummies"
@@ -91,8 +92,10 @@ class LinearMoments(Regression):
         sizes = total @ weigh(np.ones(len(groups)))
         for name in self.per_row:
             values = getattr(self, name)
-            rest = values - ((total @ weigh(values)).T / sizes).T[groups]
-            setattr(self, name, rest * (lengths(rest.T) > 1e-13 * lengths(values.T)))
+            rest = values - values[first]  # what is constant in a group becomes exactly zero
+            rest -= ((total @ weigh(rest)).T / sizes).T[groups]
+            rest *= lengths(rest.T) > 1e-13 * lengths(values.T)
+            setattr(self, name, rest)
 
     def residuals(self, theta: Array) -> Array:
         residuals = self.X @ theta - self.y

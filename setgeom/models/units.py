@@ -63,6 +63,10 @@ class Units:
         """Multiply each row by its weight."""
         return values if self.weights is None else (values.T * self.weights).T
 
+    def scale(self, values: Array) -> Array:
+        """Multiply each row by the root of its weight, which turns weighted squares into plain."""
+        return values if self.weights is None else (values.T * np.sqrt(self.weights)).T
+
     def total(self, values: Array) -> Array:
         """Turn values for rows into values for units: weighted, and summed by cluster."""
         values = self.weigh(values)
