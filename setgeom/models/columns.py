@@ -1,0 +1,119 @@
+"""The columns of a user's table, in one form whatever library or type holds them."""
+
+import difflib
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from setgeom.errors import InputError
+
+# Digits as people write them: with signs, currencies, percent signs and any separators.
+_NUMBER_LIKE = r"[^\w]*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[^\w]*"
+_NUMERIC = ("boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty")
+
+
+class NotNumericError(InputError):
+    """Text in a column that should hold numbers."""
+
+
+class Columns:
+    """A pandas or polars frame, or a mapping of columns, read one column at a time."""
+
+    def __init__(self, frame: Any) -> None:
+        import pandas as pd
+
+        if isinstance(frame, Mapping):
+            try:
+                frame = pd.DataFrame(dict(frame))
+            except ValueError as error:
+                raise InputError(f"cannot make a table of these columns: {error}") from None
+        elif not (isinstance(frame, pd.DataFrame) or hasattr(frame, "get_column")):
+            raise InputError(f"expected a pandas or polars DataFrame, not {type(frame).__name__}")
+        self.frame, self.names = frame, [str(name) for name in frame.columns]
+        self.index = frame.index if isinstance(frame, pd.DataFrame) else pd.RangeIndex(len(frame))
+        self._spellings = {_plain(name): name for name in self.names} | {n: n for n in self.names}
+
+    def find(self, name: str) -> str | None:
+        """The column that a name stands for. Unicode spells some letters in several ways."""
+        return self._spellings.get(name, self._spellings.get(_plain(name)))
+
+    def require(self, name: str) -> str:
+        found = self.find(name)
+        if found is None:
+            shown = ", ".join(map(repr, self.names[:20])) + (", ..." if self.names[20:] else "")
+            odd = [n for n in self.names if name in n and not n.isidentifier()]
+            close = odd or difflib.get_close_matches(name, self.names, n=1)
+            hint = f" Did you mean {quoted(close[0])}?" if close else ""
+            raise InputError(f"unknown column {name!r}; the columns are {shown}.{hint}")
+        if self.names.count(found) > 1:
+            raise InputError(f"{self.names.count(found)} columns are named {found!r}; rename them")
+        return found
+
+    def __getitem__(self, name: str) -> Any:
+        """A column as a pandas Series, indexed by position."""
+        position = self.names.index(self.require(name))
+        if hasattr(self.frame, "iloc"):
+            return self.frame.iloc[:, position].reset_index(drop=True)
+        column = self.frame.to_series(position).to_pandas()
+        if column.dtype == "category" and not column.cat.ordered:  # polars keeps no order here
+            return column.cat.reorder_categories(sorted(column.cat.categories))
+        return column
+
+    def place(self, position: int) -> str:
+        """What a message calls a row: its label, such as "row 7" or "line 9"."""
+        return f"{self.index.name or 'row'} {self.index[position]}"
+
+    def require_numbers(self, name: str, column: Any, factor: bool = False) -> None:
+        """Refuse a column of text. As a `factor` it passes, unless it is mostly numbers."""
+        import pandas as pd
+
+        if is_numeric(column) or factor and not is_text(column):
+            return
+        counts = column.dropna().astype(str).value_counts(sort=False)
+        texts = pd.Series(counts.index, dtype=object)
+        like = texts.str.fullmatch(_NUMBER_LIKE).to_numpy(dtype=bool)
+        if factor and 2 * like.sum() < len(like) and 2 * counts[like].sum() < counts.sum():
+            return
+        strays = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        hint = f"; if it holds categories, write C({quoted(name)})" if factor else ""
+        if strays.empty:
+            raise InputError(f"column {name!r} holds numbers as text or labels: convert it{hint}")
+        first = int(np.argmax(column.notna() & column.astype(str).isin(strays)))
+        raise NotNumericError(
+            f"column {name!r} {'looks numeric' if factor else 'must be numeric'}, but "
+            f"{self.place(first)} holds {str(column.iloc[first])!r}{hint}"
+        )
+
+
+def is_numeric(column: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    return infer_dtype(column) in _NUMERIC
+
+
+def is_text(column: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    return infer_dtype(column) in ("string", "bytes", "mixed", "mixed-integer")
+
+
+def as_factor(column: Any) -> Any:
+    """A categorical with only the levels that occur. Whole numbers are labelled 1, not 1.0."""
+    import pandas as pd
+
+    factor = pd.Series(column).astype("category").cat.remove_unused_categories()
+    levels = factor.cat.categories
+    if levels.dtype.kind == "f" and all(x.is_integer() for x in levels.tolist()):
+        return factor.cat.rename_categories([int(x) for x in levels])
+    return factor
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula spells it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name)
