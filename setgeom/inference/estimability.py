@@ -3,7 +3,7 @@
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.models.base import Fit, Model
+from setgeom.models.base import Fit, Model, name_columns
 from setgeom.names import Names
 from setgeom.solvers.linalg import product
 
@@ -24,12 +24,12 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
     for (free, noise), message in checks:
         for row, names in _exposed(contrasts, free, noise, fit.names):
             cause = "is zero" if len(names) == 1 else "are collinear"
-            reasons[row] = reasons[row] or message.format(f"{_columns(names)} {cause}")
+            reasons[row] = reasons[row] or message.format(f"{name_columns(names)} {cause}")
     model = fit.evaluation if split else fit.model
     for row, names in _exposed(contrasts, model.blind_spots, 1e-8, fit.names):
         reasons[row] = reasons[row] or (
             f"no variance to go by in {model.part}: the outcome is constant, or fitted exactly, "
-            f"on the rows set apart by {_columns(names)}"
+            f"on the rows set apart by {name_columns(names)}"
         )
     return reasons
 
@@ -47,8 +47,3 @@ def _exposed(contrasts: Array, moves: Array, noise: float, names: Names) -> list
         (int(row), tuple(names[column] for column in np.flatnonzero(involved[row])))
         for row in np.flatnonzero(involved.any(axis=1))
     ]
-
-
-def _columns(names: Names) -> str:
-    more = f" and {len(names) - 6} more" if len(names) > 6 else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:6]))}{more}"

@@ -1,10 +1,10 @@
 """What every model supplies, and the fit that splits it in two."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -40,6 +40,15 @@ class Linearization:
         return columns
 
 
+class Slopes(NamedTuple):
+    """For pairs of a point θ and a column a: Σ a'ψ_i and Σ (a'ψ_i)², with their gradients in θ."""
+
+    sums: Array
+    squares: Array
+    sum_gradients: Array
+    square_gradients: Array
+
+
 class Model(ABC):
     """A sample and the moments ψ whose mean is zero at the target θ. Half a model is a model."""
 
@@ -51,6 +60,8 @@ class Model(ABC):
     """The attributes that hold one entry for each row, or None."""
     shared: ClassVar[tuple[str, ...]] = ()
     """The other attributes that a half needs."""
+    is_iterative: ClassVar[bool] = False
+    """Whether the estimate takes a search, which may fail."""
 
     @property
     def dim(self) -> int:
@@ -125,7 +136,7 @@ class Model(ABC):
 
 
 class Fit:
-    """A model with its split. Each estimate is computed when it is first needed."""
+    """A model with its split. An estimate in closed form is computed when it is first needed."""
 
     def __init__(
         self, model: Model, pilot: Any, rng: Any, estimator: Callable[..., Any] | None
@@ -139,6 +150,8 @@ class Fit:
         """The number of units in the pilot half and in the evaluation half."""
         self.cache: dict[Any, Any] = {}
         self._check_counts()
+        if model.is_iterative:  # a search that fails should fail here
+            _ = self.is_split and self.pilot_solution, self.evaluation.solution
 
     @property
     def is_split(self) -> bool:
@@ -232,6 +245,12 @@ class Fit:
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
                 f"the evaluation half has {evaluation}, and each needs at least {dim}{hint}"
             )
+
+
+def name_columns(names: Sequence[str]) -> str:
+    """Columns as a message lists them."""
+    more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:6]))}{more}"
 
 
 def _split(units: Units, pilot: Any, generator: np.random.Generator) -> tuple[Array, int]:

@@ -1,0 +1,259 @@
+"""Generalised linear models with their canonical link."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, blocks, lengths
+from setgeom.errors import FitError, InputError
+from setgeom.models.base import Linearization, Slopes, name_columns
+from setgeom.models.cumulant import Cumulant, as_cumulant
+from setgeom.models.formula import design
+from setgeom.models.regression import Regression, as_column
+from setgeom.solvers.linalg import whiten
+
+__all__ = ["GLM", "Cumulant"]
+
+_NEWTON_STEPS = 100
+
+
+class GLM(Regression):
+    """The θ that minimises the mean of ℓ(η) - yη, with η = x'θ + offset. No intercept is added.
+
+    `family` is "logistic", "poisson", or the user's own cumulant ℓ: a `Cumulant`, a function, or
+    a tuple of the function and its derivatives. `clusters` and `weights` are as for `Linear`.
+
+    >>> X, y = [[1, 0], [1, 0], [1, 1], [1, 1]], [1, 3, 7, 9]
+    >>> np.exp(GLM(X, y, "poisson").fit(pilot=0).estimate).round(6)
+    array([2., 4.])
+    """
+
+    per_row = ("X", "y", "offset")
+    shared = ("family",)
+    is_iterative = True
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        family: Any = "logistic",
+        names: Iterable[Any] | None = None,
+        clusters: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        absorb: Any = None,
+    ) -> None:
+        if absorb is not None:
+            raise InputError(
+                "a GLM cannot absorb fixed effects: demeaning removes them only from a linear "
+                "model; enter them as dummies, or use Linear"
+            )
+        super().__init__(X, y, names, clusters, weights)
+        self.family, kept = as_cumulant(family), self.units.kept
+        self.offset = None
+        if offset is not None:
+            self.offset = self.in_use(as_column(offset, "offset", len(kept)))
+        low, high = self.family.means or (-np.inf, np.inf)
+        if (wrong := np.flatnonzero((self.y < low) | (self.y > high))).size:
+            raise InputError(
+                f"the {family} family needs y between {low:g} and {high:g}, but y is "
+                f"{self.y[wrong[0]]:g} at index {np.flatnonzero(kept)[wrong[0]]}"
+            )
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        frame: Any,
+        family: Any = "logistic",
+        clusters: Any = None,
+        weights: Any = None,
+        offset: Any = None,
+        absorb: Any = None,
+    ) -> Self:
+        """The model for a formula such as "y ~ a + C(b)". The keywords name columns of `frame`.
+
+        `offset` may be an expression, such as "log(exposure)". Incomplete rows are dropped.
+        """
+        found = design(
+            formula, frame, clusters=clusters, weights=weights, offset=offset, absorb=absorb
+        )
+        return cls(found.X, found.y, family, found.names, **found.extras).among(found.kept)
+
+    def predictor(self, points: Array, rows: slice = slice(None)) -> Array:
+        """η at one point, or a row of η for each of a stack."""
+        eta = points @ self.X[rows].T
+        if self.offset is not None:
+            eta += self.offset[rows]
+        return self.family.tamed(eta)
+
+    def residuals(self, theta: Array) -> Array:
+        return self.family.mean(self.predictor(theta)) - self.y
+
+    def losses(self, points: Array) -> Array:
+        eta = self.predictor(points)
+        return self.family.value(eta) - self.y * eta
+
+    def jacobian(self, theta: Array) -> Array:
+        return (self.X.T * self._variances(theta)) @ self.X / self.units.count
+
+    def linearize(self, theta: Array) -> Linearization:
+        return self.symmetric(whiten(self.X * np.sqrt(self._variances(theta))[:, None]), theta)
+
+    @cached_property
+    def solution(self) -> Linearization:
+        """Newton's method, in coordinates that make the design orthonormal."""
+        basis = whiten(self.X).basis
+        rows, weigh, family, y = self.X @ basis, self.units.weigh, self.family, self.y
+        offset = 0.0 if self.offset is None else self.offset
+        starts = np.array([(guess - offset) @ rows for guess in family.guesses(y)])
+        point = starts[self.losses(starts @ basis.T).sum(axis=1).argmin()]
+        eta = rows @ point + offset
+        terms = weigh(family.value(eta) - y * eta)
+        if not np.isfinite(terms).all():
+            raise FitError(f"found no θ at which the cumulant is finite on all of {self.part}")
+        information = None
+        for _ in range(_NEWTON_STEPS):
+            mean, variances = family.derivatives(eta)
+            variances = self._checked(variances, eta)
+            information = information or variances.sum()
+            gradient = weigh(mean - y) @ rows
+            root = whiten(rows * np.sqrt(variances)[:, None]).basis
+            step = -root @ (gradient @ root)
+            change = rows @ step
+            pace = (np.abs(change) / (1 + np.abs(eta))).max()
+            if root.shape[1] < len(step):
+                raise self._separated(basis @ point)
+            if pace < 1e-7:
+                return self.linearize(basis @ (point + step))
+            # A loss that has stopped falling while η still moves has no minimum.
+            if -gradient @ step < 1e-14 * information and pace > 1e-3:
+                raise self._separated(basis @ step)
+            ceiling = terms.sum() + 64 * EPSILON * np.abs(terms).sum()
+            for share in 0.5 ** np.arange(60):
+                trial = eta + share * change
+                terms = weigh(family.value(trial) - y * trial)
+                if terms.sum() <= ceiling:
+                    break
+            point, eta = point + share * step, trial
+        raise FitError(
+            f"the fit did not converge in {self.part} after {_NEWTON_STEPS} Newton steps; "
+            "look for separation, and for outcomes that the family cannot produce"
+        )
+
+    # Sums over the rows, for many points at once.
+
+    def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
+        loadings, groups = self.units.weigh(self.X @ columns), self.units.groups
+        sums, squares = np.empty((2, len(points), columns.shape[1]))
+        squared = loadings**2
+        with np.errstate(all="ignore"):
+            for part in blocks(len(points), len(self.y), budget=max(2**16, 4 * len(self.y))):
+                residuals = self.residuals(points[part])
+                sums[part] = residuals @ loadings
+                if groups is None:
+                    squares[part] = np.square(residuals, out=residuals) @ squared
+                    continue
+                for face, loading in enumerate(loadings.T):
+                    squares[part, face] = lengths((groups @ (residuals * loading).T).T) ** 2
+        return sums, squares
+
+    def slopes(self, points: Array, columns: Array) -> Slopes:
+        count, groups, weights = columns.shape[1], self.units.groups, self.units.weights
+        found = Slopes(*np.zeros((2, count)), *np.zeros((2, count, self.dim)))
+        with np.errstate(all="ignore"):
+            for part, rows in self._tiles(count, whole=groups is not None):
+                X, at = self.X[rows], points if len(points) == 1 else points[part]
+                residuals, variances = self.family.derivatives(self.predictor(at, rows))
+                residuals -= self.y[rows]
+                loadings = columns.T[part] @ X.T
+                if weights is not None:
+                    loadings *= weights[rows]
+                scores = loadings * residuals
+                totals = scores if groups is None else (groups.T @ (groups @ scores.T)).T
+                found.sums[part] += scores.sum(axis=1)
+                found.squares[part] += np.vecdot(scores, totals)
+                loadings *= variances
+                found.sum_gradients[part] += loadings @ X
+                loadings *= totals
+                found.square_gradients[part] += 2 * (loadings @ X)
+        return found
+
+    def loss_slopes(self, points: Array, baseline: Array) -> tuple[Array, Array]:
+        """The sum of `losses` less a baseline, and its gradient, at each point. Unweighted."""
+        sums, gradients = np.zeros(len(points)), np.zeros_like(points)
+        with np.errstate(all="ignore"):
+            for part, rows in self._tiles(len(points), whole=False):
+                eta, y = self.predictor(points[part], rows), self.y[rows]
+                sums[part] += (self.family.value(eta) - y * eta - baseline[rows]).sum(axis=1)
+                gradients[part] += (self.family.mean(eta) - y) @ self.X[rows]
+        return sums, gradients
+
+    def _tiles(self, count: int, whole: bool) -> Iterator[tuple[slice, slice]]:
+        """Blocks of points and of rows that fit the cache. Clusters need `whole` columns."""
+        size = len(self.y)
+        height = size if whole else min(size, 1024)
+        for rows in blocks(size, 1, budget=height):
+            for part in blocks(count, height, budget=max(2**14, 16 * self.dim**2)):
+                yield part, rows
+
+    # Limits along the ray base + t * ray, as t grows.
+
+    def limit_scores(self, base: Array, ray: Array, columns: Array) -> tuple[Array, Array]:
+        """The limit of `scores`, and which columns diverge. Those are given up to a factor."""
+        assert self.family.means is not None
+        low, high = self.family.means
+        rates, eta, loadings = self._rates(ray), self.predictor(base), self.X @ columns
+        means = np.select([rates < 0, rates == 0], [low, self.family.mean(eta)], min(high, 1.0))
+        residuals = np.broadcast_to((means - self.y)[:, None], loadings.shape)
+        diverges = np.zeros(columns.shape[1], dtype=bool)
+        if high == np.inf:
+            leaders = _leading(np.where(loadings != 0, rates[:, None], 0.0), eta[:, None])
+            diverges = leaders.any(axis=0)
+            residuals = np.where(diverges, leaders, residuals)
+        return self.units.total(loadings * residuals), diverges
+
+    def limit_losses(self, base: Array, ray: Array) -> tuple[Array, bool]:
+        """The leading term of each row's loss, and whether it is exponential, not linear, in t."""
+        assert self.family.means is not None
+        low, high = self.family.means
+        rates = self._rates(ray)
+        if high == np.inf and rates.max() > 0:
+            return _leading(rates, self.predictor(base)), True
+        return rates * (np.where(rates > 0, high, low) - self.y), False
+
+    def _rates(self, ray: Array) -> Array:
+        rates = self.X @ ray
+        return np.where(np.abs(rates) > 1e-13 * np.abs(rates).max(), rates, 0.0)
+
+    def _variances(self, theta: Array) -> Array:
+        eta = self.predictor(theta)
+        return self._checked(self.family.derivatives(eta)[1], eta)
+
+    def _checked(self, variances: Array, eta: Array) -> Array:
+        """The weighted ℓ'', in which differences may leave a trace below zero."""
+        fine = np.isfinite(variances) & (variances >= -1e-5 * (1 + np.abs(eta)))
+        if not fine.all():
+            row = fine.argmin()
+            raise FitError(
+                f"the cumulant must be smooth and convex, but its second derivative is "
+                f"{variances[row]:g} at η = {eta[row]:g}, in {self.part}"
+            )
+        return self.units.weigh(np.maximum(variances, 0.0))
+
+    def _separated(self, direction: Array) -> FitError:
+        sizes = np.abs(direction) * lengths(self.X.T)
+        involved = [self.names[j] for j in np.flatnonzero(sizes >= 1e-4 * sizes.max())]
+        return FitError(
+            f"separation in {self.part}: {name_columns(involved)} can fit some outcomes "
+            "perfectly, so the estimate is infinite; drop or merge columns, or use more rows"
+        )
+
+
+def _leading(rates: Array, eta: Array) -> Array:
+    """The limit of exp(η + t * rate) over its largest entry, or zero if no rate is positive."""
+    top = rates.max(axis=0)
+    eta = np.where((rates >= top * (1 - 1e-13)) & (rates > 0), eta, -np.inf)
+    return np.exp(eta - np.where(top > 0, eta.max(axis=0), 0.0))
