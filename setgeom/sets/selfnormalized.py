@@ -80,7 +80,7 @@ class SelfNormalized(Set):
             moving = directions.any(axis=1)
             bounds.escape(moving, vertex.escape_rays(self.scores, self._ray, directions[moving]))
             return bounds
-        bounds = vertex.maximize(self.scores, directions)
+        bounds = vertex.maximize(self.scores, directions, limits)
         rows = bounds.unsettled(0.5 * limits.rtol * np.maximum(bounds.lower, 1e-3))
         if rows.size and self.system is not None:
             search = Search(self.system, limits)

@@ -26,7 +26,11 @@ class Search:
         self.rtol = limits.rtol
         size, forms = system.dim + 1, len(system.forms)
         self.cost = size**3 * (forms + 8) + size**2 * forms**2
-        self.nodes = limits.nodes(min(4000, int(4e9 / (self.cost + 4e4 * size))))
+        # With many inequalities in many dimensions, branching costs much and seldom closes a gap.
+        few = forms + len(system.rows) <= 12 and self.cost < 2e9
+        self.nodes = limits.nodes(max(60 * few, int(2000 * min(1, 13 / size) ** 5) - 30))
+        self.patience = limits.nodes(min(600, int(4e9 / self.cost)))
+        """The nodes that may be spent while a gap is still over about 1% of the width."""
 
     @cached_property
     def anchor(self) -> Array | None:
@@ -57,13 +61,21 @@ class Search:
                     bounds.improve(_Tree(self, directions[row], bounds[[row]]).grow(moments), [row])
         return bounds
 
+    def depth(self, bounds: Bounds, direction: Array) -> float:
+        """A lower bound on the set's width: how far the incumbent lies beyond the anchor."""
+        return 0.0 if self.anchor is None else max(0.0, bounds.lower[0] - direction @ self.anchor)
+
     def tolerance(self, bounds: Bounds, direction: Array) -> float:
-        """A gap that is sure to be within `rtol` of the width, judged from the anchor."""
-        depth = 0.0 if self.anchor is None else bounds.lower[0] - direction @ self.anchor
-        return 0.5 * self.rtol * float(np.clip(depth, 1e-3, 1.0))
+        return 0.5 * self.rtol * float(np.clip(self.depth(bounds, direction), 1e-3, 1.0))
 
     def relax(
-        self, rows: Array, low: Array, high: Array, directions: Array, cutoff: float = -np.inf
+        self,
+        rows: Array,
+        low: Array,
+        high: Array,
+        directions: Array,
+        cutoff: float = -np.inf,
+        rough: bool = False,
     ) -> Relaxation:
         """Relax the forms with other slabs. `low` and `high` may differ across the batch."""
         shape = len(directions), len(rows)
@@ -73,7 +85,7 @@ class Search:
         left = np.where(np.isfinite(high), lifted - np.nan_to_num(high) * one, -one)
         right = np.where(np.isfinite(low), lifted - np.nan_to_num(low) * one, one)
         left, right = (side / lengths(side)[..., None] for side in (left, right))
-        gap = min(1e-9, 1e-3 * self.rtol)
+        gap = 1e-3 * (1.0 if rough else self.rtol)
         return relax(Constraints(self.system.forms, left, right), directions, cutoff, gap)
 
     def _plainly_bounded(self) -> bool:
@@ -115,11 +127,7 @@ class _Tree:
         if bounds.upper[0] == np.inf:
             return bounds
         heap, settled = [_Node(-bounds.upper[0], {}, moments)], -np.inf
-        while heap and -heap[0].priority > self.target and self.spent < self.search.nodes:
-            room = min(_WAVE, (self.search.nodes - self.spent + 1) // 2)
-            parents: list[_Node] = []
-            while heap and len(parents) < room and -heap[0].priority > self.target:
-                parents.append(heapq.heappop(heap))
+        while parents := self._next(heap):
             children = [(parent, sides) for parent in parents for sides in self._split(parent)]
             low, high = (
                 np.tile(self.low, (len(children), 1)),
@@ -142,6 +150,20 @@ class _Tree:
                     settled = max(settled, upper)
         bounds.cap(max(settled, -heap[0].priority if heap else -np.inf))
         return bounds
+
+    def _next(self, heap: list[_Node]) -> list[_Node]:
+        """Take the worst nodes that are still worth splitting, as far as the work limit allows."""
+        search, goal, limit = self.search, self.target, self.search.nodes
+        if self.spent >= limit:
+            goal = max(
+                goal, self.bounds.lower[0] + 0.014 * search.depth(self.bounds, self.direction)
+            )
+            limit = search.patience
+        parents: list[_Node] = []
+        room = min(_WAVE, (limit - self.spent + 1) // 2)
+        while heap and len(parents) < room and -heap[0].priority > goal:
+            parents.append(heapq.heappop(heap))
+        return parents
 
     def _round(self, moments: Array, polishes: int) -> None:
         """Look for better members near the distributions that the relaxations describe."""
@@ -190,7 +212,7 @@ class _Tree:
         low = np.append(self.low, self.bounds.lower - 1e-6)
         high = np.append(self.high, self.bounds.upper + 1e-6)
         both = np.array([self.rows[row], -self.rows[row]])
-        top, bottom = self.search.relax(rows, low, high, both).upper.clip(-1e6)
+        top, bottom = self.search.relax(rows, low, high, both, rough=True).upper.clip(-1e6)
         self.spent += 2
         self.high[row] = min(self.high[row], top)
         self.low[row] = min(max(self.low[row], -bottom), self.high[row])

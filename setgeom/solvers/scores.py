@@ -1,5 +1,6 @@
 """Self-normalised inequalities, kept as data so that large ones are never formed as matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -54,18 +55,24 @@ class Scores:
             ]
         )
 
-    def pull(self, weights: Array, points: Array) -> Array:
-        """Σ_j weights[i, j] G_j w_i for each point w_i: half the gradient of the squared spreads."""
+    def expand(self, points: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The spreads at each w, and a map from weights to half the gradient of Σ weight · spread²."""
+        count, size = self.means.shape
         if self._prefers_grams(len(points)):
-            return np.matvec(self.combine(weights), points)
-        return (weights @ self._squared_loadings.T) * (points @ self.rows.T) @ self.rows
+            images = (points @ self.grams.reshape(-1, size).T).reshape(len(points), count, size)
+            squares = np.abs(np.matvec(images, points))
+            return np.sqrt(squares), lambda weights: np.vecmat(weights, images)[:, :-1]
+        residuals, loadings = points @ self.rows.T, self._squared_loadings
+        spreads = np.sqrt(residuals**2 @ loadings)
+        return spreads, lambda weights: (weights @ loadings.T * residuals @ self.rows)[:, :-1]
 
     def combine(self, weights: Array) -> Array:
         """Σ_j weights[i, j] G_j for each row of non-negative weights."""
-        if self._prefers_grams(len(weights) * self.rows.shape[1]):
-            return np.tensordot(weights, self.grams, axes=1)
-        loadings = np.sqrt(self._squared_loadings @ weights.T)
-        return Scores(np.empty((len(weights), self.rows.shape[1])), self.rows, loadings).grams
+        size = self.rows.shape[1]
+        if self._prefers_grams(len(weights) * size):
+            return (weights @ self.grams.reshape(len(self.grams), -1)).reshape(-1, size, size)
+        loadings = np.sqrt(self._squared_loadings @ weights.T.clip(0))
+        return Scores(np.empty((len(weights), size)), self.rows, loadings).grams
 
     def paired(self, faces: Array, points: Array) -> Array:
         """G_j w for each face j and its own point w."""
@@ -80,6 +87,7 @@ class Scores:
             images += scores.T @ rows
         return images
 
+    @cached_property
     def curvature(self) -> Array:
         """A cheap upper bound on the largest eigenvalue of each G_j, less its last row and column."""
         if self.groups is not None:
@@ -99,7 +107,7 @@ class Scores:
     def _prefers_grams(self, points: int) -> bool:
         count, size = self.means.shape
         cheaper = count * size**2 < len(self.rows) * (count + size)
-        formed = "grams" in self.__dict__ or points > size**2 or count * size**2 < 2e4
+        formed = "grams" in self.__dict__ or points > size**2 or count * size**2 < 1e5
         return self.groups is not None or (cheaper and formed)
 
     def _blocks(self, width: int) -> Any:

@@ -39,7 +39,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     value -= multipliers * (level**2 - square)
     slope = (level[:, None] * scores.means[faces] - images)[:, :-1]
     gradient = directions - 2 * body * points - 2 * multipliers[:, None] * slope
-    concavity = body.min(axis=1, initial=np.inf) - multipliers * scores.curvature()[faces]
+    concavity = body.min(axis=1, initial=np.inf) - multipliers * scores.curvature[faces]
     concave = np.flatnonzero(concavity > 1e-9)
     bounds.cap(value[concave] + lengths(gradient[concave]) ** 2 / (4 * concavity[concave]), concave)
 
