@@ -184,7 +184,7 @@ class Set(ABC):
             doubtful &= ~narrow(bounds, floor, 0.0, limits.rtol)
         scale = np.zeros(len(directions))
         if doubtful.any():
-            far = self.reach(-directions[doubtful], limits)
+            far = self.reach(-directions[doubtful], Limits(limits.rtol, 0))
             floor[doubtful] = np.minimum(floor[doubtful], -far.lower)
             scale[doubtful] = self.frame.scale(directions[doubtful])
         return brackets(bounds, narrow(bounds, floor, scale, limits.rtol))
@@ -193,13 +193,26 @@ class Set(ABC):
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
         return system.substitute(self.frame.transition(center, basis))
 
+    def _region(self) -> local.Region:
+        """The hooks in the frame's coordinates, as the local solver wants them."""
+        frame, anchor = self.frame, self.anchor
+
+        def gradients(coordinates: Array) -> Array:
+            return self.gradients(frame.outward(coordinates)) @ frame.basis
+
+        return local.Region(
+            frame.rank,
+            lambda coordinates: self.excess(frame.outward(coordinates)),
+            lambda coordinates: self.inside(frame.outward(coordinates)),
+            None if self.gradients(frame.center) is None else gradients,
+            None if anchor is None else frame.inward(anchor),
+            self.is_convex,
+            frame.rounding,
+        )
+
     def _search(self, directions: Array) -> Bounds:
-        frame = self.frame
-
-        def excess(coordinates: Array) -> Array:
-            return self.excess(frame.outward(coordinates))
-
-        return frame.reach(directions, lambda c: local.maximize(excess, c))
+        """Members that reach far in each direction, with no proof."""
+        return self.frame.reach(directions, lambda c: local.maximize(self._region(), c))
 
     # Operators.
 

@@ -1,0 +1,153 @@
+"""The set on which a user's function is at most zero."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.sets.base import Set
+from setgeom.solvers import local
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.rounding import along_axes, rounded
+
+
+class LevelSet(Set):
+    """The x with f(x) <= 0 in every entry. An entry of +inf just means that x is outside.
+
+    `start` is a point in the set, or near it. `jac(x)` has one row for each entry of f. If every
+    entry is a convex function, say `convex=True`: with `jac`, support values are then proved.
+
+    >>> import setgeom as sg
+    >>> print(sg.project(sg.LevelSet(lambda x: (x**4).sum() - 16, [0, 0]), [1, 0]))
+    [-2, 2]
+    """
+
+    def __init__(
+        self,
+        f: Callable[[Array], Any],
+        start: Any,
+        jac: Callable[[Array], Any] | None = None,
+        convex: bool = False,
+        names: Iterable[Any] | None = None,
+    ) -> None:
+        if not (callable(f) and (jac is None or callable(jac))):
+            raise InputError("f, and jac if it is given, must be functions of a point")
+        self.start = as_array(start, "start", (None,))
+        super().__init__(len(self.start), names)
+        self.f, self.jac, self.convex = f, jac, bool(convex)
+        with np.errstate(all="ignore"):
+            first = as_floats(f(self.start.copy()), "the value of f")
+        if first.ndim > 1 or not first.size:
+            raise InputError(f"f must return a number or a vector, not shape {first.shape}")
+        self._count = first.size
+        if np.isfinite(self._values(self.start[None])).all() and jac is not None:
+            self._jacobian(self.start)
+
+    def excess(self, points: Array) -> Array:
+        return self._values(points) / self._survey[1]
+
+    def gradients(self, point: Array) -> Array | None:
+        return None if self.jac is None else self._jacobian(point) / self._survey[1][:, None]
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self._survey[0]
+
+    @property
+    def is_convex(self) -> bool:
+        return self.convex
+
+    def _values(self, points: Array) -> Array:
+        values = np.empty((len(points), self._count))
+        with np.errstate(all="ignore"):
+            for row, point in enumerate(points):
+                try:
+                    value = as_floats(self.f(point.copy()), "the value of f")
+                except OverflowError:
+                    value = np.full(self._count, np.inf)
+                if value.ndim > 1 or value.size != self._count:
+                    raise InputError(
+                        f"f returned shape {value.shape} at {point}, "
+                        f"but {self._count} entries at start"
+                    )
+                values[row] = value
+        for row in np.flatnonzero(np.isnan(values).any(axis=1)):
+            if not self._overflows(points[row]):
+                raise InputError(
+                    f"f returned NaN at {points[row]}; return inf where a point is outside its domain"
+                )
+            values[row] = np.inf
+        return values
+
+    def _overflows(self, point: Array) -> bool:
+        try:
+            with np.errstate(all="ignore", over="raise"):
+                self.f(point.copy())
+        except FloatingPointError:
+            return True
+        return False
+
+    def _jacobian(self, point: Array) -> Array:
+        assert self.jac is not None
+        with np.errstate(all="ignore"):
+            slopes = as_floats(self.jac(point.copy()), "the value of jac")
+        shape = self._count, self.dim
+        if slopes.shape != shape and not (slopes.ndim < 2 and slopes.size == sum(shape) - 1):
+            raise InputError(f"jac must return shape {shape}, not {slopes.shape}")
+        return slopes.reshape(shape)
+
+    def _within(self, frame: Frame, scales: Array, hint: Array | None) -> local.Region:
+        def excess(coordinates: Array) -> Array:
+            return self._values(frame.outward(coordinates)) / scales
+
+        def gradients(coordinates: Array) -> Array:
+            return self._jacobian(frame.outward(coordinates)) @ frame.basis / scales[:, None]
+
+        known = None if self.jac is None else gradients
+        return local.Region(
+            self.dim,
+            excess,
+            lambda v: (excess(v) <= 0).all(axis=1),
+            known,
+            hint,
+            True,
+            frame.rounding,
+        )
+
+    def _holds(self, points: Array) -> Array:
+        return (self._values(points) <= 0).all(axis=1)
+
+    def _sizes(self, points: Array) -> Array:
+        """The largest finite size of each entry of f over some points."""
+        return nonzero(np.nan_to_num(np.abs(self._values(points)), posinf=0).max(axis=0))
+
+    @cached_property
+    def _survey(self) -> tuple[Frame, Array]:
+        """A frame, and a scale for each entry of f, found from `start` alone."""
+        member, frame = self.start, Frame.identity(self.start)
+        if not (self._values(member[None]) < 0).all():
+            steps = np.vstack([np.zeros(self.dim), np.eye(self.dim) * 1e-3])
+            scales = self._sizes(member + steps)
+            found = replace(self._within(frame, scales, None), convex=self.convex).anchor
+            if found is None:
+                return frame, scales
+            member = frame.outward(found)
+        frame = along_axes(self._holds, member)
+        region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
+
+        def extremes(directions: Array) -> Array:
+            points = local.maximize(region, directions).points
+            return np.where(lengths(points)[:, None] < local.FAR, points, np.nan)
+
+        inner, points = rounded(self.dim, extremes, 1e3 * frame.rounding)
+        if not region.inside(inner.center[None])[0]:
+            inner = replace(inner, center=np.zeros(self.dim))
+        # The slope of f near the boundary sets its scale, where that is less than its depth.
+        rim = self._values(frame.outward(0.99 * points + 0.01 * inner.center))
+        frame = frame.within(inner)
+        slope = 100 * np.where(rim < 0, -rim, np.inf).min(axis=0, initial=np.inf)
+        return frame, np.minimum(self._sizes(frame.center[None]), slope)
