@@ -3,7 +3,7 @@
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.results import Bracket, Interval, Status, weakest
+from setgeom.results import Bracket, Interval, Status
 from setgeom.solvers.bounds import Bounds
 
 
@@ -34,32 +34,29 @@ def brackets(bounds: Bounds, exact: Array) -> list[Bracket]:
 def intervals(bounds: Bounds, scale: Array, rtol: float) -> list[Interval]:
     """The range of each c'x, from bounds for the directions c followed by the directions -c."""
     count = len(scale)
-    other = np.roll(np.arange(2 * count), count)
-    exact = narrow(bounds, -bounds.lower[other], np.tile(scale, 2), rtol)
-    ends = brackets(bounds, exact)
-    return [_interval(top, bottom) for top, bottom in zip(ends[:count], ends[count:], strict=True)]
-
-
-def _interval(top: Bracket, bottom: Bracket) -> Interval:
-    found = top.lower > -np.inf or bottom.lower > -np.inf
-    if not found and (min(top.upper, bottom.upper) == -np.inf or top.upper < -bottom.upper):
-        return Interval(np.inf, -np.inf)
-    high, low = (
-        end.lower if end.status == Status.LOCAL and end.lower > -np.inf else end.upper
-        for end in (top, bottom)
-    )
-    inner = 0.0 - bottom.lower, top.lower
-    if inner[0] > inner[1] > -np.inf and inner[0] < np.inf:  # rounding, across a flat set
-        inner = inner[::-1]
-    return Interval(
-        min(0.0 - low, inner[0]),
-        max(high, inner[1]),
-        inner,
-        status=weakest([top.status, bottom.status]),
-        witnesses=(bottom.witness, top.witness),
-    )
+    lower, upper = bounds.lower.reshape(2, count), bounds.upper.reshape(2, count)
+    exact = narrow(bounds, -lower[::-1].ravel(), np.tile(scale, 2), rtol).reshape(2, count)
+    found, local = lower > -np.inf, ~exact & (upper == np.inf)
+    outer = np.where(local & found, lower, upper)
+    empty = ~found.any(axis=0) & ((upper == -np.inf).any(axis=0) | (upper[0] < -upper[1]))
+    inner = np.array([0.0 - lower[1], lower[0]])
+    both = found.all(axis=0)
+    inner[:, both] = np.sort(inner[:, both], axis=0)  # across a flat set, rounding may cross them
+    low, high = np.minimum(0.0 - outer[1], inner[0]), np.maximum(outer[0], inner[1])
+    low, high = np.minimum(low, high), np.maximum(low, high)
+    grades = np.where(local.any(axis=0), 2, ~exact.all(axis=0))
+    statuses, points = (Status.EXACT, Status.BOUNDED, Status.LOCAL), _present(bounds.points)
+    rows = zip(*(field.tolist() for field in (empty, low, high, *inner, grades)), strict=True)
+    return [
+        Interval(np.inf, -np.inf)
+        if void
+        else Interval(start, end, (first, last), ((start, end),), statuses[grade], (bottom, top))
+        for (void, start, end, first, last, grade), top, bottom in zip(
+            rows, points[:count], points[count:], strict=True
+        )
+    ]
 
 
 def _present(rows: Array) -> list[Array | None]:
-    rows.flags.writeable = False
-    return [None if blank else row for row, blank in zip(rows, np.isnan(rows[:, 0]), strict=True)]
+    blanks = np.isnan(rows[:, 0]).tolist()
+    return [None if blank else row for row, blank in zip(rows, blanks, strict=True)]

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths
+from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.quadratics import form_values
+
+_BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +80,14 @@ class Scores:
         """G_j w for each face j and its own point w."""
         images = np.zeros_like(points)
         for part in self._blocks(len(points)):
-            loadings, rows = self.loadings[part].take(faces, axis=1), self.rows[part]
-            scores = rows @ points.T
-            scores *= loadings
-            if self.groups is not None:
-                scores = self.groups.T @ (self.groups @ scores)
-            scores *= loadings
-            images += scores.T @ rows
+            rows = self.rows[part]
+            scores = points @ rows.T
+            if self.groups is None:
+                scores *= self._squared_loadings.T[faces, part]
+            else:
+                loadings = self.loadings.T[faces]
+                scores = (scores * loadings) @ self.groups.T @ self.groups * loadings
+            images += scores @ rows
         return images
 
     @cached_property
@@ -96,13 +99,45 @@ class Scores:
         trace = lengths(rows) ** 2 @ self._squared_loadings
         return np.minimum(trace, self._squared_loadings.max(axis=0) * self._row_norm)
 
+    def curvature_below(self, goals: Array) -> Array:
+        """Bounds like `curvature`, sharpened where they miss their goal.
+
+        A matrix's largest eigenvalue is at most its Frobenius norm, and the root of its square's.
+        Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
+        """
+        bounds = self.curvature.copy()
+        if self.groups is not None or (bounds < goals).all():
+            return bounds
+        count, dim = len(self.rows), self.rows.shape[1] - 1
+        size = lengths(self.rows[:, :-1]).max()
+        rows = (self.rows[:, :-1] / size).astype(np.float32)
+        trace = lengths(self.rows[:, :-1]) ** 2 @ self._squared_loadings
+        shares = (self._squared_loadings * (size**2 / nonzero(trace))).T.clip(max=1e30)
+        shares = np.ascontiguousarray(shares, dtype=np.float32)  # each G_j now has trace one
+        error = 2 * float(np.finfo(np.float32).eps) * (min(count, _BLOCK) + 2 * dim)
+        if 4 * count < dim * (bounds >= goals).sum() and count <= _BLOCK:
+            kernel = np.square(rows @ rows.T)  # gives all the Frobenius norms with no G_j formed
+            frobenius = np.sqrt(np.vecdot(shares @ kernel, shares))
+            bounds = np.minimum(bounds, trace * (frobenius + error))
+        for face in np.flatnonzero(bounds >= goals):
+            weights, gram = np.sqrt(shares[face])[:, None], np.zeros((dim, dim))
+            for part in blocks(count, 1, _BLOCK):
+                scores = weights[part] * rows[part]
+                gram += scores.T @ scores
+            bound = trace[face] * (np.vdot(gram, gram) ** 0.5 + error)
+            if bound >= goals[face]:
+                square = gram.T @ gram
+                bound = trace[face] * (np.vdot(square, square) ** 0.25 + error)
+            bounds[face] = min(bounds[face], bound)
+        return bounds
+
     @cached_property
     def _row_norm(self) -> float:
         return float(np.linalg.eigvalsh((self.rows.T @ self.rows)[:-1, :-1]).max(initial=0))
 
     @cached_property
     def _squared_loadings(self) -> Array:
-        return self.loadings**2
+        return np.square(self.loadings, order="F")
 
     def _prefers_grams(self, points: int) -> bool:
         count, size = self.means.shape

@@ -22,7 +22,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     """Maximise each unit c'v over the body and one face. The directions cycle through the faces."""
     count, dim = directions.shape
     faces = np.arange(count) % len(scores.means)
-    points, images, multipliers, pull = _ascend(scores, cube, directions, faces)
+    points, images, multipliers, pull = _ascend(scores, cube, directions, faces, limits.rtol)
     lifted = homogeneous(points)
     level = np.vecdot(scores.means[faces], lifted)
     square = np.vecdot(images, lifted)
@@ -39,11 +39,14 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     value -= multipliers * (level**2 - square)
     slope = (level[:, None] * scores.means[faces] - images)[:, :-1]
     gradient = directions - 2 * body * points - 2 * multipliers[:, None] * slope
-    concavity = body.min(axis=1, initial=np.inf) - multipliers * scores.curvature[faces]
+    stiffness, goals = body.min(axis=1, initial=np.inf), np.full(len(scores.means), np.inf)
+    bound = (multipliers > 0) & (stiffness > 1e-9)
+    np.minimum.at(goals, faces[bound], 0.9 * stiffness[bound] / multipliers[bound])
+    concavity = stiffness - multipliers * scores.curvature_below(goals)[faces]
     concave = np.flatnonzero(concavity > 1e-9)
     bounds.cap(value[concave] + lengths(gradient[concave]) ** 2 / (4 * concavity[concave]), concave)
 
-    tolerance = 1e-3 * limits.rtol * np.clip(bounds.lower, 1e-3, None)
+    tolerance = 0.05 * limits.rtol * np.clip(bounds.lower, 1e-3, None)
     doubtful = bounds.unsettled(tolerance)
     doubtful = doubtful[np.argsort(faces[doubtful], kind="stable")]
     for part in blocks(len(doubtful), (dim + 1) ** 2, budget=2**20) if doubtful.size else ():
@@ -55,7 +58,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
         lagrangian[:, np.arange(dim + 1), np.arange(dim + 1)] += diagonal
         bounds.cap(-quadratic_minimum(lagrangian), rows)
         for row, form in zip(rows, forms, strict=True):
-            if bounds.gap[row] > 500 * tolerance[row]:
+            if bounds.gap[row] > 10 * tolerance[row]:
                 shape = Quadratics.cube(dim) if cube else Quadratics.ball(dim)
                 search = Search(Quadratics.joined([shape, Quadratics.curved(form[None])]), limits)
                 bounds.improve(search.maximize(directions[[row]], bounds[[row]]), [row])
@@ -63,7 +66,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
 
 
 def _ascend(
-    scores: Scores, cube: bool, directions: Array, faces: Array
+    scores: Scores, cube: bool, directions: Array, faces: Array, rtol: float
 ) -> tuple[Array, Array, Array, Array]:
     """Return the points, their G w, the faces' multipliers and the pull that the body resists."""
     cut = cut_cube if cube else cut_ball
@@ -87,7 +90,7 @@ def _ascend(
         points[active], multipliers[active] = moved, np.maximum(price, 0) / (2 * spread)
         pull[active] = directions[active] - price[:, None] * tangent[:, :-1]
         images[active] = scores.paired(faces[active], homogeneous(moved))
-        active = active[step > 1e-5]
+        active = active[step**2 > 0.05 * rtol]
         if not active.size:
             break
     return points, images, multipliers, pull
