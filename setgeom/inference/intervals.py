@@ -1,79 +1,28 @@
 """Intervals for contrasts, one at a time or as a table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, check_choice
+from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
-from setgeom.inference.estimability import obstacles
-from setgeom.inference.slab import bounding_set, slab_intervals
-from setgeom.inference.wald import sandwich
-from setgeom.measures.project import ranges
+from setgeom.inference.merging import majority, resplit
+from setgeom.inference.recipe import Recipe
 from setgeom.measures.unions import farthest
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
 from setgeom.results import Interval
-from setgeom.sets.base import Preimage, Set
-from setgeom.sets.parallelotope import Box
+from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
 
 if TYPE_CHECKING:
     import pandas as pd
-
-METHODS = {"sen": "SeN slab", "spn": "SpN slab", "wald": "Wald"}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How intervals are made: the checked options of `interval` and `intervals`."""
-
-    alpha: float
-    method: str
-    bounding: Any
-    within: Set | None
-    splits: int
-    rows: str
-    correction: str | None
-    limits: Limits
-
-    def check(self, fit: Fit) -> None:
-        common.check(fit, self.alpha)
-        check_choice(self.method, "method", METHODS)
-        if self.method != "wald" and (self.rows != "all" or self.correction is not None):
-            raise InputError('`rows` and `correction` belong to method="wald"')
-        if not isinstance(self.within, Set | None):
-            raise InputError(f"within must be a set, not {type(self.within).__name__}")
-        for region in self.given_sets:
-            if region.dim != fit.model.dim:
-                raise InputError(
-                    f"the set has {region.dim} coordinates, and the fit has {fit.model.dim}"
-                )
-            naming.common_names(fit.names, region.names)
-
-    @property
-    def given_sets(self) -> list[Set]:
-        return [region for region in (self.bounding, self.within) if isinstance(region, Set)]
-
-    @property
-    def miss_rate(self) -> float:
-        """α, plus that of any confidence set that the user passed."""
-        return self.alpha + sum(region.alpha or 0.0 for region in self.given_sets)
-
-    def describe(self) -> str:
-        text = METHODS[self.method]
-        if self.method in ("sen", "spn"):
-            named = {"ellipsoid": "score ellipsoid", "spn": "SpN box", "sen": "SeN set"}
-            bounding = self.bounding
-            name = (bounding.label or "given set") if isinstance(bounding, Set) else named[bounding]
-            text += f" in the {name}"
-        return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
 
 
 def default_method(fit: Fit) -> str:
@@ -98,11 +47,14 @@ def interval(
 ) -> Interval:
     """The honest interval for one contrast: a vector, a name or a string such as "a - 2*b".
 
-    `method` is "sen" (the default), "spn" or "wald", which takes `rows` and `correction`.
-    `bounding` is "ellipsoid", "spn", "sen" or any set. `within` is a set known to hold θ.
+    `method` is "sen" (the default), "spn", "anderson_rubin" (the default for IV) or "wald", which
+    takes `rows` and `correction`. `bounding` keeps the slab of "sen" or "spn" finite: "ellipsoid",
+    "spn", "sen" or any set. `within` is a set known to hold θ. With `splits=k` the result holds the
+    values that more than half of k intervals cover, each from a new split and at level α/2.
     """
-    limits = Limits(rtol, max_nodes)
-    recipe = Recipe(alpha, method or "sen", bounding, within, splits, rows, correction, limits)
+    alpha, limits = common.check(fit, alpha), Limits(rtol, max_nodes)
+    method = default_method(fit) if method is None else method
+    recipe = Recipe(alpha, method, bounding, within, splits, rows, correction, limits)
     recipe.check(fit)
     return _solve(fit, naming.direction(contrast, fit.names, fit.model.dim)[None], recipe)[0]
 
@@ -129,29 +81,28 @@ def intervals(
     """
     import pandas as pd
 
-    limits = Limits(rtol, max_nodes)
-    recipe = Recipe(alpha, method or "sen", bounding, within, splits, rows, correction, limits)
+    alpha, limits = common.check(fit, alpha), Limits(rtol, max_nodes)
+    method = default_method(fit) if method is None else method
+    recipe = Recipe(alpha, method, bounding, within, splits, rows, correction, limits)
     recipe.check(fit)
     names, vectors = _named_contrasts(fit, contrasts)
-    honest, baseline = _solve(fit, vectors, recipe), _wald(fit, vectors, alpha, limits)
+    honest, (wald_low, wald_high) = _solve(fit, vectors, recipe), _wald(fit, vectors, alpha)
     table = pd.DataFrame(
         {
             "estimate": vectors @ fit.estimate,
-            "low": [found.low for found in honest],
-            "high": [found.high for found in honest],
+            "low": np.array([found.low for found in honest]),
+            "high": np.array([found.high for found in honest]),
             "status": [found.status.value for found in honest],
-            "wald_low": [found.low for found in baseline],
-            "wald_high": [found.high for found in baseline],
-            "hausdorff": [
-                max(farthest(a, b)[0], farthest(b, a)[0])
-                for a, b in zip(honest, baseline, strict=True)
-            ],
+            "wald_low": wald_low,
+            "wald_high": wald_high,
+            "hausdorff": np.array(list(map(_apart, honest, wald_low.tolist(), wald_high.tolist()))),
             "note": ["; ".join(found.notes) for found in honest],
         },
         index=pd.Index(names, name="name"),
+        copy=False,
     )
     pieces = {n: found.pieces for n, found in zip(names, honest, strict=True) if found.pieces[1:]}
-    table.attrs = {"title": recipe.describe(), "sample": fit.describe(), "pieces": pieces}
+    table.attrs = {"title": recipe.describe(fit), "sample": fit.describe(), "pieces": pieces}
     return table
 
 
@@ -172,69 +123,62 @@ def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:
     ], vectors
 
 
-def _wald(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[Interval]:
-    return ranges(sandwich(fit, quantile.normal(alpha / 2)), contrasts, limits)
-
-
 def _solve(fit: Fit, contrasts: Array, recipe: Recipe) -> list[Interval]:
     if not contrasts.any(axis=1).all():
         raise InputError("a contrast is zero; it needs at least one weight that is not")
-    split = recipe.method != "wald"
-    if split:
-        fit.require_split(f"method={recipe.method!r}")
-        common.require_units(fit, 2, "an interval")
-    reasons = obstacles(fit, contrasts, split)
-    sound = [reason is None for reason in reasons]
-    solved = iter(_sound_intervals(fit, contrasts[sound], recipe) if any(sound) else [])
-    found = [
-        Interval(-np.inf, np.inf, notes=(reason,)) if reason else next(solved) for reason in reasons
-    ]
+    if recipe.splits == 1:
+        found = recipe.apply(fit, contrasts)
+    else:
+        each = replace(recipe, alpha=recipe.alpha / 2)
+        draws = [each.apply(other, contrasts) for other in resplit(fit, recipe.splits)]
+        found = [majority(row, recipe.limits.rtol) for row in zip(*draws, strict=True)]
     return _annotated(fit, contrasts, found, recipe)
 
 
-def _sound_intervals(fit: Fit, contrasts: Array, recipe: Recipe) -> list[Interval]:
-    alpha, within, limits = recipe.alpha, recipe.within, recipe.limits
-    if recipe.method == "wald":
-        ball = sandwich(fit, quantile.normal(alpha / 2), recipe.correction, recipe.rows)
-        found = ranges(ball, contrasts, limits)
-        if within is None:
-            return found
-        return [
-            ranges(_band(contrast, wald) & within, contrast[None], limits)[0]
-            for contrast, wald in zip(contrasts, found, strict=True)
-        ]
-    region = bounding_set(fit, alpha, recipe.bounding)
-    return slab_intervals(fit, contrasts, alpha, recipe.method, region, within, limits)
+def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
+    """The lower and the upper ends of the all-rows sandwich intervals."""
+    model, solution = fit.model, fit.model.solution
+    frame, columns = solution.frame, solution.orient(contrasts)
+    spreads = [
+        lengths(model.scores(frame.center, columns[:, part]).T)
+        for part in blocks(len(contrasts), model.units.rows, budget=2**24)
+    ]
+    half = quantile.normal(alpha / 2) * np.concatenate(spreads) / model.units.count
+    half[frame.drift(contrasts).any(axis=1)] = np.inf
+    return contrasts @ frame.center + np.array([-half, half])
 
 
-def _band(contrast: Array, ends: Interval) -> Set:
-    """The θ whose contrast lies between the ends of an interval."""
-    return Preimage(Box([ends.low], [ends.high]), contrast[None], np.zeros(1), None)
+def _apart(honest: Interval, low: float, high: float) -> float:
+    """The Hausdorff distance to Wald's interval."""
+    if len(honest.pieces) == 1 and high - low < np.inf:
+        return max(abs(honest.low - low), abs(honest.high - high))
+    wald = Interval(low, high)
+    return max(farthest(honest, wald)[0], farthest(wald, honest)[0])
 
 
 def _annotated(fit: Fit, contrasts: Array, found: list[Interval], recipe: Recipe) -> list[Interval]:
     """Add what a reader must know: gaps, the level that remains, and why one is empty or wide."""
-    notes: list[list[str]] = [[] for _ in found]
-    units = fit.model.units
-    if units.clusters is not None:
-        baseline = _wald(fit, contrasts, recipe.alpha, recipe.limits)
-        for note, honest, wald in zip(notes, found, baseline, strict=True):
-            if 10 * wald.width < honest.width and not honest.notes:
-                note.append(
+    added: list[list[str]] = [[] for _ in found]
+    if fit.model.units.clusters is not None and recipe.has_slab:
+        low, high = _wald(fit, contrasts, recipe.alpha)
+        for notes, honest, width in zip(added, found, high - low, strict=True):
+            if 10 * width < honest.width and not honest.notes:
+                notes.append(
                     f"over 10 times as wide as Wald's: the evaluation half has n = {fit.counts[1]} "
                     f"clusters for d = {fit.model.dim} coefficients"
                 )
-    for note, honest in zip(notes, found, strict=True):
-        if honest.is_empty and recipe.given_sets:
-            note.append("empty: the data reject the restrictions")
+    extra = recipe.miss_rate - recipe.alpha
+    for notes, honest in zip(added, found, strict=True):
+        if honest.is_empty and not any(note.startswith("empty") for note in honest.notes):
+            notes.append(f"empty: {recipe.why_empty}")
         if honest.pieces[1:]:
-            note.append(f"in pieces: {honest}")
-        if recipe.miss_rate > recipe.alpha:
-            note.append(
+            notes.append(f"in pieces: {honest}")
+        if extra > 0:
+            notes.append(
                 f"the level that remains is {max(0, 1 - recipe.miss_rate):.6g}, "
-                f"as the given set adds {recipe.miss_rate - recipe.alpha:.6g} to the miss rate"
+                f"as the given set adds {extra:.6g} to the miss rate"
             )
     return [
-        replace(honest, notes=(*honest.notes, *note)) if note else honest
-        for honest, note in zip(found, notes, strict=True)
+        replace(honest, notes=(*honest.notes, *notes)) if notes else honest
+        for honest, notes in zip(found, added, strict=True)
     ]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
+from setgeom.models.formula import design
 from setgeom.models.regression import LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
@@ -43,6 +44,16 @@ class IV(LinearMoments):
         if absorb is not None:
             self.absorb(absorb)
 
+    @classmethod
+    def from_formula(
+        cls, formula: str, frame: Any, clusters: Any = None, weights: Any = None, absorb: Any = None
+    ) -> Self:
+        """The model of a formula such as "y ~ w + [x ~ z1 + z2]", as in `Linear.from_formula`."""
+        data = design(
+            formula, frame, instruments=True, clusters=clusters, weights=weights, absorb=absorb
+        )
+        return cls(data.X, data.y, data.instruments, data.names, **data.extras).among(data.kept)
+
     @property
     def instruments(self) -> Array:
         return self.Z
@@ -66,18 +77,18 @@ class IV(LinearMoments):
     @cached_property
     def solution(self) -> Linearization:
         """Factor the Jacobian by the canonical correlations of X with the instruments."""
-        design, instruments = self.factors
-        cross = (self.Z @ instruments.basis).T @ self.units.weigh(self.X @ design.basis)
+        regressors, instruments = self.factors
+        cross = (self.Z @ instruments.basis).T @ self.units.weigh(self.X @ regressors.basis)
         left, correlations, right = np.linalg.svd(cross)
-        noise, root = max(design.noise, instruments.noise), self.units.count**0.5
+        noise, root = max(regressors.noise, instruments.noise), self.units.count**0.5
         rank = int((correlations > noise).sum())
         left, seen, strength = left[:, :rank], right[:rank], correlations[:rank, None]
         unseen = np.where(np.abs(right[rank:]) > noise, right[rank:], 0.0)
         frame = Frame(
             np.zeros(self.dim),
-            design.basis @ (seen / strength).T * root,
-            strength * seen @ design.inverse / root,
-            np.hstack([design.null, product(design.basis, unseen.T, noise)]) * root,
+            regressors.basis @ (seen / strength).T * root,
+            strength * seen @ regressors.inverse / root,
+            np.hstack([regressors.null, product(regressors.basis, unseen.T, noise)]) * root,
             np.empty((0, self.dim)),
             natural=False,
             noise=noise,
@@ -86,10 +97,10 @@ class IV(LinearMoments):
         return self.solve(Linearization(frame, dual, slope))
 
 
-def residualize(values: Array, design: Array, basis: Array) -> tuple[Array, Array]:
-    """Regress columns on a design that `basis` whitens: the residuals and the coefficients."""
-    coefficients = basis @ (basis.T @ (design.T @ values))
-    rest = values - design @ coefficients
-    mend = basis @ (basis.T @ (design.T @ rest))  # the second step mends rounding
-    rest -= design @ mend
+def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:
+    """Regress columns on a matrix that `basis` whitens: the residuals and the coefficients."""
+    coefficients = basis @ (basis.T @ (matrix.T @ values))
+    rest = values - matrix @ coefficients
+    mend = basis @ (basis.T @ (matrix.T @ rest))  # the second step mends rounding
+    rest -= matrix @ mend
     return rest, coefficients + mend

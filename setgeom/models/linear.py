@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.models.base import Linearization
+from setgeom.models.formula import design
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.linalg import whiten
 
@@ -31,6 +32,17 @@ class Linear(LinearMoments):
         super().__init__(X, y, names, clusters, weights)
         if absorb is not None:
             self.absorb(absorb)
+
+    @classmethod
+    def from_formula(
+        cls, formula: str, frame: Any, clusters: Any = None, weights: Any = None, absorb: Any = None
+    ) -> Self:
+        """The model of a formula such as "y ~ x + C(g)". The other arguments name columns.
+
+        An intercept is added unless the formula says "- 1". Rows with missing values are dropped.
+        """
+        data = design(formula, frame, clusters=clusters, weights=weights, absorb=absorb)
+        return cls(data.X, data.y, data.names, **data.extras).among(data.kept)
 
     @property
     def weighted_design(self) -> Array:

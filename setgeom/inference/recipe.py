@@ -1,0 +1,145 @@
+"""The options of an interval, and the one place where they choose its method."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, check_choice
+from setgeom.errors import InputError
+from setgeom.inference import common
+from setgeom.inference import critical as quantile
+from setgeom.inference.anderson_rubin import reduction
+from setgeom.inference.controls import anderson_rubin_intervals, anderson_rubin_region
+from setgeom.inference.estimability import obstacles
+from setgeom.inference.slab import bounding_set, slab_intervals
+from setgeom.inference.wald import sandwich
+from setgeom.measures.project import ranges
+from setgeom.models.base import Fit
+from setgeom.models.iv import IV
+from setgeom.results import Interval
+from setgeom.sets.base import Preimage, Set
+from setgeom.sets.parallelotope import Box
+from setgeom.solvers.bounds import Limits
+
+METHODS = {"sen": "SeN slab", "spn": "SpN slab", "wald": "Wald", "anderson_rubin": "Anderson–Rubin"}
+BOUNDING = {"ellipsoid": "score ellipsoid", "spn": "SpN box", "sen": "SeN set"}
+MAX_SPLITS = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How intervals are made: the options of `interval` and `intervals`."""
+
+    alpha: float
+    method: str
+    bounding: Any
+    within: Set | None
+    splits: int
+    rows: str
+    correction: str | None
+    limits: Limits
+
+    @property
+    def has_slab(self) -> bool:
+        return self.method in ("sen", "spn")
+
+    @property
+    def given_sets(self) -> list[Set]:
+        return [region for region in (self.bounding, self.within) if isinstance(region, Set)]
+
+    @property
+    def miss_rate(self) -> float:
+        """α, plus that of any confidence set that the user passed."""
+        return self.alpha + sum(region.alpha or 0.0 for region in self.given_sets)
+
+    @property
+    def why_empty(self) -> str:
+        if self.given_sets:
+            return "the data reject the restrictions"
+        if self.splits > 1:
+            return "no value is covered in more than half of the splits"
+        return "the slab misses the bounding set"
+
+    def check(self, fit: Fit) -> None:
+        check_choice(self.method, "method", METHODS)
+        if self.method != "wald" and (self.rows != "all" or self.correction is not None):
+            raise InputError('`rows` and `correction` belong to method="wald"')
+        if not isinstance(self.bounding, Set):
+            check_choice(self.bounding, "bounding", BOUNDING)
+        elif not self.has_slab:
+            raise InputError(f"method={self.method!r} has no slab to bound; use `within`")
+        if not isinstance(self.within, Set | None):
+            raise InputError(f"within must be a set, not {type(self.within).__name__}")
+        for region in self.given_sets:
+            if region.dim != fit.model.dim:
+                raise InputError(
+                    f"the set has {region.dim} coordinates, and the fit has {fit.model.dim}"
+                )
+            naming.common_names(fit.names, region.names)
+        self._check_splits(fit)
+        if self.has_slab:
+            fit.require_split(f"method={self.method!r}")
+            common.require_units(fit, 2, "an interval")
+        elif self.method == "anderson_rubin":
+            reduction(fit)  # which refuses a model that it has no meaning for
+
+    def describe(self, fit: Fit) -> str:
+        text, bounding = METHODS[self.method], self.bounding
+        if self.has_slab:
+            given = isinstance(bounding, Set)
+            text += f" in the {(bounding.label or 'given set') if given else BOUNDING[bounding]}"
+        if self.splits > 1:
+            text += f", merged over {self.splits} splits"
+        if isinstance(fit.model, IV) and self.method != "anderson_rubin":
+            text += ", assuming strong instruments"
+        return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
+
+    def apply(self, fit: Fit, contrasts: Array) -> list[Interval]:
+        """The intervals from one split."""
+        reasons = obstacles(fit, contrasts, self.has_slab)
+        sound = [reason is None for reason in reasons]
+        solved = iter(self._solve(fit, contrasts[sound]) if any(sound) else [])
+        return [
+            Interval(-np.inf, np.inf, notes=(reason,)) if reason else next(solved)
+            for reason in reasons
+        ]
+
+    def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
+        alpha, within, limits = self.alpha, self.within, self.limits
+        if self.has_slab:
+            region = bounding_set(fit, alpha, self.bounding)
+            return slab_intervals(fit, contrasts, alpha, self.method, region, within, limits)
+        if self.method == "wald":
+            ball = sandwich(fit, quantile.normal(alpha / 2), self.correction, self.rows)
+            found = ranges(ball, contrasts, limits)
+        else:
+            found = anderson_rubin_intervals(fit, contrasts, alpha, limits)
+        for row, contrast in enumerate(contrasts):
+            if within is not None and not _stands(found[row], within):
+                band = Box([found[row].low], [found[row].high])
+                region = Preimage(band, contrast[None], np.zeros(1), None) & within
+                if self.method == "anderson_rubin":
+                    region &= anderson_rubin_region(fit, contrast, alpha)
+                found[row] = ranges(region, contrast[None], limits)[0]
+        return found
+
+    def _check_splits(self, fit: Fit) -> None:
+        splits = self.splits
+        if isinstance(splits, bool) or not (
+            isinstance(splits, Integral) and 0 < splits <= MAX_SPLITS
+        ):
+            raise InputError(f"splits must be an integer from 1 to {MAX_SPLITS}, not {splits!r}")
+        if splits > 1:
+            if not self.has_slab and self.rows == "all":
+                raise InputError(
+                    f"method={self.method!r} uses all rows, so there are no splits to merge"
+                )
+            fit.require_split(f"splits={splits}")
+
+
+def _stands(interval: Interval, within: Set) -> bool:
+    """Whether a restriction leaves both witnesses, and so the interval, as they are."""
+    return all(witness is not None and within.contains(witness) for witness in interval.witnesses)
