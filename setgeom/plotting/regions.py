@@ -1,0 +1,271 @@
+"""Pictures of sets: one plane, all pairs of coordinates, and the notebook's thumbnail."""
+
+import io
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, as_array
+from setgeom.errors import InputError, SetgeomError
+from setgeom.measures.polygon import check_window
+from setgeom.measures.project import project, ranges
+from setgeom.plotting.layers import LIMITS, Layer
+from setgeom.plotting.style import plain, stroke
+from setgeom.sets.base import Set
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_PAIRED = 12
+"""The most coordinates in a corner plot."""
+
+_MARKERS = {"Estimate": "+", "True value": "*"}
+_SPARE_MARKERS = "xD^sv"
+
+
+def plot(
+    set_or_dict: Any,
+    coords: Any = None,
+    ax: "Axes | None" = None,
+    *,
+    window: Any = None,
+    estimate: Any = None,
+    truth: Any = None,
+    points: Mapping[str, Any] | None = None,
+    diameter: bool = False,
+    contrast: Any = None,
+) -> "Axes":
+    """Draw a set, a list of sets or a mapping from labels to sets, and return the Axes.
+
+    `coords` chooses two coordinates, and `window` is `(xmin, ymin, xmax, ymax)`. `estimate`,
+    `truth` and the labelled `points` are marked. `diameter=True` joins the two witnesses of each
+    set's diameter, and `contrast` marks the points at which that contrast is least and greatest.
+    """
+    sets, names, dim = _gather(set_or_dict)
+    pair = _chosen(coords, names, dim)
+    layers = [Layer(label, region, pair) for label, region in sets]
+    marks = _marks(estimate, truth, points, names, dim, pair)
+    window = check_window(window)
+    if window is None:
+        spots = [*(layer.landmarks for layer in layers), *marks.values()]
+        if ax is not None and ax.has_data():
+            spots.append(ax.viewLim.get_points())
+        window = np.ravel([_span(values) for values in np.vstack(spots).T], order="F")
+    own = ax is None
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+        _open_frame(ax)
+    handles = ax.get_legend_handles_labels()[0]
+    stated = None if ax.get_title() else layers[0].kind
+    if stated and all(layer.kind == stated for layer in layers):
+        ax.set_title(_title(stated, sets), fontsize="medium")
+    else:
+        stated = "set" if stated else None
+    outlines = _panel(ax, layers, window, stated, len(handles))
+    for layer, outline in zip(layers, outlines, strict=True):
+        outlines = outlines + _witnesses(ax, layer, outline.get_color(), diameter, contrast)
+    handles += outlines[: len(layers)] + _mark(ax, marks) + outlines[len(layers) :]
+    _name_axes(ax, names or naming.default_names(dim), pair)
+    place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "frameon": False} if own else {}
+    ax.legend(handles=list({h.get_label(): h for h in handles}.values()), fontsize="small", **place)
+    return ax
+
+
+def plot_pairs(
+    set_or_dict: Any,
+    coords: Any = None,
+    *,
+    estimate: Any = None,
+    truth: Any = None,
+    points: Mapping[str, Any] | None = None,
+) -> "Figure":
+    """A corner plot: the projection on each pair of `coords`, and on each alone on the diagonal.
+
+    The arguments are those of `plot`. By default all coordinates are shown.
+    """
+    from matplotlib import pyplot
+
+    sets, names, dim = _gather(set_or_dict)
+    kept = _chosen(coords, names, dim)
+    count = len(kept)
+    if not 2 <= count <= MAX_PAIRED:
+        raise InputError(f"a corner plot takes 2 to {MAX_PAIRED} `coords`, not {count}")
+    marks = _marks(estimate, truth, points, names, dim, kept)
+    panels = {
+        (x, y): [Layer(label, region, (kept[x], kept[y])) for label, region in sets]
+        for x, y in combinations(range(count), 2)
+    }
+    spots = [[point[:, axis] for point in marks.values()] for axis in range(count)]
+    for pair, layers in panels.items():
+        for side, axis in enumerate(pair):
+            spots[axis] += [layer.landmarks[:, side] for layer in layers]
+    spans = np.array([_span(np.concatenate(values)) for values in spots])
+
+    size = 2.4 + 1.5 * count
+    figure = pyplot.figure(figsize=(size, size), layout="constrained")
+    grid, shown = figure.add_gridspec(count, count), names or naming.default_names(dim)
+    for (x, y), layers in panels.items():
+        ax = figure.add_subplot(grid[y, x])
+        handles = _panel(ax, layers, spans[[x, y]].T.ravel(), None, 0)
+        handles += _mark(ax, {label: point[:, [x, y]] for label, point in marks.items()})
+        _name_axes(ax, shown, (kept[x], kept[y]))
+    # A set may be unbounded, or need a hull, in some panels only; the legend has the fullest entry.
+    for index, handle in enumerate(handles[: len(sets)]):
+        entries = (
+            layers[index].caption(spans[list(pair)].T.ravel(), "set")
+            for pair, layers in panels.items()
+        )
+        handle.set_label(max(entries, key=len))
+    extents = [ranges(region, np.eye(dim)[kept], LIMITS) for _, region in sets]
+    for axis, span in enumerate(spans):
+        ax = figure.add_subplot(grid[axis, axis], xlim=span, ylim=(-0.7, len(sets) + 0.7))
+        _diagonal(ax, [extent[axis].pieces for extent in extents], span)
+        ax.set_xlabel(plain(shown[kept[axis]]))
+    for ax in figure.axes:
+        _open_frame(ax)
+        ax.locator_params(axis="x", nbins=3)
+        ax.label_outer()
+    figure.legend(handles=handles, loc="upper right", frameon=False, title=_title("set", sets))
+    return figure
+
+
+def notebook_svg(s: Set) -> str | None:
+    """A small picture of a planar set, or None for a set that cannot be drawn."""
+    if s.dim != 2:
+        return None
+    from matplotlib.figure import Figure
+
+    figure, text = Figure(figsize=(4, 3.2), layout="constrained"), io.StringIO()
+    try:
+        _open_frame(plot(s, ax=figure.subplots()))
+    except SetgeomError:
+        return None
+    figure.savefig(text, format="svg", metadata={"Date": None})
+    return text.getvalue()
+
+
+def _gather(given: Any) -> tuple[list[tuple[str, Set]], naming.Names | None, int]:
+    """The labelled sets, and the names and the number of the coordinates that they share."""
+    if isinstance(given, Mapping):
+        labels, sets = list(given), list(given.values())
+    else:
+        sets = list(given) if isinstance(given, list | tuple) else [given]
+        numbered = [f"Set {index + 1}" for index in range(len(sets))] if sets[1:] else ["Set"]
+        labels = [getattr(s, "label", None) or n for s, n in zip(sets, numbered, strict=False)]
+    if not sets or not all(isinstance(s, Set) for s in sets):
+        raise InputError("give a set, a list of sets or a mapping from labels to sets")
+    if len(dims := {s.dim for s in sets}) > 1:
+        raise InputError(f"sets of dimensions {sorted(dims)} cannot share a picture")
+    names = reduce(naming.common_names, (s.names for s in sets))
+    return list(zip(map(str, labels), sets, strict=True)), names, sets[0].dim
+
+
+def _chosen(coords: Any, names: naming.Names | None, dim: int) -> list[int]:
+    return list(range(dim)) if coords is None else naming.coordinates(coords, names, dim)
+
+
+def _marks(
+    estimate: Any, truth: Any, points: Any, names: naming.Names | None, dim: int, kept: list[int]
+) -> dict[str, Array]:
+    """Each labelled point as a row. It has all the coordinates, or only those that are shown."""
+    marks = {}
+    for label, point in {"Estimate": estimate, "True value": truth, **(points or {})}.items():
+        if point is None:
+            continue
+        if len(kept) < dim and not hasattr(point, "keys") and np.size(point) == len(kept):
+            marks[label] = as_array(point, "a marked point", (len(kept),))[None]
+        else:
+            marks[label] = naming.points(point, names, dim)[0][:, kept]
+    return marks
+
+
+def _span(values: Array) -> tuple[float, float]:
+    """Axis limits that take in the values, with a margin."""
+    low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
+    margin = 0.06 * (high - low) if high - low > 1e-13 * abs(high) else max(abs(high) / 10, 0) or 1
+    return low - margin, high + margin
+
+
+def _title(kind: str, sets: Sequence[tuple[str, Set]]) -> str:
+    alpha, *others = {region.alpha for _, region in sets}
+    level = "" if others or alpha is None else f"{100 * max(0, 1 - alpha):.6g}% confidence "
+    subject = f"{level}set{'s' * (len(sets) > 1)}"
+    if kind != "set":
+        return f"{subject[0].upper()}{subject[1:]}: {kind}" if level else kind.capitalize()
+    return subject if level else f"The {subject}"
+
+
+def _open_frame(ax: "Axes") -> None:
+    """Keep the frame off the window's edge, where it would seem to close a set that is cut."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_position(("outward", 6))
+
+
+def _name_axes(ax: "Axes", names: naming.Names, pair: Sequence[int]) -> None:
+    ax.set(xlabel=plain(names[pair[0]]), ylabel=plain(names[pair[1]]))
+
+
+def _panel(
+    ax: "Axes", layers: list[Layer], window: Array, stated: str | None, first: int
+) -> list[Any]:
+    """Draw the layers in the styles from `first` on, and return their labelled outlines."""
+    outlines = []
+    for index, layer in enumerate(layers, first):
+        outlines.append(layer.draw(ax, window, index, 0.06 + 0.16 / len(layers) ** 2))
+        outlines[-1].set_label(layer.caption(window, stated))
+    ax.set(xlim=window[::2], ylim=window[1::2])
+    ax.locator_params(nbins=5)
+    return outlines
+
+
+def _mark(ax: "Axes", marks: dict[str, Array]) -> list[Any]:
+    handles = []
+    spare = iter(_SPARE_MARKERS * len(marks))
+    for label, point in marks.items():
+        marker = _MARKERS.get(label) or next(spare)
+        size = 8 if label in _MARKERS else 5
+        handles += ax.plot(*point.T, marker, color="black", ms=size, zorder=4, label=plain(label))
+    return handles
+
+
+def _witnesses(ax: "Axes", layer: Layer, color: str, diameter: bool, contrast: Any) -> list[Any]:
+    """Mark the witnesses that exist. In more dimensions they are those of the whole set."""
+    region, handles = layer.region, []
+
+    def show(ends: Any, style: str, text: str) -> None:
+        if found := [end[list(layer.coords)] for end in ends if end is not None]:
+            options = {"color": color, "ms": 5, "lw": 0.9, "mfc": "white", "zorder": 3}
+            handles.extend(ax.plot(*np.transpose(found), style, label=plain(text), **options))
+
+    if diameter:
+        import setgeom
+
+        widest = setgeom.diameter(region)
+        ends = () if widest.witness is None else widest.witness
+        show(ends, "o-", f"Diameter of {layer.label}: {widest.value:.3g} ({widest.status})")
+    if contrast is not None:
+        vector = naming.direction(contrast, region.names, region.dim)
+        text = naming.describe(vector, region.names or naming.default_names(region.dim))
+        extent = project(region, vector)
+        show(extent.witnesses, "s", f"{text} on {layer.label}: {extent}")
+    return handles
+
+
+def _diagonal(ax: "Axes", pieces: list[Any], span: Array) -> None:
+    """One bar for each set's range, with an arrowhead where it goes on."""
+    for index, parts in enumerate(pieces):
+        for ends in parts:
+            shown, style = np.clip(ends, *span), stroke(index)
+            height = len(pieces) - 1 - index
+            ax.plot(shown, [height] * 2, linewidth=1.6, **style)
+            for end, cut, arrow in zip(shown, shown != ends, "<>", strict=True):
+                ax.plot(end, height, arrow if cut else "|", color=style["color"], clip_on=False)
+    ax.yaxis.set_visible(False)
+    ax.spines["left"].set_visible(False)

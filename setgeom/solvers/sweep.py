@@ -1,0 +1,111 @@
+"""The part of a set that lies in the square [-1, 1]², traced from its vertical chords.
+
+Lines are added where the outline bends, where it turns a corner and where the number of chords
+changes. Between two such changes each chord sweeps out a simple strip, and the strips are joined.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, nonzero
+
+_CORNER = 0.15
+"""The turn, in radians, above which a vertex may hide a corner."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """How to question a set, and how hard.
+
+    `crossings(x)` gives the y at which membership may change on each vertical line, padded with
+    NaN. Nothing narrower than `finest` is resolved. A slab between two lines is cut in at most
+    `fan` parts at a time, and at most `max_lines` lines are drawn.
+    """
+
+    crossings: Callable[[Array], Array]
+    inside: Callable[[Array], Array]
+    finest: float
+    fan: int
+    max_lines: int
+
+    def chords(self, x: Array) -> Array:
+        """The lower and upper ends of the chords on each line in turn, padded with NaN."""
+        rim = np.ones((len(x), 1))
+        edges = np.sort(np.hstack([-rim, self.crossings(x).clip(-1, 1), rim]), axis=1)
+        edges[:, 1:][np.diff(edges, axis=1) < 1e-3 * self.finest] = np.nan
+        edges.sort(axis=1)
+        middles = (edges[:, :-1] + edges[:, 1:]) / 2
+        line, stretch = np.nonzero(~np.isnan(middles))
+        member = np.zeros((len(x), edges.shape[1] + 1), dtype=bool)
+        member[line, stretch + 1] = self.inside(np.column_stack([x[line], middles[line, stretch]]))
+        change = member[:, 1:] != member[:, :-1]
+        return np.sort(np.where(change, edges, np.nan), axis=1)[:, : change.sum(axis=1).max()]
+
+    def trace(self, x: Array, rtol: float) -> Any:
+        """The geometry, with its area right to about `rtol`, starting from the lines at `x`."""
+        x = np.unique(np.append(x[np.abs(x) < 1], [-1.0, 1.0]))
+        x = x[np.append(True, np.diff(x) > self.finest)]
+        ends = self.chords(x)
+        while (new := self._next_lines(x, ends, rtol)).size:
+            order = np.argsort(np.append(x, new))
+            x, ends = np.append(x, new)[order], _stack(ends, self.chords(new))[order]
+        return self._join(x, ends)
+
+    def _next_lines(self, x: Array, ends: Array, rtol: float) -> Array:
+        width = np.diff(x)
+        changes = _changes(ends)
+        slopes = np.diff(ends, axis=0) / width[:, None]
+        slopes[changes] = np.nan
+        # A parabola with second divided difference D leaves its chord by the area D width³ / 6.
+        bend = _beside(np.diff(slopes, axis=0) / (x[2:] - x[:-2])[:, None])
+        roots = width * np.cbrt(bend / 6)
+        heights = np.nansum(ends[:, 1::2] - ends[:, ::2], axis=1)
+        allowed = 0.2 * rtol * np.trapezoid(heights, x)
+        # The fewest lines that meet the allowance leave the same error in every slab.
+        parts = np.ceil(0.8 * roots * np.sqrt(roots.sum() / nonzero(allowed)))
+        parts[changes | (_beside(np.diff(np.arctan(slopes), axis=0)) > _CORNER)] = self.fan
+        extra = np.where(width > self.finest, parts.clip(1, self.fan) - 1, 0).astype(int)
+        widest = np.argsort(-width)
+        extra[widest[np.cumsum(extra[widest]) > self.max_lines - len(x)]] = 0
+        slab = np.repeat(np.arange(len(width)), extra)
+        place = 1 + np.arange(len(slab)) - np.searchsorted(slab, slab)
+        return x[slab] + width[slab] * place / (extra[slab] + 1)
+
+    def _join(self, x: Array, ends: Array) -> Any:
+        import shapely
+
+        jumps = (np.abs(np.diff(ends, axis=0)) > self.finest**0.25).any(axis=1)
+        breaks = 1 + np.flatnonzero(_changes(ends) | jumps & (np.diff(x) <= self.finest))
+        # Strips on either side of a break meet halfway, at the very same x, and so merge.
+        seams = [-1.0, *(x[breaks - 1] + x[breaks]) / 2, 1.0]
+        strips = []
+        for (first, last), seam in zip(
+            pairwise([0, *breaks, len(x)]), pairwise(seams), strict=True
+        ):
+            across = np.concatenate([seam[:1], x[first:last], seam[1:]])
+            rows = ends[np.arange(first - 1, last + 1).clip(first, last - 1)]
+            for low, high in rows[:, ~np.isnan(rows[0])].T.reshape(-1, 2, len(rows)):
+                ring = np.append(across, across[::-1]), np.append(low, high[::-1])
+                strips.append(shapely.polygons(np.column_stack(ring)))
+        return shapely.simplify(shapely.union_all(strips), self.finest)
+
+
+def _changes(ends: Array) -> Array:
+    """Which slabs have different numbers of chords on their two sides."""
+    return np.diff(np.isnan(ends).sum(axis=1)) != 0
+
+
+def _beside(values: Array) -> Array:
+    """For each slab, the largest magnitude on its two lines, given values on the inner lines."""
+    largest = np.concatenate([[0], np.fmax.reduce(np.abs(values), axis=1, initial=0), [0]])
+    return np.maximum(largest[:-1], largest[1:])
+
+
+def _stack(first: Array, second: Array) -> Array:
+    rows = np.full((len(first) + len(second), max(first.shape[1], second.shape[1])), np.nan)
+    rows[: len(first), : first.shape[1]], rows[len(first) :, : second.shape[1]] = first, second
+    return rows
