@@ -1,0 +1,160 @@
+"""Sets from likelihoods: universal inference, its two refinements, and the likelihood ratio."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, as_array, check_choice
+from setgeom.errors import InputError
+from setgeom.inference import common
+from setgeom.inference import critical as quantile
+from setgeom.models.base import Fit, Model
+from setgeom.models.linear import Linear
+from setgeom.sets.base import Set
+from setgeom.sets.ellipsoid import square_root
+from setgeom.sets.leastsquares import LossEllipsoid
+from setgeom.sets.radial import Quartic
+from setgeom.solvers.losses import Losses
+
+_LARGEST_EXPONENT = 500
+_BOUNDLESS = (
+    "the pilot half is fitted so closely that the set outgrows floating point and is taken as "
+    "the whole space; give sigma, or more rows"
+)
+
+
+def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> Set:
+    """The split likelihood-ratio set: every θ with Σ log p(θ̃) / p(θ) <= log(1/α).
+
+    Its guarantee holds at any sample size, but only if the model is right. `sigma` is the error
+    standard deviation of a linear regression; None profiles it out.
+    """
+    alpha = _check(fit, alpha, "the universal set")
+    _require_independent_rows(fit, "the universal set")
+    losses, threshold = _evaluation_losses(fit), -math.log(alpha)
+    if sigma is None:
+        slack = _profiled_slack(fit, losses, threshold)
+    else:
+        sigma = _positive(sigma, "sigma")
+        slack = sigma * sigma * threshold
+    notes = (_BOUNDLESS,) if slack == math.inf else ()
+    return LossEllipsoid(losses, slack, fit.names).labelled("Universal", alpha, notes)
+
+
+def studentized(fit: Fit, alpha: float = 0.05) -> Set:
+    """Every θ with mean λ <= z(α) sd(λ) / √n, where λ = log p(θ̃) - log p(θ) for each unit.
+
+    The model need not be right. The set is conservative, the more so with many coefficients.
+    """
+    alpha = _check(fit, alpha, "the studentized set")
+    common.require_units(fit, 2, "the studentized set")
+    region = Quartic(_evaluation_losses(fit), quantile.normal(alpha), 0.0, fit.names)
+    return region.labelled("Studentized", alpha)
+
+
+def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation") -> Set:
+    """The studentized set with ½ (θ - θ̃)'H(θ - θ̃) added to mean λ, which removes its slack.
+
+    H is the mean Hessian of -log p at θ̃ on the "evaluation" or the "pilot" half, or a matrix.
+    For linear regression take σ = 1, so that H is X'X over the number of rows or clusters.
+    """
+    alpha = _check(fit, alpha, "the bias-corrected set")
+    common.require_units(fit, 2, "the bias-corrected set")
+    penalty = _penalty(fit, hessian)
+    region = Quartic(_evaluation_losses(fit), quantile.normal(alpha), penalty, fit.names)
+    return region.labelled("Bias-corrected", alpha)
+
+
+def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) -> Set:
+    """Every θ with 2 [max log L - log L(θ)] <= χ²(df; α), on all rows.
+
+    `df` is the number of coefficients by default. With 1, projections are profile intervals. A
+    linear regression's error variance is profiled out.
+    """
+    alpha = _check(fit, alpha, "the likelihood-ratio set", split=False)
+    _require_independent_rows(fit, "the likelihood-ratio set")
+    frame, rows = fit.model.solution.frame, fit.model.units.rows
+    limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
+    if rows <= frame.rank:
+        raise InputError(
+            f"too few rows for the likelihood-ratio set: {rows} rows and {frame.rank} coefficients "
+            "leave nothing to estimate the error variance from"
+        )
+    losses = _losses(fit.model, frame.center)
+    growth = math.expm1(min(limit / rows, _LARGEST_EXPONENT))
+    slack = float(losses.residuals @ losses.residuals) / 2 * growth
+    return LossEllipsoid(losses, slack, fit.names).labelled("Likelihood ratio", alpha)
+
+
+def _check(fit: Fit, alpha: float, what: str, split: bool = True) -> float:
+    alpha = common.check(fit, alpha)
+    if not isinstance(fit.model, Linear):
+        raise InputError(
+            f"{what} needs a likelihood, which {type(fit.model).__name__} does not have; "
+            "use a set built on moments, such as sen"
+        )
+    if split:
+        fit.require_split(what)
+    return alpha
+
+
+def _require_independent_rows(fit: Fit, what: str) -> None:
+    units = fit.model.units
+    if units.clusters is not None or (units.weights is not None and np.ptp(units.weights)):
+        cause = "weights" if units.clusters is None else "clusters"
+        raise InputError(f"{what} loses its coverage with {cause}; use studentized instead")
+
+
+def _positive(value: Any, what: str) -> float:
+    number = float(value if isinstance(value, float) else as_array(value, what, ()))
+    if not 0 < number < math.inf:
+        raise InputError(f"{what} must be a positive number, not {value!r}")
+    return number
+
+
+def _losses(model: Model, pivot: Array) -> Losses:
+    assert isinstance(model, Linear)
+    residuals, units = model.residuals(pivot), model.units
+    if units.weights is not None:
+        residuals = residuals * np.sqrt(units.weights)
+    return Losses(pivot, model.weighted_design, residuals, units.groups)
+
+
+def _evaluation_losses(fit: Fit) -> Losses:
+    if "losses" not in fit.cache:
+        fit.cache["losses"] = _losses(fit.evaluation, fit.pilot_solution.frame.center)
+    return fit.cache["losses"]
+
+
+def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
+    """Half of nσ̃² exp(RSS(θ̃) / nσ̃² - 1 + 2 log(1/α) / n) - RSS(θ̃)."""
+    pilot, count = fit.counts
+    if fit.estimator is None and pilot <= fit.pilot_solution.frame.rank:
+        raise InputError(
+            f"too few rows to estimate sigma: the pilot half has {pilot}, no more than the number "
+            "of coefficients; give sigma, or more rows"
+        )
+    if "pilot variance" not in fit.cache:
+        fit.cache["pilot variance"] = np.mean(_losses(fit.pilot, losses.pivot).residuals ** 2)
+    expected = count * float(fit.cache["pilot variance"])
+    observed = float(losses.residuals @ losses.residuals)
+    if observed >= _LARGEST_EXPONENT * expected:
+        return math.inf if observed else 0.0
+    excess = observed / expected - 1
+    exponent = excess + 2 * threshold / count
+    if exponent > _LARGEST_EXPONENT:
+        return math.inf
+    return expected * max(math.expm1(exponent) - excess, 0.0) / 2
+
+
+def _penalty(fit: Fit, hessian: Any) -> Array | float:
+    """A root of nH, or the multiple of the evaluation half's X'X that nH is."""
+    if isinstance(hessian, str):
+        check_choice(hessian, "hessian", ("evaluation", "pilot"))
+        if hessian == "evaluation":
+            return 1.0
+        root = fit.pilot_solution.frame.inverse
+    else:
+        root = square_root(as_array(hessian, "hessian", (fit.model.dim,) * 2), "hessian").T
+    return root * fit.counts[1] ** 0.5
