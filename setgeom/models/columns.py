@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from setgeom.errors import InputError
+
+MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+"""How programs write a missing number. Among categories the same words may be names."""
 
 # Digits as people write them: with signs, currencies, percent signs and any separators.
 _NUMBER_LIKE = r"[^\w]*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[^\w]*"
@@ -16,6 +17,10 @@ _NUMERIC = ("boolean", "decimal", "floating", "integer", "mixed-integer-float", 
 
 class NotNumericError(InputError):
     """Text in a column that should hold numbers."""
+
+
+class UnknownColumnError(InputError):
+    """A name that no column has."""
 
 
 class Columns:
@@ -46,7 +51,7 @@ class Columns:
             odd = [n for n in self.names if name in n and not n.isidentifier()]
             close = odd or difflib.get_close_matches(name, self.names, n=1)
             hint = f" Did you mean {quoted(close[0])}?" if close else ""
-            raise InputError(f"unknown column {name!r}; the columns are {shown}.{hint}")
+            raise UnknownColumnError(f"unknown column {name!r}; the columns are {shown}.{hint}")
         if self.names.count(found) > 1:
             raise InputError(f"{self.names.count(found)} columns are named {found!r}; rename them")
         return found
@@ -72,15 +77,18 @@ class Columns:
         if is_numeric(column) or factor and not is_text(column):
             return
         counts = column.dropna().astype(str).value_counts(sort=False)
+        counts = counts.drop(list(MISSING_MARKS), errors="ignore")
         texts = pd.Series(counts.index, dtype=object)
         like = texts.str.fullmatch(_NUMBER_LIKE).to_numpy(dtype=bool)
-        if factor and 2 * like.sum() < len(like) and 2 * counts[like].sum() < counts.sum():
+        mostly = 2 * like.sum() >= len(like) > 0 or 2 * counts[like].sum() > counts.sum()
+        if factor and not mostly:
             return
-        strays = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        words = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        strays = column.notna() & column.astype(str).isin(words if len(words) else MISSING_MARKS)
         hint = f"; if it holds categories, write C({quoted(name)})" if factor else ""
-        if strays.empty:
+        if not strays.any():
             raise InputError(f"column {name!r} holds numbers as text or labels: convert it{hint}")
-        first = int(np.argmax(column.notna() & column.astype(str).isin(strays)))
+        first = int(strays.argmax())
         raise NotNumericError(
             f"column {name!r} {'looks numeric' if factor else 'must be numeric'}, but "
             f"{self.place(first)} holds {str(column.iloc[first])!r}{hint}"

@@ -104,7 +104,7 @@ class _Sample:
         self.scope = dict(parsing.functions())
         for position, column in self.given.items():
             raw = column if self.rows == len(column) else column[self.kept].reset_index(drop=True)
-            self.scope[f"raw{position}"] = self.scope[f"x{position}"] = raw
+            self.scope[f"raw{position}"] = self.scope[f"x{position}"] = raw.infer_objects()
             if is_numeric(raw):  # in floating point no power overflows, and True + True is 2
                 self.scope[f"x{position}"] = raw.astype(float)
         self.values: dict[Expression, Any] = {}
@@ -173,12 +173,7 @@ class _Sample:
             self.check_columns(factor, as_factors=True)
             for position in factor.positions:
                 self._check_finite(self.scope[f"x{position}"], self.columns.names[position])
-            hint = (
-                "; its columns are floats, so compare them, as in x == 1"
-                if "~" in factor.code or "&" in factor.code or "|" in factor.code
-                else ""
-            )
-            raise InputError(f"cannot compute {factor.label}: {error}{hint}") from None
+            raise InputError(f"cannot compute {factor.label}: {error}") from None
         shape = np.shape(next(iter(values.values())) if isinstance(values, dict) else values)
         if shape[:1] != (self.rows,):
             raise InputError(f"{factor.label} must give one value for each row")
@@ -233,7 +228,7 @@ class _Sample:
                 f"{cause if 10 * full[widest] > width else ''}"
             )
 
-    def refuse(self, bad: Array, problem: str) -> None:
+    def refuse(self, bad: Any, problem: str) -> None:
         if bad.any():
             first, others = np.flatnonzero(self.kept)[bad.argmax()], int(bad.sum()) - 1
             more = f" and {others:,} more" if others else ""

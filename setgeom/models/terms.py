@@ -5,6 +5,7 @@ import builtins
 import keyword
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -119,7 +120,7 @@ def _expand(formula: str, text: str, available: list[str]) -> tuple[Any, ...]:
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
-    parser = DefaultFormulaParser(feature_flags={"twosided", "multistage"})  # type: ignore[arg-type]
+    parser = DefaultFormulaParser(feature_flags={"twosided", "multistage"})
     context = {"__formulaic_variables_available__": available}
     try:
         if _products(parser.get_ast(text, context=context), len(available)) > MAX_PRODUCTS:
@@ -131,6 +132,8 @@ def _expand(formula: str, text: str, available: list[str]) -> tuple[Any, ...]:
         right = parsed.rhs
         if not hasattr(right, "deps"):
             return list(parsed.lhs), list(right), [], []
+        if sum(t.origin is not None for t in right.root) != sum(len(s.lhs) for s in right.deps):
+            raise SyntaxError("a part [x ~ z] can only be added; put interactions inside it")
         return (
             list(parsed.lhs),
             [term for term in right.root if term.origin is None],
@@ -142,7 +145,7 @@ def _expand(formula: str, text: str, available: list[str]) -> tuple[Any, ...]:
     except (FormulaicError, SyntaxError) as error:
         reason = _ALIAS.sub("...", str(error).partition("\n")[0])
     except Exception:  # formulaic meets a misplaced part with whatever error comes first
-        reason = "Its parts are not where they belong."
+        reason = "it needs an outcome, one ~ and the terms"
     raise InputError(
         f"cannot read the formula {formula!r}: {reason.rstrip('.')}. Write it like 'y ~ a + b' or "
         "'y ~ w + [x ~ z]', with backticks round a name that holds spaces or symbols"
@@ -166,8 +169,9 @@ def _products(tree: Any, available: int) -> float:
             case ":":
                 size = math.prod(parts)
             case "**" | "^" if str(node.args[1]).isdigit():
-                power = int(str(node.args[1]))
-                size = max(parts[0] ** min(power, 20), power)
+                if parts[0] == 1:
+                    raise InputError("in a formula x**2 is just x; write I(x**2) for the square")
+                size = parts[0] ** min(int(str(node.args[1])), 20)
             case _:
                 size = sum(parts)
         sizes[id(node)] = min(size, MAX_PRODUCTS + 1)
@@ -234,6 +238,19 @@ class _Renamer(ast.NodeTransformer):
                 raise InputError(f"{name} asks for {size:,} columns; the limit is {MAX_COLUMNS:,}")
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [self.visit(option) for option in node.keywords]
-        if name == "C" and node.args and isinstance(node.args[0], ast.Name):
-            node.args[0] = ast.Name(f"raw{node.args[0].id[1:]}")  # labels keep their type
+        if name == "C":
+            _keep_types(node.args[:1])
         return node
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        if isinstance(getattr(node, "op", None), ast.Invert | ast.BitAnd | ast.BitOr):
+            _keep_types(ast.iter_child_nodes(node))
+        return node
+
+
+def _keep_types(nodes: Iterable[ast.AST]) -> None:
+    """Labels, and the operands of ~, & and |, are the columns as given."""
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            node.id = re.sub(r"^x(?=\d)", "raw", node.id)
