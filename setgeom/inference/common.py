@@ -7,6 +7,7 @@ import numpy as np
 from setgeom.arrays import Array, check_choice, check_share
 from setgeom.errors import InputError
 from setgeom.models.base import Fit, Linearization
+from setgeom.models.iv import IV
 from setgeom.models.regression import as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
@@ -26,6 +27,11 @@ def require_units(fit: Fit, least: int, what: str) -> None:
             f"too few {units.noun} for {what} with {fit.model.dim} coefficients: "
             f"{fit.evaluation.part} has {count} and needs at least {least}"
         )
+
+
+def label(fit: Fit, name: str) -> str:
+    """A set built on an estimate keeps its level only if the instruments are strong."""
+    return f"{name} (assumes strong instruments)" if isinstance(fit.model, IV) else name
 
 
 def orientation(fit: Fit, orient: Any) -> Array:
@@ -57,7 +63,8 @@ def mean_levels(fit: Fit, columns: Array) -> Array:
     solution = model.solution
     levels = np.zeros((columns.shape[1], solution.frame.rank + 1))
     levels[:, :-1] = columns.T @ solution.slope
-    if len(solution.dual) > model.dim:  # with spare instruments the moments do not vanish
+    # With spare instruments the moments do not vanish at the estimate.
+    if isinstance(model, IV) and len(solution.dual) > solution.frame.rank:
         levels[:, -1] = model.moments(solution.frame.center).mean(axis=0) @ columns
     return levels
 

@@ -8,7 +8,9 @@ import numpy as np
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
+from setgeom.inference.curved import Faces, Normalized
 from setgeom.models.base import Fit
+from setgeom.models.iv import IV
 from setgeom.models.regression import LinearMoments
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -18,19 +20,22 @@ from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.scores import Scores
 
 
-def sen(
-    fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = "bootstrap"
-) -> Set:
+def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = None) -> Set:
     """The self-normalised set: every θ with √n |q_j'ψ̄(θ)| <= K √(q_j'V̂(θ)q_j) for all j.
 
     `orient` gives the rows q_j: "jacobian", "identity" or a matrix. `critical` gives K:
-    "bootstrap", "sidak", "bonferroni" or a number. A fixed matrix and K need no split.
+    "bootstrap" (the default), "sidak" (the default with instruments), "bonferroni" or a number.
+    A fixed matrix and K need no split.
     """
     alpha = common.check(fit, alpha)
+    if critical is None:
+        critical = "sidak" if isinstance(fit.model, IV) else "bootstrap"
     common.require_units(fit, 2, "the SeN set")
     columns = common.orientation(fit, orient)
     limit = _limit(fit, alpha, columns, critical)
-    return self_normalized(fit, columns, limit).labelled(_label("SeN", orient), alpha)
+    label = _label("SeN", orient)
+    label = common.label(fit, label) if critical == "bootstrap" else label
+    return self_normalized(fit, columns, limit).labelled(label, alpha)
 
 
 def spn(
@@ -42,7 +47,9 @@ def spn(
     common.require_units(fit, 2, "the SpN set")
     columns = common.orientation(fit, orient)
     limit = _limit(fit, alpha, columns, critical)
-    return split_normalized(fit, columns, limit).labelled(_label("SpN", orient), alpha)
+    return split_normalized(fit, columns, limit).labelled(
+        common.label(fit, _label("SpN", orient)), alpha
+    )
 
 
 def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
@@ -57,11 +64,13 @@ def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
     common.require_units(fit, rank + 1, "the score ellipsoid")
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
     frame = common.score_frame(solution, common.pilot_scores(fit, solution.dual), radius)
-    return Ellipsoid.framed(frame, fit.names).labelled("Score ellipsoid", alpha)
+    return Ellipsoid.framed(frame, fit.names).labelled(common.label(fit, "Score ellipsoid"), alpha)
 
 
 def self_normalized(fit: Fit, columns: Array, limit: float) -> Set:
     """The θ at which each combination of moments is within `limit` of its own standard error."""
+    if not isinstance(fit.model, LinearMoments):
+        return Normalized(Faces.of(fit.evaluation, columns, limit), limit)
     base = fit.evaluation.solution.frame
     scores = linear_scores(fit, base, columns, limit)
     inner = measured(scores.means[:, :-1], scores.means[:, -1])
@@ -78,6 +87,9 @@ def self_normalized(fit: Fit, columns: Array, limit: float) -> Set:
 
 def split_normalized(fit: Fit, columns: Array, limit: float) -> Set:
     """The θ at which each combination of moments is within `limit` pilot standard errors."""
+    if not isinstance(fit.model, LinearMoments):
+        faces = Faces.of(fit.evaluation, columns, limit, pilot_errors(fit, columns))
+        return Normalized(faces, limit)
     frame, levels = fit.evaluation.solution.frame, common.mean_levels(fit, columns)
     return slabs(frame, levels, limit * pilot_errors(fit, columns), fit.names)
 

@@ -4,28 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, check_choice
+from setgeom.arrays import Array, blocks, lengths
 from setgeom.inference import common, normalized
 from setgeom.inference import critical as quantile
+from setgeom.inference.curved import Faces
+from setgeom.inference.statistic import explore, nudged, require_defined
 from setgeom.measures.project import ranges
 from setgeom.models.base import Fit
+from setgeom.models.custom import Custom
+from setgeom.models.glm import GLM
 from setgeom.models.regression import LinearMoments
 from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Parallelotope
-from setgeom.solvers import grading, slab
+from setgeom.solvers import grading, slab, tangent
 from setgeom.solvers.bodies import cut_ball, cut_cube
 from setgeom.solvers.bounds import Bounds, Limits
-
-BOUNDING = ("ellipsoid", "spn", "sen")
 
 
 def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
     """The set that keeps a slab finite. The named ones miss with a chance that vanishes with N."""
     if isinstance(bounding, Set):
         return bounding
-    check_choice(bounding, "bounding", BOUNDING)
     total = fit.model.units.count
     if bounding == "ellipsoid":
         return normalized.score_ellipsoid(fit, alpha / total)
@@ -50,7 +51,10 @@ def slab_intervals(
         limit = quantile.student(count - 1, alpha / 2) * (count / (count - 1)) ** 0.5
     columns = fit.pilot_solution.orient(contrasts)
     found: list[Interval | None] = [None] * len(contrasts)
-    if _is_plain_body(fit, region):
+    linear = isinstance(fit.model, LinearMoments)
+    if not linear and _is_plain_body(fit, region):
+        found = _cut_curved(fit, contrasts, columns, limit, method, region, limits)
+    elif _is_plain_body(fit, region):
         found = [
             interval
             for part in blocks(len(contrasts), fit.evaluation.units.rows, budget=2**24)
@@ -60,15 +64,20 @@ def slab_intervals(
         ]
     build = normalized.self_normalized if method == "sen" else normalized.split_normalized
     whole = region if within is None else region & within
+
+    def alone(contrast: Array, column: Array) -> Interval:
+        band = build(fit, column[:, None], limit)
+        if linear:
+            return ranges(band & whole, contrast[None], limits)[0]
+        return _searched(band, whole, contrast, limits)
+
     return [
-        interval
-        if interval is not None and _stands(interval, within)
-        else ranges(build(fit, column[:, None], limit) & whole, contrast[None], limits)[0]
+        interval if interval is not None and stands(interval, within) else alone(contrast, column)
         for interval, contrast, column in zip(found, contrasts, columns.T, strict=True)
     ]
 
 
-def _stands(interval: Interval, within: Set | None) -> bool:
+def stands(interval: Interval, within: Set | None) -> bool:
     """Whether a restriction leaves both witnesses, and so the interval, as they are."""
     return within is None or all(
         witness is not None and within.contains(witness) for witness in interval.witnesses
@@ -78,7 +87,9 @@ def _stands(interval: Interval, within: Set | None) -> bool:
 def _is_plain_body(fit: Fit, region: Set) -> bool:
     """Whether the region is a ball or cube in a frame that sees all that the slabs depend on."""
     cube = isinstance(region, Parallelotope) and not region.one_sided.any()
-    if not (cube or isinstance(region, Ellipsoid)) or not isinstance(fit.model, LinearMoments):
+    if not (isinstance(region, Ellipsoid) or (cube and isinstance(fit.model, LinearMoments))):
+        return False
+    if isinstance(fit.evaluation, Custom) and fit.evaluation.is_rough:
         return False
     free = region.frame.free
     return not free.size or np.array_equal(free, fit.evaluation.solution.frame.free)
@@ -109,3 +120,40 @@ def _cut_body(
 
     bounds = frame.reach(np.vstack([contrasts, -contrasts]), solve)
     return grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
+
+
+def _cut_curved(
+    fit: Fit,
+    contrasts: Array,
+    columns: Array,
+    limit: float,
+    method: str,
+    ball: Set,
+    limits: Limits,
+) -> list[Interval | None]:
+    """As `_cut_body`, for moments that are not linear. None where no member was found."""
+    errors = normalized.pilot_errors(fit, columns) if method == "spn" else None
+    faces, frame = Faces.of(fit.evaluation, columns, limit, errors), ball.frame
+
+    def slabs(rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
+        level, spread, *slopes = faces.expand(rows % len(contrasts), frame.outward(points))
+        return level, spread, slopes[0] @ frame.basis, slopes[1] @ frame.basis
+
+    leads = np.empty((0, frame.rank))
+    if isinstance(faces.model, GLM):  # the rows whose η moves most bend the slabs most
+        rows = faces.model.X @ frame.basis
+        leads = np.kron(rows[np.argsort(-lengths(rows))[:6]], [[1], [-1]])
+    directions = np.vstack([contrasts, -contrasts])
+    bounds = frame.reach(directions, lambda c: tangent.maximize(slabs, c, leads, frame.rounding))
+    require_defined(faces.model, nudged(frame, directions, bounds))
+    found = grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
+    return [interval if np.isfinite(interval.inner).all() else None for interval in found]
+
+
+def _searched(band: Set, region: Set, contrast: Array, limits: Limits) -> Interval:
+    """The attained range over a curved slab in any region, or failing that the region's own."""
+    both = band & region
+    bounds = explore(both, np.array([contrast, -contrast]))
+    if (bounds.lower == -np.inf).any():
+        bounds.cap(region.reach(np.array([contrast, -contrast]), limits).upper)
+    return grading.intervals(bounds, both.frame.scale(contrast[None]), limits.rtol)[0]

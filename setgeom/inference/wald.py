@@ -8,6 +8,7 @@ from setgeom.arrays import Array, check_choice, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
+from setgeom.inference.statistic import rescaled
 from setgeom.models.base import Fit, Model
 from setgeom.models.linear import Linear
 from setgeom.sets.base import Set
@@ -41,7 +42,7 @@ def wald(
         frame = sandwich(fit, quantile.bonferroni(fit.model.dim, alpha), correction, rows).frame
         half = np.where(frame.free.any(axis=1), np.inf, lengths(frame.basis))
         region = Box(frame.center - half, frame.center + half, fit.names)
-    return region.labelled(_LABELS[correction], alpha)
+    return region.labelled(common.label(fit, _LABELS[correction]), alpha)
 
 
 def sandwich(
@@ -53,9 +54,7 @@ def sandwich(
     key = "sandwich", correction, rows
     if key not in fit.cache:
         fit.cache[key] = _standard_frame(fit, fit.half(rows), correction)
-    frame = fit.cache[key]
-    scaled = replace(frame, basis=frame.basis * radius, inverse=frame.inverse / radius)
-    return Ellipsoid.framed(scaled, fit.names)
+    return Ellipsoid.framed(rescaled(fit.cache[key], radius), fit.names)
 
 
 def _standard_frame(fit: Fit, model: Model, correction: str | None) -> Frame:

@@ -143,6 +143,15 @@ class GLM(Regression):
             "look for separation, and for outcomes that the family cannot produce"
         )
 
+    @cached_property
+    def blind_spots(self) -> Array:
+        """Directions that only rows without a residual inform."""
+        mean = self.family.mean(self.predictor(self.solution.frame.center))
+        informative = np.abs(mean - self.y) > 1e-11 * np.abs(mean)
+        if informative.all() or not informative.any():
+            return np.empty((self.dim, 0))
+        return whiten(self.X[informative]).null
+
     # Sums over the rows, for many points at once.
 
     def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:

@@ -1,0 +1,157 @@
+"""The base of the confidence sets that are known only by evaluating a statistic of the data."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, lengths, unit
+from setgeom.errors import InputError
+from setgeom.models.base import Model
+from setgeom.models.custom import Custom
+from setgeom.models.glm import GLM
+from setgeom.sets.base import Intersection, Set
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product, whiten
+
+Curved: TypeAlias = GLM | Custom
+"""The models whose moments are not linear in θ."""
+
+STRICT = -1e-7
+"""The excess below which a limit along a ray is surely inside."""
+
+
+class Statistic(Set):
+    """The θ at which no column of `margins` is positive.
+
+    A search treats a θ at which the user's function is undefined as outside. It is an error to ask
+    about such a point, and to find that such points cut the set short.
+    """
+
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model, Curved)
+        super().__init__(model.dim, model.names)
+        self.model = model
+
+    @abstractmethod
+    def margins(self, points: Array) -> Array:
+        """`excess`, with NaN where it is undefined."""
+
+    def escapes(self, model: GLM, base: Array, ray: Array) -> bool:
+        """Whether the statistic's limit proves that base + t * ray is a member for all large t."""
+        return False
+
+    def excess(self, points: Array) -> Array:
+        with np.errstate(all="ignore"):
+            margins = self.margins(points)
+        return np.where(np.isnan(margins), np.inf, margins)
+
+    def contains(self, x: Any) -> Any:
+        inside = super().contains(x)
+        require_defined(self.model, naming.points(x, self.names, self.dim)[0][~np.ravel(inside)])
+        return inside
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return explore(self, directions)
+
+    def __and__(self, other: Set) -> Set:
+        return (
+            Joint([self, other]) if isinstance(other, Statistic | Joint) else super().__and__(other)
+        )
+
+
+class Joint(Intersection):
+    """An intersection of statistics, which is unbounded along any ray that they share."""
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        if any(part.is_convex for part in self.parts):
+            return super().reach(directions, limits)
+        return explore(self, directions)
+
+
+def explore(region: Set, directions: Array) -> Bounds:
+    """Local search on a statistic, or an intersection with one, and a hunt for rays of escape."""
+    parts = region.parts if isinstance(region, Intersection) else (region,)
+    statistics = [part for part in parts if isinstance(part, Statistic)]
+    model, bounds = statistics[0].model, Bounds.unknown(*directions.shape)
+    provable = len(statistics) == len(parts) and all(_has_limits(s.model) for s in statistics)
+
+    def hunt(base: Array, rays: Iterator[Array]) -> None:
+        for ray in rays if provable else ():
+            gain = (product(directions, ray, 1e-9) > 0) & (bounds.lower < np.inf)
+            with np.errstate(all="ignore"):
+                if gain.any() and all(s.escapes(s.model, base, ray) for s in statistics):
+                    bounds.escape(gain, unit(ray))
+
+    center = model.solution.frame.center
+    hunt(center, _plain_rays(model.solution.frame, directions))
+    if (rows := np.flatnonzero(bounds.lower < np.inf)).size:
+        bounds.improve(region._search(directions[rows]), rows)
+    if isinstance(model, GLM):
+        for member in bounds.points[np.isfinite(bounds.lower)]:
+            hunt(member, _rays_through(model, member))
+    require_defined(model, nudged(region.frame, directions, bounds))
+    return bounds
+
+
+def require_defined(model: Model, points: Array) -> None:
+    """Raise the error that says where a user's function fails, if it does at any of the points."""
+    if isinstance(model, Custom):
+        for point in points:
+            model.require_defined(point)
+
+
+def nudged(frame: Frame, directions: Array, bounds: Bounds) -> Array:
+    """The points just beyond the witnesses."""
+    beyond = bounds.points + 1e-3 * unit(directions @ frame.basis) @ frame.basis.T
+    return beyond[np.isfinite(bounds.lower)]
+
+
+def ball_frame(model: Model, radius: float, pilot: Array | None = None) -> Frame:
+    """A round frame that reaches about `radius` standard errors from the estimate, past `pilot`."""
+    solution = model.solution
+    frame = solution.frame
+    try:
+        scores = model.scores(frame.center, solution.dual)
+        error = float(np.linalg.norm(scores)) / len(scores) / max(frame.rank, 1) ** 0.5
+    except InputError:  # an estimate at the edge of a density's support has no scores
+        error = 1.0
+    distance = 0.0 if pilot is None else float(lengths(frame.inward(pilot)))
+    return rescaled(frame, radius * error + distance or 1.0)
+
+
+def rescaled(frame: Frame, scale: float) -> Frame:
+    return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale, natural=True)
+
+
+def ratios(top: Array, bottom: Array) -> Array:
+    """The quotient, in which 0/0 is 0: a statistic written without division then holds."""
+    return np.where(top == 0, 0.0, top / bottom)
+
+
+def _has_limits(model: Curved) -> bool:
+    return isinstance(model, GLM) and model.family.means is not None
+
+
+def _plain_rays(frame: Frame, directions: Array) -> Iterator[Array]:
+    """The axes, which move one dummy's rows; the estimate; and directions in general position."""
+    noise = np.random.default_rng(0).normal(size=(16 + 2 * frame.rank, frame.rank))
+    steepest = unit(directions @ frame.basis)
+    general = np.vstack([steepest, noise]) @ frame.basis.T
+    for ray in np.vstack([np.eye(len(frame.center)), frame.center, general]):
+        yield from (ray, -ray)
+
+
+def _rays_through(model: GLM, member: Array) -> Iterator[Array]:
+    """Rays that carry on as a search went, with the rows that barely moved held still."""
+    move = member - model.solution.frame.center
+    rates = model.X @ move
+    yield from (move, member)
+    for share in (0.5, 0.1, 1e-3):
+        steady = np.abs(rates) < share * np.abs(rates).max()
+        if (null := whiten(model.X[steady]).null).size:
+            yield null @ np.linalg.lstsq(model.X @ null, rates)[0]

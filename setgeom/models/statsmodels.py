@@ -1,0 +1,86 @@
+"""Models from the fitted results of statsmodels."""
+
+from typing import Any
+
+import numpy as np
+
+from setgeom.errors import InputError
+from setgeom.models.glm import GLM
+from setgeom.models.linear import Linear
+
+_MODELS = {"OLS": "linear", "WLS": "linear", "Logit": "logistic", "Poisson": "poisson"}
+_FAMILIES = {
+    ("Gaussian", "Identity"): "linear",
+    ("Binomial", "Logit"): "logistic",
+    ("Poisson", "Log"): "poisson",
+}
+_INDEPENDENT = ("nonrobust", "hc0", "hc1", "hc2", "hc3")
+
+
+def from_statsmodels(result: Any) -> Linear | GLM:
+    """The model behind a result of OLS, WLS, Logit, Poisson, or a GLM of the same three kinds.
+
+    Names, weights, one-way clusters, offset and exposure carry over. Whatever would change the
+    target or the units of independence, and has no counterpart here, is refused.
+    """
+    model = getattr(result, "model", None)
+    if not (type(model).__module__.startswith("statsmodels.") and hasattr(result, "params")):
+        raise InputError(
+            f"expected a result of statsmodels, as from OLS(...).fit(), not {type(result).__name__}"
+        )
+    family = _family(model)
+    kind = type(getattr(result, "_results", result)).__name__
+    if kind.startswith(("L1", "Regularized")) or hasattr(result, "constraints"):
+        raise InputError("a penalised or constrained fit cannot be carried over; see `within=`")
+    if model.exog is None:
+        raise InputError("this result has had its data removed")
+    if np.any(getattr(model, "freq_weights", 1) != 1):
+        raise InputError(
+            "freq_weights cannot be carried over, as the split needs every observation as a row "
+            "of its own; repeat the rows"
+        )
+    # statsmodels keeps the exposure as its logarithm.
+    offsets = [getattr(model, name, None) for name in ("offset", "exposure")]
+    offset = sum((part for part in offsets if part is not None), np.zeros(len(model.endog)))
+    weights = _weights(model)
+    options = {"names": model.exog_names, "clusters": _clusters(result), "weights": weights}
+    if family == "linear":
+        return Linear(model.exog, model.endog - offset, **options)
+    return GLM(model.exog, model.endog, family, offset=offset if offset.any() else None, **options)
+
+
+def _family(model: Any) -> str:
+    name = type(model).__name__
+    if name == "GLM":
+        family, link = type(model.family).__name__, type(model.family.link).__name__
+        if (family, link.title()) in _FAMILIES:
+            return _FAMILIES[family, link.title()]
+        name = f"a {family} GLM with the {link} link"
+    if name not in _MODELS:
+        raise InputError(
+            f"{name} cannot be carried over; OLS, WLS, Logit, Poisson and the matching GLMs can. "
+            "Give any other model's score to Moments, or its log-density to Likelihood"
+        )
+    return _MODELS[name]
+
+
+def _weights(model: Any) -> Any:
+    if type(model).__name__ == "GLM":
+        weights = model.var_weights * model.n_trials
+    else:
+        weights = np.broadcast_to(getattr(model, "weights", 1.0), model.endog.shape[:1])
+    return None if (weights == 1).all() else weights
+
+
+def _clusters(result: Any) -> Any:
+    kind = getattr(result, "cov_type", "nonrobust")
+    if kind.lower() in _INDEPENDENT:
+        return None
+    if kind.lower() != "cluster":
+        raise InputError(
+            f"cov_type={kind!r} cannot be carried over: rows must be independent, or in clusters"
+        )
+    groups = np.asarray(result.cov_kwds["groups"]).squeeze()
+    if groups.ndim != 1:
+        raise InputError("two-way clusters cannot be carried over, as no split keeps both whole")
+    return groups
