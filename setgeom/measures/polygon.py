@@ -1,20 +1,20 @@
 """A planar set as a shapely geometry."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, as_array, check_share, lengths, nonzero, unit
+from setgeom.arrays import Array, as_array, check_share, lengths, unit
 from setgeom.errors import InputError, UndecidableError
+from setgeom.measures.survey import Survey, enlarged, parallelogram
 from setgeom.sets.base import Set
 from setgeom.sets.section import marginal
 from setgeom.solvers import outline
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.local import FAR
-from setgeom.solvers.outline import SQUARE
 from setgeom.solvers.sweep import Sweep
 from setgeom.solvers.zeros import sampled_crossings, scout
 
@@ -69,10 +69,13 @@ def check_window(window: Any) -> Array | None:
 
 def is_hull_only(s: Set) -> bool:
     """Whether the set's support function is all that is known of it, and it may not be convex."""
+    if s.is_convex:
+        return False
     try:
-        return not s.is_convex and s.excess(s.frame.center[None]) is None
+        s.excess(s.frame.center[None])
     except UndecidableError:
         return True
+    return False
 
 
 def geometry(s: Set, window: Array | None, limits: Limits) -> Any:
@@ -89,7 +92,7 @@ def geometry(s: Set, window: Array | None, limits: Limits) -> Any:
     elif axes.shape[1] == 1:
         shape = _on_line(s, frame.center, axes[:, 0], window, limits)
     else:
-        shape = _in_plane(s, _chart(frame.center, axes), window, limits)
+        shape = _in_plane(s, Survey.of(s, parallelogram(frame.center, axes)), window, limits)
     if shape is None:
         return None
     if not shape.is_valid:  # rounding, far from the origin, can close a narrow neck
@@ -101,137 +104,60 @@ def geometry(s: Set, window: Array | None, limits: Limits) -> Any:
     return shapely.Polygon() if shape.is_empty else shapely.orient_polygons(shape)
 
 
-def _chart(center: Array, axes: Array) -> Frame:
-    """The coordinates in which the parallelogram center + axes @ [-1, 1]² is a square."""
-    return replace(Frame.identity(center), basis=axes, inverse=np.linalg.inv(axes))
-
-
-@dataclass(frozen=True)
-class _Survey:
-    """The support of a set in the eight compass directions of a chart."""
-
-    chart: Frame
-    directions: Array
-    bounds: Bounds
-    members: Array
-
-    @classmethod
-    def of(cls, s: Set, chart: Frame, limits: Limits) -> "_Survey":
-        directions = outline.compass(8) @ chart.inverse
-        bounds = s.reach(directions, limits)
-        # A search that has run away leaves no edge to draw.
-        bounds.escape(np.isinf(bounds.upper) & (lengths(s.frame.inward(bounds.points)) >= FAR / 2))
-        return cls(chart, directions, bounds, bounds.points[np.isfinite(bounds.lower)])
-
-    @property
-    def is_proved(self) -> bool:
-        return bool(np.isfinite(self.bounds.upper[::2]).all())
-
-    def box(self, levels: Array, margin: float = 0.0) -> tuple[Array, Array]:
-        """The centre and axes of the box whose sides lie at these support values."""
-        sides = levels[::2] - self.directions[::2] @ self.chart.center
-        half = (sides[:2] + sides[2:]) / 2
-        return self.chart.outward(sides[:2] - half), self.chart.basis * half * (1 + margin)
-
-
-def _in_plane(s: Set, chart: Frame, window: Array | None, limits: Limits) -> Any:
+def _in_plane(s: Set, survey: Survey, window: Array | None, limits: Limits) -> Any:
     import shapely
 
-    survey = _Survey.of(s, chart, replace(limits, rtol=1e-2))
-    if (survey.bounds.upper == -np.inf).any():
+    lower, upper = survey.bounds.lower, survey.bounds.upper
+    if (upper == -np.inf).any():
         return shapely.Polygon()
-    if np.isfinite(survey.bounds.lower).all():
-        survey = _aligned(s, survey, limits)
-        center, axes = survey.box(survey.bounds.lower)
-        noise = 1e-9 * s.frame.natural * s.frame.scale(survey.chart.inverse)
-        noise += 16 * EPSILON * np.abs(survey.chart.inverse) @ np.abs(survey.members).max(axis=0)
-        wide = np.diag(survey.chart.inverse @ axes) > noise
-        if not wide.any():
-            return shapely.Point(survey.members[0])
-        if not wide.all():
-            return _on_line(s, survey.members[0], axes[:, wide][:, 0], window, limits)
-    elif window is None and (survey.bounds.lower == np.inf).any():
+    if window is None and (lower == np.inf).any():
         return None
-    if window is None and not survey.is_proved:
-        return _unfenced(s, survey, limits)
-    domain = _domain(survey, window)
-    shape = _in_square(s, domain, survey, limits)
-    if shape.is_empty and len(survey.members):  # as where two discs touch
-        return shapely.Point(survey.members[0])
-    return _placed(shape, domain)
+    axes = survey.wide_axes(s.frame, lower, 1e-9) if survey.is_attained else np.eye(2)
+    # Witnesses in a line show a flat set, unless a proof leaves room round them to search.
+    roomy = len(axes) == 2 or survey.is_proved and len(survey.wide_axes(s.frame, upper, 1e-5)) == 2
+    if roomy:
+        if window is None and not survey.is_proved:
+            return _unfenced(s, survey, limits)
+        domain = survey.box(upper, 0.01) if window is None else survey.domain(window)
+        shape = _in_square(s, domain, survey, limits)
+        if not shape.is_empty or not len(survey.members):
+            return shapely.transform(shape, domain.outward)
+    if len(axes) == 1:
+        return _on_line(s, survey.members[0], axes[0], window, limits)
+    return shapely.Point(survey.members[0])
 
 
-def _aligned(s: Set, survey: _Survey, limits: Limits) -> _Survey:
-    """Survey again along the set's own axes, if its witnesses fill little of their box."""
-    points = survey.chart.inward(survey.members)
-    center, size = points.mean(axis=0), nonzero(np.ptp(points, axis=0))
-    if outline.area(points / size) > 0.2 and size.min() > 1e-3 * size.max():
-        return survey
-    turn = np.linalg.svd((points - center) / size)[2].T
-    chart = _chart(survey.chart.outward(center), survey.chart.basis * size @ turn)
-    closer = _Survey.of(s, chart, Limits(1e-6, limits.nodes(8)))
-    closer.bounds.improve(_best(closer.directions, survey.members))
-    return replace(closer, members=closer.bounds.points)
-
-
-def _best(directions: Array, members: Array) -> Bounds:
-    return Bounds.attained(directions, members[(directions @ members.T).argmax(axis=1)])
-
-
-def _domain(survey: _Survey, window: Array | None) -> Frame:
-    """A parallelogram that fits closely round the part of the set that is wanted."""
+def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
+    """Trace a set whose extent is not proved, in a domain that grows until it is clear of it."""
     import shapely
 
-    upper = survey.bounds.upper
-    if survey.is_proved:
-        whole = _chart(*survey.box(upper, margin=0.01))
-        corners = whole.outward(SQUARE)
-        if window is None or ((window[:2] <= corners) & (corners <= window[2:])).all():
-            return whole
-    assert window is not None
-    view = _chart((window[:2] + window[2:]) / 2, np.diag(window[2:] - window[:2]) * 0.501)
-    room = outline.clipped(survey.directions @ view.basis, upper - survey.directions @ view.center)
-    if not 0 < outline.area(room) < 1:
-        return view
-    corners = shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(room)))
-    axes = (corners[[1, 3]] - corners[0]).T * 0.505
-    return _chart(view.outward(corners[:4].mean(axis=0)), view.basis @ axes)
-
-
-def _unfenced(s: Set, survey: _Survey, limits: Limits) -> Any:
-    """Trace a set whose extent is not proved, in a domain that grows until it is clear of it."""
-    known = np.isfinite(survey.bounds.lower).all()
-    domain = _chart(*survey.box(survey.bounds.lower, 0.1)) if known else _scaled(survey.chart, 4)
+    known = survey.is_attained
+    domain = survey.box(survey.bounds.lower, 0.1) if known else enlarged(survey.chart, 4)
     if not (s.is_convex or is_hull_only(s)):  # a local search may overlook whole parts
-        found = np.vstack([_scouted(s, _scaled(domain, factor)) for factor in (4, 16, 64)])
+        found = np.vstack([_scouted(s, enlarged(domain, factor)) for factor in (4, 16, 64)])
         places = domain.inward(found)
         if (far := np.abs(places).max(axis=1) > 1).any():
             survey = replace(survey, members=np.vstack([survey.members, found[far]]))
             low, high = places.min(axis=0).clip(max=0) - 2, places.max(axis=0).clip(min=0) + 2
-            domain = _chart(domain.outward((low + high) / 2), domain.basis * (high - low) / 2)
-    for _ in range(8):
+            center = domain.outward((low + high) / 2)
+            domain = parallelogram(center, domain.basis * (high - low) / 2)
+    for _ in range(5):
         shape = _in_square(s, domain, survey, limits)
         if shape.is_empty or np.abs(shape.bounds).max() < 1 - 1e-6:
-            return _placed(shape, domain)
-        domain = _scaled(domain, 3)
+            return shapely.transform(shape, domain.outward)
+        domain = enlarged(domain, 4)
     return None
 
 
 def _scouted(s: Set, domain: Frame) -> Array:
-    return domain.outward(scout(lambda points: s.excess(domain.outward(points)) - s.tolerance))
+    return domain.outward(scout(partial(_excess, s, domain)))
 
 
-def _scaled(chart: Frame, factor: float) -> Frame:
-    return _chart(chart.center, chart.basis * factor)
+def _excess(s: Set, domain: Frame, points: Array) -> Array:
+    return s.excess(domain.outward(points)) - s.tolerance
 
 
-def _placed(shape: Any, domain: Frame) -> Any:
-    import shapely
-
-    return shapely.transform(shape, domain.outward)
-
-
-def _in_square(s: Set, domain: Frame, survey: _Survey, limits: Limits) -> Any:
+def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
     """The set in the coordinates of a domain: by half-planes, by support values or by chords."""
     if s.system is not None and not len(s.system.forms):
         system = s.pulled_back(s.system, domain.center, domain.basis)
@@ -249,15 +175,12 @@ def _in_square(s: Set, domain: Frame, survey: _Survey, limits: Limits) -> Any:
     members = domain.inward(np.vstack([survey.members, *unseen]))
     # Horizontal chords reveal the thin upright parts that fall between the first vertical lines.
     start = np.linspace(-1, 1, 129 if s.is_algebraic else 33)
-    turned = _chart(domain.center, domain.basis[:, ::-1])
+    turned = parallelogram(domain.center, domain.basis[:, ::-1])
     ends = _sweep(s, turned, members[:, 0], limits).chords(start[2::4])
     middles = ((ends[:, :-1] + ends[:, 1:]) / 2).ravel()
-    lines = np.concatenate([start, _one_per_cell(middles, start), members[:, 0]])
+    one_per_slab = np.unique(np.searchsorted(start, middles), return_index=True)[1]
+    lines = np.concatenate([start, middles[one_per_slab], members[:, 0]])
     return _sweep(s, domain, members[:, 1], limits).trace(lines, limits.rtol)
-
-
-def _one_per_cell(values: Array, grid: Array) -> Array:
-    return values[np.unique(np.searchsorted(grid, values), return_index=True)[1]]
 
 
 def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
@@ -272,11 +195,8 @@ def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
         starts = domain.center + x[:, None] * domain.basis[:, 0]
         return s.crossings(starts, np.broadcast_to(domain.basis[:, 1], starts.shape))
 
-    def excess(points: Array) -> Array:
-        return s.excess(domain.outward(points)) - s.tolerance
-
     def sampled(x: Array) -> Array:
-        return sampled_crossings(excess, x, grid, finest / 100)
+        return sampled_crossings(partial(_excess, s, domain), x, grid, finest / 100)
 
     if s.is_algebraic:
         return Sweep(exact, inside, finest, 12, int(300 / limits.rtol**0.5))
@@ -311,9 +231,9 @@ def _on_line(s: Set, start: Array, step: Array, window: Array | None, limits: Li
     if np.isinf(pieces).any():
         if window is None:
             return None
-        far = (
-            2 * np.abs((window.reshape(2, 2) - start)[:, step != 0] / step[step != 0]).max(0).min()
-        )
+        moving = step != 0
+        exits = np.abs((window.reshape(2, 2) - start)[:, moving] / step[moving]).max(axis=0)
+        far = 2 * exits.min()
         pieces = pieces.clip(-far, far)
     ends = [shapely.multipoints(start + piece[:, None] * step).convex_hull for piece in pieces]
     return shapely.union_all(ends)

@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, as_array, check_choice, nonzero
 from setgeom.errors import InputError
-from setgeom.plotting.style import PALETTE, plain
+from setgeom.plotting.style import PALETTE, plain, typeset
 from setgeom.results import Interval
 
 if TYPE_CHECKING:
@@ -49,11 +49,12 @@ def plot_intervals(table: Any, *, scale: str = "auto") -> "Figure":
         origins, span = estimates, np.array([-1.15, 1.15])
         units = nonzero(np.maximum(high - estimates, estimates - low))
 
-    pitch = 0.42 if count <= 25 else 0.26
+    title = table.attrs.get("title", "")
+    pitch = 0.45 if count <= 25 else 0.36
     figure, ax = pyplot.subplots(figsize=(8, 1.5 + pitch * count), layout="constrained")
-    rows = np.arange(count)
+    rows, label = np.arange(count), "Interval" if "method wald" in title else "Honest"
     handles = [
-        _bars(ax, honest, origins, units, span, -_SHIFT, PALETTE[0], "Honest"),
+        _bars(ax, honest, origins, units, span, -_SHIFT, PALETTE[0], label),
         _bars(ax, wald, origins, units, span, _SHIFT, PALETTE[1], "Wald"),
         *ax.plot((estimates - origins) / units, rows + _SHIFT, "ko", ms=3.5, label="Estimate"),
     ]
@@ -71,14 +72,10 @@ def plot_intervals(table: Any, *, scale: str = "auto") -> "Figure":
     ax.barh(rows[::2], np.ptp(span), 1, span[0], color="0.955", zorder=0)
     ax.set(xlim=span, ylim=(count - 0.5, -0.5))
     ax.set_yticks(rows, [plain(name) for name in table.index])
-    numbers = ax.secondary_yaxis("right")
-    numbers.set_yticks(rows, [str(found) for found in honest], color=PALETTE[0], fontsize="small")
-    for side in (ax, numbers):
-        side.tick_params(axis="y", length=0, pad=8)
-    numbers.spines["right"].set_visible(False)
+    ax.tick_params(axis="y", length=0, pad=8)
     ax.spines[["left", "right", "top"]].set_visible(False)
     ax.spines["bottom"].set_visible(common)
-    figure.suptitle(plain(table.attrs.get("title", "")), fontsize="medium", wrap=True)
+    figure.suptitle(plain(title), fontsize="medium", wrap=True)
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False)
     return figure
 
@@ -111,7 +108,7 @@ def _bars(
     color: str,
     label: str,
 ) -> Any:
-    """One bar for each piece, with a cap at a finite end and an arrowhead at an infinite one."""
+    """Print each interval, and draw its pieces: caps at finite ends, arrowheads at infinite."""
     rows = np.repeat(np.arange(len(intervals)), [len(found.pieces) for found in intervals])
     ends = np.reshape([piece for found in intervals for piece in found.pieces], (-1, 2))
     ends = (ends - origins[rows, None]) / units[rows, None]
@@ -123,5 +120,8 @@ def _bars(
     }.items():
         if chosen.any():
             ax.plot(shown[chosen], heights[chosen], marker, color=color, ms=5, clip_on=False)
+    beside = {"transform": ax.get_yaxis_transform(), "va": "center_baseline", "size": "small"}
+    for row, found in enumerate(intervals):
+        ax.text(1.03, row + 1.15 * shift, typeset(found), color=color, **beside)
     width = 2.4 if shift < 0 else 1.2
     return ax.hlines(rows + shift, *shown.T, color, linewidth=width, label=label)

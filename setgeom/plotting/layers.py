@@ -9,7 +9,6 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.measures.polygon import geometry, is_hull_only, planar
-from setgeom.names import default_names
 from setgeom.plotting.style import plain, stroke
 from setgeom.sets.base import AffineImage, Intersection, Set
 from setgeom.sets.section import Section
@@ -73,7 +72,7 @@ class Layer:
             ax.add_patch(PathPatch(path, facecolor=style["color"], alpha=opacity, linewidth=0))
         curves = [np.array(part.coords) for part in parts if part.geom_type == "LineString"]
         for ring in rings:
-            curves += [ring] if fits else _open_up(ax, ring, window, style["color"])
+            curves += [ring] if fits else _open_up(ax, ring, window, index)
         gapped = [piece for curve in curves for piece in (curve, np.full((1, 2), np.nan))]
         (line,) = ax.plot(*np.vstack(gapped[:-1] or [np.empty((0, 2))]).T, linewidth=1.6, **style)
         for point in (part for part in parts if part.geom_type == "Point"):
@@ -93,11 +92,6 @@ class Layer:
             remarks.append("clipped")
         return plain(f"{self.label} ({', '.join(remarks)})" if remarks else self.label)
 
-    @property
-    def axis_names(self) -> list[str]:
-        names = self.region.names or default_names(self.region.dim)
-        return [plain(names[index]) for index in self.coords]
-
 
 def _is_slice(s: Set) -> bool:
     if isinstance(s, Intersection):
@@ -105,12 +99,13 @@ def _is_slice(s: Set) -> bool:
     return isinstance(s, Section) or isinstance(s, AffineImage) and _is_slice(s.base)
 
 
-def _open_up(ax: "Axes", ring: Array, window: Array, color: str) -> list[Array]:
+def _open_up(ax: "Axes", ring: Array, window: Array, index: int) -> list[Array]:
     """The stretches of a ring that are true boundary. Each cut gets an outward arrowhead."""
     size = np.tile(window[2:] - window[:2], 2)
     touches = np.abs(np.tile(ring, 2) - window) < 1e-6 * size
     cuts = touches[:-1] & touches[1:]
     for edge, side in zip(*np.nonzero(cuts), strict=True):
-        middle = ring[edge : edge + 2].mean(axis=0)
-        ax.plot(*middle, "<v>^"[side], color=color, markersize=5, clip_on=False)
+        # Sets that share a cut put their arrowheads at different places along it.
+        place = ring[edge] + (0.2 + (0.3 + 0.23 * index) % 0.6) * (ring[edge + 1] - ring[edge])
+        ax.plot(*place, "<v>^"[side], color=stroke(index)["color"], markersize=5, clip_on=False)
     return [run for run in np.split(ring, 1 + np.flatnonzero(cuts.any(axis=1))) if len(run) > 1]

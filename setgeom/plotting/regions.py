@@ -14,7 +14,7 @@ from setgeom.errors import InputError, SetgeomError
 from setgeom.measures.polygon import check_window
 from setgeom.measures.project import project, ranges
 from setgeom.plotting.layers import LIMITS, Layer
-from setgeom.plotting.style import plain, stroke
+from setgeom.plotting.style import plain, stroke, typeset
 from setgeom.sets.base import Set
 
 if TYPE_CHECKING:
@@ -60,21 +60,24 @@ def plot(
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(4.8, 4.4), layout="constrained")[1]
         _open_frame(ax)
-    handles = ax.get_legend_handles_labels()[0]
-    stated = None if ax.get_title() else layers[0].kind
-    if stated and all(layer.kind == stated for layer in layers):
+    earlier = ax.get_legend_handles_labels()[0]
+    stated = None  # a title that is there already may describe something else
+    if not ax.get_title():
+        stated = layers[0].kind if len({layer.kind for layer in layers}) == 1 else "set"
         ax.set_title(_title(stated, sets), fontsize="medium")
-    else:
-        stated = "set" if stated else None
-    outlines = _panel(ax, layers, window, stated, len(handles))
+    first = sum(getattr(handle, "get_linestyle", str)() != "None" for handle in earlier)
+    outlines = _panel(ax, layers, window, stated, first)
+    handles = earlier + outlines + _mark(ax, marks)
     for layer, outline in zip(layers, outlines, strict=True):
-        outlines = outlines + _witnesses(ax, layer, outline.get_color(), diameter, contrast)
-    handles += outlines[: len(layers)] + _mark(ax, marks) + outlines[len(layers) :]
+        handles += _witnesses(ax, layer, outline.get_color(), diameter, contrast)
     _name_axes(ax, names or naming.default_names(dim), pair)
     place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "frameon": False} if own else {}
-    ax.legend(handles=list({h.get_label(): h for h in handles}.values()), fontsize="small", **place)
+    legend = ax.legend(handles=handles, fontsize="small", handlelength=2.6, **place)
+    if own:  # the legend gets room of its own, however long its entries are
+        figure: Any = ax.figure
+        figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
     return ax
 
 
@@ -189,7 +192,7 @@ def _marks(
 def _span(values: Array) -> tuple[float, float]:
     """Axis limits that take in the values, with a margin."""
     low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
-    margin = 0.06 * (high - low) if high - low > 1e-13 * abs(high) else max(abs(high) / 10, 0) or 1
+    margin = 0.06 * (high - low) if high - low > 1e-13 * abs(high) else abs(high) / 10 or 1
     return low - margin, high + margin
 
 
@@ -245,16 +248,16 @@ def _witnesses(ax: "Axes", layer: Layer, color: str, diameter: bool, contrast: A
             handles.extend(ax.plot(*np.transpose(found), style, label=plain(text), **options))
 
     if diameter:
-        import setgeom
+        from setgeom.measures.diameter import diameter as measure_diameter
 
-        widest = setgeom.diameter(region)
+        widest = measure_diameter(region)
         ends = () if widest.witness is None else widest.witness
         show(ends, "o-", f"Diameter of {layer.label}: {widest.value:.3g} ({widest.status})")
     if contrast is not None:
         vector = naming.direction(contrast, region.names, region.dim)
         text = naming.describe(vector, region.names or naming.default_names(region.dim))
         extent = project(region, vector)
-        show(extent.witnesses, "s", f"{text} on {layer.label}: {extent}")
+        show(extent.witnesses, "s", f"{text} on {layer.label}: {typeset(extent)}")
     return handles
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from setgeom.results import Interval
+
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on white."""
 
@@ -20,3 +22,8 @@ def plain(text: Any) -> str:
     \$ per \$1,000
     """
     return str(text).replace("$", r"\$")
+
+
+def typeset(interval: Interval) -> str:
+    """An interval with true minus and infinity signs."""
+    return "empty" if interval.is_empty else str(interval).replace("-", "−").replace("inf", "∞")

@@ -43,7 +43,7 @@ def supported(support: Callable[[Array], Bounds], directions: Array, rtol: float
     """The vertices of a set's convex hull, right within the square to `rtol` of the area there.
 
     Between the witnesses of two neighbouring directions, the boundary lies in the triangle that
-    they form with their supporting lines. Where that is large, the normal of its base is asked next.
+    they form with their supporting lines. If that is large, the normal of its base is asked next.
     """
     asked, members, escapes = np.empty((0, 2)), np.empty((0, 2)), np.empty(0, dtype=bool)
     for _ in range(_ROUNDS):
@@ -58,7 +58,7 @@ def supported(support: Callable[[Array], Bounds], directions: Array, rtol: float
         levels = np.vecdot(asked, points)
         whole = not escapes.any() and np.abs(points).max() <= 1
         vertices = points if whole else clipped(asked[~escapes], levels[~escapes])
-        directions = _next_directions(asked, points, escapes, 0.3 * rtol * area(vertices))
+        directions = _next_directions(asked, points, escapes, 0.5 * rtol * area(vertices))
         if not len(directions):
             break
     return vertices
@@ -74,6 +74,6 @@ def _next_directions(asked: Array, points: Array, escapes: Array, allowed: float
     triangles = np.maximum(-side * np.vecdot(asked, base) / 2, 0)
     roots = np.cbrt(np.where(hidden | escapes | next_escapes, 0, triangles.clip(max=4)))
     large = (0.7 * roots**2 * roots.sum() > allowed) & (sine > 1e-7) & (lengths(base) > 1e-9)
-    # Bisection finds the directions at which the support turns infinite.
-    brink = (escapes != next_escapes) & (sine > 1e-6)
-    return unit(np.vstack([base[large, ::-1] * [1, -1], (asked + onward)[brink]]))
+    # Bisection comes back from a distant witness, and finds where the support turns infinite.
+    halved = large & (lengths(base) > 4) | (escapes != next_escapes) & (sine > 1e-6)
+    return unit(np.vstack([base[large & ~halved, ::-1] * [1, -1], (asked + onward)[halved]]))
