@@ -32,6 +32,9 @@ class Raw:
         self.basis = np.linalg.solve(self.jacobian(self.X, self.center), np.linalg.cholesky(self.V))
         self.basis /= self.n**0.5
 
+    def point(self, v):
+        return self.center + self.basis @ v
+
     def variance(self, mean):
         return mean * (1 - mean) if self.family == "logistic" else mean
 
@@ -93,11 +96,11 @@ class Raw:
                     method="SLSQP",
                     constraints={
                         "type": "ineq",
-                        "fun": lambda v: room(self.center + self.basis @ v),
+                        "fun": lambda v: room(self.point(v)),
                     },
                     options={"ftol": 1e-10, "maxiter": 200},
                 )
-                theta = self.center + self.basis @ end.x
+                theta = self.point(end.x)
                 if (room(theta) >= -1e-8).all():
                     found = max(found, c @ theta)
         return found
@@ -137,5 +140,5 @@ class Raw:
                     options={"ftol": 1e-8, "maxiter": 200},
                 ).x
                 if (room(end) >= -1e-7).all():
-                    found = max(found, c @ (self.center + self.basis @ end))
+                    found = max(found, c @ self.point(end))
         return found

@@ -1,5 +1,6 @@
 """Steps that several families of confidence sets share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,11 @@ def mean_levels(fit: Fit, columns: Array) -> Array:
     if isinstance(model, IV) and len(solution.dual) > solution.frame.rank:
         levels[:, -1] = model.moments(solution.frame.center).mean(axis=0) @ columns
     return levels
+
+
+def rescaled(frame: Frame, scale: float) -> Frame:
+    """The frame whose unit ball is `scale` times as wide."""
+    return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale, natural=True)
 
 
 def score_frame(solution: Linearization, scores: Array, radius: float) -> Frame:

@@ -83,7 +83,7 @@ class Normalized(Statistic):
         slopes /= nonzero(spreads)[:, None]
         return np.vstack([slopes, -slopes])
 
-    def escapes(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
         scores, diverges = model.limit_scores(base, ray, self.faces.columns)
         if self.faces.widths is not None and diverges.any():
             return False
@@ -117,7 +117,7 @@ class Aligned(Statistic):
         slope -= (move @ found.sums) * (self.root @ move) @ self.root / spread**2
         return np.array([slope, -slope]) / spread
 
-    def escapes(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
         scores, diverges = model.limit_scores(base, ray, self.columns)
         level = abs(scores.sum(axis=0) @ ray)
         return not diverges.any() and bool(level < (1 + STRICT) * lengths(self.root @ ray))

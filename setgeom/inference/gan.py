@@ -9,6 +9,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
+from setgeom.inference.curved import Aligned
 from setgeom.models.base import Fit
 from setgeom.models.regression import LinearMoments
 from setgeom.sets.base import Set
@@ -32,8 +33,14 @@ def gan(fit: Fit, alpha: float = 0.05, *, orient: Any = "identity") -> Set:
             f"GaN needs an orientation with one row for each of the {dim} coefficients, not "
             f'{columns.shape[1]}; use orient="jacobian" or a {dim} by {len(columns)} matrix'
         )
-    region = _limacon(fit, columns, quantile.normal(alpha / 2))
+    build = _limacon if isinstance(fit.model, LinearMoments) else _aligned
+    region = build(fit, columns, quantile.normal(alpha / 2))
     return region.labelled(common.label(fit, "GaN"), alpha)
+
+
+def _aligned(fit: Fit, columns: Array, limit: float) -> Set:
+    root = limit * whiten(common.pilot_scores(fit, columns)).inverse
+    return Aligned(fit.evaluation, fit.pilot_estimate, columns, root)
 
 
 def _limacon(fit: Fit, columns: Array, limit: float) -> Set:

@@ -9,7 +9,10 @@ from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
+from setgeom.inference.losses import LossLevel, LossStatistic
 from setgeom.models.base import Fit, Model
+from setgeom.models.custom import Likelihood
+from setgeom.models.glm import GLM
 from setgeom.models.linear import Linear
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import square_root
@@ -32,7 +35,14 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     """
     alpha = _check(fit, alpha, "the universal set")
     _require_independent_rows(fit, "the universal set")
-    losses, threshold = _evaluation_losses(fit), -math.log(alpha)
+    model, threshold = fit.evaluation, -math.log(alpha)
+    if isinstance(model, GLM | Likelihood):
+        if sigma is not None:
+            raise InputError(
+                f"sigma belongs to linear regression; a {type(model).__name__} has none"
+            )
+        return LossLevel(model, threshold, fit.pilot_estimate).labelled("Universal", alpha)
+    losses = _evaluation_losses(fit)
     if sigma is None:
         slack = _profiled_slack(fit, losses, threshold)
     else:
@@ -49,8 +59,7 @@ def studentized(fit: Fit, alpha: float = 0.05) -> Set:
     """
     alpha = _check(fit, alpha, "the studentized set")
     common.require_units(fit, 2, "the studentized set")
-    region = Quartic(_evaluation_losses(fit), quantile.normal(alpha), 0.0, fit.names)
-    return region.labelled("Studentized", alpha)
+    return _statistic(fit, quantile.normal(alpha), None).labelled("Studentized", alpha)
 
 
 def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation") -> Set:
@@ -61,9 +70,11 @@ def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation"
     """
     alpha = _check(fit, alpha, "the bias-corrected set")
     common.require_units(fit, 2, "the bias-corrected set")
-    penalty = _penalty(fit, hessian)
-    region = Quartic(_evaluation_losses(fit), quantile.normal(alpha), penalty, fit.names)
-    return region.labelled("Bias-corrected", alpha)
+    if isinstance(hessian, str):
+        check_choice(hessian, "hessian", ("evaluation", "pilot"))
+    else:
+        hessian = as_array(hessian, "hessian", (fit.model.dim,) * 2)
+    return _statistic(fit, quantile.normal(alpha), hessian).labelled("Bias-corrected", alpha)
 
 
 def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) -> Set:
@@ -76,6 +87,8 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     _require_independent_rows(fit, "the likelihood-ratio set")
     frame, rows = fit.model.solution.frame, fit.model.units.rows
     limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
+    if isinstance(fit.model, GLM | Likelihood):
+        return LossLevel(fit.model, limit / 2).labelled("Likelihood ratio", alpha)
     if rows <= frame.rank:
         raise InputError(
             f"too few rows for the likelihood-ratio set: {rows} rows and {frame.rank} coefficients "
@@ -89,7 +102,7 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
 
 def _check(fit: Fit, alpha: float, what: str, split: bool = True) -> float:
     alpha = common.check(fit, alpha)
-    if not isinstance(fit.model, Linear):
+    if not isinstance(fit.model, Linear | GLM | Likelihood):
         raise InputError(
             f"{what} needs a likelihood, which {type(fit.model).__name__} does not have; "
             "use a set built on moments, such as sen"
@@ -148,13 +161,25 @@ def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
     return expected * max(math.expm1(exponent) - excess, 0.0) / 2
 
 
+def _statistic(fit: Fit, limit: float, hessian: str | Array | None) -> Set:
+    """The studentized set, or with a `hessian` the bias-corrected one."""
+    model = fit.evaluation
+    if not isinstance(model, GLM | Likelihood):
+        penalty = 0.0 if hessian is None else _penalty(fit, hessian)
+        return Quartic(_evaluation_losses(fit), limit, penalty, fit.names)
+    if isinstance(hessian, str):
+        hessian = fit.jacobian(fit.pilot_estimate, hessian)
+    elif hessian is not None:
+        square_root(hessian, "hessian")  # refuses what is not positive semidefinite
+    return LossStatistic(model, fit.pilot_estimate, limit, hessian)
+
+
 def _penalty(fit: Fit, hessian: Any) -> Array | float:
     """A root of nH, or the multiple of the evaluation half's X'X that nH is."""
     if isinstance(hessian, str):
-        check_choice(hessian, "hessian", ("evaluation", "pilot"))
         if hessian == "evaluation":
             return 1.0
         root = fit.pilot_solution.frame.inverse
     else:
-        root = square_root(as_array(hessian, "hessian", (fit.model.dim,) * 2), "hessian").T
+        root = square_root(hessian, "hessian").T
     return root * fit.counts[1] ** 0.5

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
-from setgeom.inference.statistic import STRICT, Statistic, ball_frame, ratios, rescaled
+from setgeom.errors import InputError
+from setgeom.inference.common import rescaled
+from setgeom.inference.statistic import STRICT, Statistic, ball_frame, ratios, require_defined
 from setgeom.models.custom import Likelihood
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Set
@@ -22,7 +24,7 @@ class LossSet(Statistic):
 
     def __init__(self, model: GLM | Likelihood, reference: Array) -> None:
         super().__init__(model)
-        self.reference, self.baseline = reference, model.losses(reference[None])[0]
+        self.reference, self.baseline = reference, _losses_at(model, reference)
 
     def margins(self, points: Array) -> Array:
         rows = len(self.baseline)
@@ -36,11 +38,15 @@ class LossSet(Statistic):
 
 
 class LossLevel(LossSet):
-    """The θ whose total loss is within `slack` of the least: the universal and likelihood sets."""
+    """The θ whose total loss exceeds that at `pilot`, or else the least, by at most `threshold`."""
 
-    def __init__(self, model: GLM | Likelihood, slack: float) -> None:
+    def __init__(
+        self, model: GLM | Likelihood, threshold: float, pilot: Array | None = None
+    ) -> None:
         super().__init__(model, model.solution.frame.center)
-        self.slack = min(slack, 1e300)
+        if pilot is not None:
+            threshold += float((_losses_at(model, pilot) - self.baseline).sum())
+        self.slack = min(threshold, 1e300)
         self.scale = 2 * abs(self.slack) or 1.0
 
     @cached_property
@@ -96,6 +102,11 @@ class LossStatistic(LossSet):
     ) -> None:
         super().__init__(model, pilot)
         self.limit, self.hessian = limit, hessian
+        if np.isinf(self.baseline).any():
+            raise InputError(
+                f"the pilot estimate gives some row of {model.part} no density, so the "
+                "log-likelihood ratios have no standard deviation; use universal"
+            )
 
     @cached_property
     def frame(self) -> Frame:
@@ -120,7 +131,7 @@ class LossStatistic(LossSet):
         slope = moments.mean(axis=0) + push - level / square * (centred @ moments)
         return slope[None] * (count * (count - 1) / square) ** 0.5 / max(self.limit, 1.0)
 
-    def escapes(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
         losses, exponential = model.limit_losses(base, ray)
         if not losses.any() or (self.hessian is not None and not exponential):
             return False  # the quadratic term outgrows a linear loss
@@ -130,3 +141,8 @@ class LossStatistic(LossSet):
         losses = self.model.units.total(losses.T).T
         errors = losses.std(axis=1, ddof=1) / losses.shape[1] ** 0.5
         return ratios(losses.mean(axis=1) + penalties, errors)
+
+
+def _losses_at(model: GLM | Likelihood, point: Array) -> Array:
+    require_defined(model, point[None])
+    return model.losses(point[None])[0]

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, lengths, unit
 from setgeom.errors import InputError
+from setgeom.inference.common import rescaled
 from setgeom.models.base import Model
 from setgeom.models.custom import Custom
 from setgeom.models.glm import GLM
@@ -41,8 +41,16 @@ class Statistic(Set):
     def margins(self, points: Array) -> Array:
         """`excess`, with NaN where it is undefined."""
 
-    def escapes(self, model: GLM, base: Array, ray: Array) -> bool:
+    def escapes(self, base: Array, ray: Array) -> bool:
         """Whether the statistic's limit proves that base + t * ray is a member for all large t."""
+        model = self.model
+        if not isinstance(model, GLM) or model.family.means is None:
+            return False
+        with np.errstate(all="ignore"):
+            return self.limit_holds(model, base, ray)
+
+    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
+        """`escapes`, for a model whose limits are known."""
         return False
 
     def excess(self, points: Array) -> Array:
@@ -78,14 +86,12 @@ def explore(region: Set, directions: Array) -> Bounds:
     parts = region.parts if isinstance(region, Intersection) else (region,)
     statistics = [part for part in parts if isinstance(part, Statistic)]
     model, bounds = statistics[0].model, Bounds.unknown(*directions.shape)
-    provable = len(statistics) == len(parts) and all(_has_limits(s.model) for s in statistics)
 
     def hunt(base: Array, rays: Iterator[Array]) -> None:
-        for ray in rays if provable else ():
+        for ray in rays if len(statistics) == len(parts) else ():
             gain = (product(directions, ray, 1e-9) > 0) & (bounds.lower < np.inf)
-            with np.errstate(all="ignore"):
-                if gain.any() and all(s.escapes(s.model, base, ray) for s in statistics):
-                    bounds.escape(gain, unit(ray))
+            if gain.any() and all(s.escapes(base, ray) for s in statistics):
+                bounds.escape(gain, unit(ray))
 
     center = model.solution.frame.center
     hunt(center, _plain_rays(model.solution.frame, directions))
@@ -124,17 +130,9 @@ def ball_frame(model: Model, radius: float, pilot: Array | None = None) -> Frame
     return rescaled(frame, radius * error + distance or 1.0)
 
 
-def rescaled(frame: Frame, scale: float) -> Frame:
-    return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale, natural=True)
-
-
 def ratios(top: Array, bottom: Array) -> Array:
     """The quotient, in which 0/0 is 0: a statistic written without division then holds."""
     return np.where(top == 0, 0.0, top / bottom)
-
-
-def _has_limits(model: Curved) -> bool:
-    return isinstance(model, GLM) and model.family.means is not None
 
 
 def _plain_rays(frame: Frame, directions: Array) -> Iterator[Array]:

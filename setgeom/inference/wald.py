@@ -8,7 +8,6 @@ from setgeom.arrays import Array, check_choice, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
-from setgeom.inference.statistic import rescaled
 from setgeom.models.base import Fit, Model
 from setgeom.models.linear import Linear
 from setgeom.sets.base import Set
@@ -54,7 +53,7 @@ def sandwich(
     key = "sandwich", correction, rows
     if key not in fit.cache:
         fit.cache[key] = _standard_frame(fit, fit.half(rows), correction)
-    return Ellipsoid.framed(rescaled(fit.cache[key], radius), fit.names)
+    return Ellipsoid.framed(common.rescaled(fit.cache[key], radius), fit.names)
 
 
 def _standard_frame(fit: Fit, model: Model, correction: str | None) -> Frame:

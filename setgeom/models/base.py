@@ -220,7 +220,7 @@ class Fit:
         text = f"{units.rows:,} rows used, {len(units.kept) - units.rows:,} dropped"
         text += "" if units.clusters is None else f"; {units.count:,} clusters"
         split = "split {:,} pilot / {:,} evaluation".format(*self.counts)
-        seed = f"; seed {self.rng}" if np.isscalar(self.rng) else ""
+        seed = f"; seed {self.rng!s}" if np.isscalar(self.rng) else ""
         return f"{text}; {split if self.is_split else 'no split'}{seed}"
 
     def __repr__(self) -> str:

@@ -220,7 +220,7 @@ class GLM(Regression):
         diverges = np.zeros(columns.shape[1], dtype=bool)
         if high == np.inf:
             leaders = _leading(np.where(loadings != 0, rates[:, None], 0.0), eta[:, None])
-            diverges = leaders.any(axis=0)
+            diverges = leaders.max(axis=0) > 0
             residuals = np.where(diverges, leaders, residuals)
         return self.units.total(loadings * residuals), diverges
 

@@ -23,7 +23,7 @@ def from_statsmodels(result: Any) -> Linear | GLM:
     Names, weights, one-way clusters, offset and exposure carry over. Whatever would change the
     target or the units of independence, and has no counterpart here, is refused.
     """
-    model = getattr(result, "model", None)
+    model: Any = getattr(result, "model", None)
     if not (type(model).__module__.startswith("statsmodels.") and hasattr(result, "params")):
         raise InputError(
             f"expected a result of statsmodels, as from OLS(...).fit(), not {type(result).__name__}"

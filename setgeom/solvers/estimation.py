@@ -83,14 +83,15 @@ def solve(start: Expansion) -> tuple[Expansion, bool]:
         spare = len(miss) > len(step)
         if here.is_rough:
             aim = -slope @ coordinates if spare else miss  # the part that a move can remove
-            idle = 0 if lengths(aim) < 0.99 * least else idle + 1
-            best, least = (here, lengths(aim)) if lengths(aim) <= least else (best, least)
+            distance = float(lengths(aim))
+            idle = 0 if distance < 0.99 * least else idle + 1
+            best, least = (here, distance) if distance <= least else (best, least)
             if idle >= 5 and (least < len(step) ** 0.5 or _straddles(best)):
                 return best, True
             point, here = _cross(here, step, miss, aim), here.whitened()
         elif size < 1e-6 or (np.abs(step) <= 1e-12 * np.abs(here.point)).all():
             end = replace(here, point=here.point + step)
-            return end, spare or lengths(miss) < 1e-3 or size > lengths(miss) / 2
+            return end, spare or bool(lengths(miss) < max(1e-3, 2 * size))
         else:
             shares = (s for s in 0.5 ** np.arange(40) if s * size < 1e-4 or _gains(here, s * step))
             point = here.point + next(shares, 0.0) * step
@@ -132,7 +133,7 @@ def _cross(here: Expansion, step: Array, miss: Array, aim: Array) -> Array:
             share = 4 * share if far == np.inf else (near + far) / 2
         for end in (near, far) if far < np.inf else ():
             point = here.point + end * direction
-            if (size := lengths(here.mean(point) @ here.metric)) < least:
+            if (size := float(lengths(here.mean(point) @ here.metric))) < least:
                 best, least = point, size
     return best
 

@@ -83,7 +83,7 @@ class _Ascent:
             self._record(rows[member], points[member])
             side = np.copysign(1, level + np.vecdot(level_slope, directions - points))
             previous, normals = normals, side[:, None] * level_slope - spread_slope
-            # On the sphere, a pull toward the last point acts as the slab's curvature along the step.
+            # On the sphere, a pull toward the last point stands in for the slab's curvature.
             bend = price * np.vecdot(normals - previous, step) / nonzero(np.vecdot(step, step))
             pull = np.maximum(bend, -0.6 * resistance.clip(0)) * (count > 1)
             pull = np.where(lengths(points) > 1 - 1e-9, np.nan_to_num(pull), 0.0)
