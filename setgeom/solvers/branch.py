@@ -9,7 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths
 from setgeom.solvers import members
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.escape import find_ray
+from setgeom.solvers.escape import find_ray, horizons
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratics import Quadratics
 from setgeom.solvers.relaxation import Constraints, Relaxation, relax
@@ -23,7 +23,7 @@ class Search:
 
     def __init__(self, system: Quadratics, limits: Limits) -> None:
         self.system = system.normalized()
-        self.rtol = limits.rtol
+        self.limits, self.rtol = limits, limits.rtol
         size, forms = system.dim + 1, len(system.forms)
         self.cost = size**3 * (forms + 8) + size**2 * forms**2
         # With many inequalities in many dimensions, branching costs much and seldom closes a gap.
@@ -40,7 +40,8 @@ class Search:
         """Bound the support function along unit directions, improving on what is `known`."""
         system = self.system
         bounds = known or Bounds.unknown(*directions.shape)
-        if not self._plainly_bounded():
+        bounded = self._plainly_bounded()
+        if not bounded:
             for row, direction in enumerate(directions):
                 if (ray := find_ray(system, self.anchor, direction)) is not None:
                     bounds.escape(row, ray)
@@ -59,7 +60,34 @@ class Search:
             for row, moments in zip(rows, root.moments, strict=True):
                 if bounds.gap[row] > self.tolerance(bounds[[row]], directions[row]):
                     bounds.improve(_Tree(self, directions[row], bounds[[row]]).grow(moments), [row])
+        if system.dim <= 8 and self.nodes and not bounded:
+            for row in np.flatnonzero(bounds.gap == np.inf):
+                bounds.improve(self._fence(directions[[row]], bounds[[row]]), [row])
         return bounds
+
+    def _fence(self, direction: Array, bounds: Bounds) -> Bounds:
+        """Where the relaxation is unbounded, search a cube and prove nothing beyond it better."""
+        dim = self.system.dim
+        for radius in 4.0, 64.0, 1024.0:
+            shrunk = self.system.substitute(np.diag(homogeneous(np.full(dim, radius))))
+            fine = Limits(self.rtol / radius, self.limits.max_nodes)
+            near = Search(Quadratics.joined([shrunk, Quadratics.cube(dim)]), fine).maximize(
+                direction
+            )
+            points = members.restore(
+                self.system, self.anchor, np.nan_to_num(radius * near.points), direction
+            )
+            bounds.improve(Bounds.attained(direction, points))
+            better = Quadratics.linear(direction, bounds.lower, np.array([np.inf]))
+            charts = horizons(Quadratics.joined([self.system, better]), radius)
+            if all(Search(chart, self.limits).is_empty() for chart in charts):
+                bounds.cap(radius * near.upper)
+                break
+        return bounds
+
+    def is_empty(self) -> bool:
+        """Whether the system is proved to have no member."""
+        return self.anchor is None and self.maximize(np.eye(1, self.system.dim)).upper[0] == -np.inf
 
     def depth(self, bounds: Bounds, direction: Array) -> float:
         """A lower bound on the set's width: how far the incumbent lies beyond the anchor."""
@@ -93,7 +121,8 @@ class Search:
         slabs = system.rows[np.isfinite(system.low) & np.isfinite(system.high)]
         squares = system.forms[:, :-1, :-1]
         totals = np.array([squares.sum(axis=0), squares[system.convex].sum(axis=0)])
-        return bool(np.linalg.eigvalsh(totals + slabs.T @ slabs)[:, 0].max() > 1e-9)
+        totals += slabs.T @ slabs
+        return bool(np.linalg.eigvalsh(totals)[:, 0].max() > 1e-9)
 
 
 @dataclass(order=True)
@@ -123,9 +152,11 @@ class _Tree:
 
     def grow(self, moments: Array) -> Bounds:
         bounds = self.bounds
+        if bounds.upper[0] == np.inf:  # the relaxation says nothing, so look all around
+            moments = np.diag(homogeneous(np.full(len(self.direction), 4.0)))
         self._round(moments[None], polishes=3 if self.search.system.dim <= 100 else 0)
-        if bounds.upper[0] == np.inf:
-            return bounds
+        if bounds.upper[0] == np.inf or self.search.system.convex.all():
+            return bounds  # branching cannot help
         heap, settled = [_Node(-bounds.upper[0], {}, moments)], -np.inf
         while parents := self._next(heap):
             children = [(parent, sides) for parent in parents for sides in self._split(parent)]

@@ -1,4 +1,6 @@
-"""Rays along which a quadratic system stays satisfied, which prove it unbounded."""
+"""A quadratic system far away: rays that prove it unbounded, and charts that prove it is not."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -65,3 +67,25 @@ def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Arra
             if heading @ vector > 1e-9 and escapes(system, anchor, moves @ vector):
                 return moves @ vector
     return None
+
+
+def horizons(system: Quadratics, radius: float) -> Iterator[Quadratics]:
+    """Bounded systems that are all empty only if no member has a coordinate beyond `radius`.
+
+    A far member is (v, 1) in proportion to (radius · u, s), where the largest u_j is ±1 and
+    0 < s <= 1. There is one system for each such face, with s in the place of u_j.
+    """
+    dim = system.dim
+    origin = np.zeros(dim)
+    limits = np.column_stack([system.gradients(origin), system.excess(origin[None])[0]])
+    limits = limits[len(system.forms) :]
+    for axis in range(dim):
+        for sign in (1.0, -1.0):
+            chart = np.diag(np.full(dim + 1, radius))
+            chart[[axis, dim], [axis, dim]] = 0.0
+            chart[axis, dim], chart[dim, axis] = sign * radius, 1.0
+            rows = limits @ chart
+            low = np.append(np.full(len(rows), -np.inf), -1.0 * (np.arange(dim) != axis))
+            high = np.append(-rows[:, -1], np.ones(dim))
+            rows = np.vstack([rows[:, :-1], np.eye(dim)])
+            yield Quadratics(chart.T @ system.forms @ chart, rows, low, high)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths
+from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers import lines, local
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratics import Quadratics
@@ -47,7 +47,7 @@ def restore(system: Quadratics, anchor: Array | None, guesses: Array, directions
     first = np.where(crossings > 0, crossings, np.inf).min(axis=1, initial=np.inf)
     nearest = np.take_along_axis(crossings, np.argsort(np.abs(crossings - 1), axis=1)[:, :3], 1)
     steps = np.column_stack([first * (1 - 1e-13), nearest, np.ones_like(first)])
-    steps = np.where(np.abs(steps) * lengths(moves)[:, None] < 1e12, steps, 0.0)
+    steps = np.where(np.abs(steps) < 1e12 / nonzero(lengths(moves))[:, None], steps, 0.0)
     points = lines.along(starts, moves, steps)
     gain = steps * np.vecdot(directions, moves)[:, None]
     gain[~feasible(system, points).reshape(steps.shape)] = -np.inf

@@ -62,11 +62,17 @@ class Quadratics:
         return Quadratics(forms, rows, self.low - shift, self.high - shift)
 
     def normalized(self) -> "Quadratics":
-        """The same set, with each inequality's largest term of order one."""
-        size = nonzero(np.abs(self.forms).max(axis=(1, 2), initial=0))[:, None, None]
-        length = nonzero(lengths(self.rows))
+        """The same set, with each inequality's largest term of order one and linear ones as rows."""
+        curved = self.forms[:, :-1, :-1].any(axis=(1, 2))
+        forms, flat = self.forms[curved], self.forms[~curved, -1]
+        rows = np.vstack([self.rows, 2 * flat[:, :-1]])
+        low, high = (
+            np.append(self.low, np.full(len(flat), -np.inf)),
+            np.append(self.high, -flat[:, -1]),
+        )
+        size, length = np.abs(forms).max(axis=(1, 2), initial=0), nonzero(lengths(rows))
         return Quadratics(
-            self.forms / size, self.rows / length[:, None], self.low / length, self.high / length
+            forms / size[:, None, None], rows / length[:, None], low / length, high / length
         )
 
     def excess(self, points: Array) -> Array:

@@ -84,27 +84,30 @@ def relax(
     )
     count = len(problem.forms) + problem.left.shape[1]
     objective = linear_forms(directions)
+    # Aiming at a little extra curvature keeps the proof valid before the iterates are feasible.
+    aim = objective + gap / size**0.5 * np.eye(size)
     matrices = np.tile(np.eye(size), (batch, 2, 1, 1))  # the moments, and the dual's slack
     vectors = np.ones((batch, 2, count))  # the primal's slacks, and the multipliers
     vectors[:, 0, -1] = 0.0
     upper, multipliers = np.full(batch, np.inf), np.zeros((batch, count - 1))
     cutoff = np.maximum(np.broadcast_to(cutoff, batch), -1e7)
-    infeasibility = np.ones((batch, 2))
+    infeasibility = np.ones(batch)  # what is left of the primal's, as a share
     active = np.arange(batch)
     with np.errstate(all="ignore"):
         for _ in range(_ITERATIONS):
             part, state = problem[active], (matrices[active], vectors[active])
-            steps, duality = _step(part, objective[active], *state)
+            steps, duality = _step(part, aim[active], *state)
             sound = np.isfinite(duality) & (np.abs(state[1]).max(axis=(1, 2)) < 1e14)
             matrices[active[sound]], vectors[active[sound]] = state[0][sound], state[1][sound]
-            infeasibility[active] *= 1 - steps
+            infeasibility[active] *= 1 - steps[:, 0]
             value = vectors[active, 1, -1]
-            done = (duality < gap * (1 + np.abs(value))) & (infeasibility[active, 0] < 1e-7)
-            done |= ~sound | (steps.max(axis=1) < 1e-3)
+            close = duality < gap * (1 + np.abs(value))
+            stuck = ~sound | (steps.max(axis=1) < 1e-3) | (duality < 1e-4 * gap)
             # Late iterates can lose accuracy, so each promising one is checked and the best kept.
-            check = active[done | (duality < 1e3 * gap) | (value < cutoff[active])]
+            check = active[close | stuck | (duality < 1e3 * gap) | (value < cutoff[active])]
             if check.size:
                 _certify(constraints[check], objective[check], vectors, check, upper, multipliers)
+            done = stuck | close & (infeasibility[active] < 1e2 * gap) & (upper[active] < np.inf)
             active = active[~done & (upper[active] > cutoff[active])]
             if not active.size:
                 break

@@ -69,7 +69,7 @@ def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
         free = (signs == 0).sum(axis=1)
         split = (uppers > target[owners]) & (free > 0)
         load = np.bincount(owners[split], minlength=count)
-        depth = int(free[split].min(initial=3 if load.max() < 8 else 1))
+        depth = int(free[split].min(initial=min(3, dim) if load.max() < 8 else 1))
         allowance -= load * 2**depth
         split &= allowance[owners] >= 0
         np.maximum.at(settled, owners[~split], uppers[~split])
