@@ -91,8 +91,7 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
     if not robust:
         region = Quadric.framed(frame, reduced.classical(alpha), names)
     elif width == 1:
-        test = reduced.test(alpha)
-        region = Quadric.framed(frame, test.sums @ test.sums.T - test.grams[..., 0, 0], names)
+        region = Quadric.framed(frame, reduced.test(alpha).form, names)
     else:
         region = HotellingSet(frame, reduced.test(alpha), names)
     rejected = width > frame.rank and _is_empty(region)
@@ -140,15 +139,11 @@ def _excluded(model: IV, controls: Array, basis: Array) -> Array:
     added = np.linalg.svd(whitened.T @ controls @ basis)[0][:, basis.shape[1] :]
     if not added.size:
         raise InputError("the instruments add nothing to the controls, so they identify nothing")
-    for count, least, noun in (
-        (units.rows, whitening.shape[1] + 1, "rows"),
-        (units.count, added.shape[1] + 1, units.noun),
-    ):
-        if count < least:
-            raise InputError(
-                f"too few {noun} for the Anderson–Rubin set with these instruments: "
-                f"the data has {count} and needs at least {least}"
-            )
+    if units.count <= added.shape[1]:
+        raise InputError(
+            f"too few {units.noun} for the Anderson–Rubin set with {added.shape[1]} excluded "
+            f"instruments: the data has {units.count} and needs at least {added.shape[1] + 1}"
+        )
     return residualize(whitened @ added, controls, basis)[0]
 
 

@@ -14,10 +14,10 @@ from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.inference.controls import anderson_rubin_intervals, anderson_rubin_region
 from setgeom.inference.estimability import obstacles
-from setgeom.inference.slab import bounding_set, slab_intervals
+from setgeom.inference.slab import bounding_set, slab_intervals, stands
 from setgeom.inference.wald import sandwich
 from setgeom.measures.project import ranges
-from setgeom.models.base import Fit
+from setgeom.models.base import Fit, Model
 from setgeom.models.iv import IV
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
@@ -93,7 +93,8 @@ class Recipe:
             text += f" in the {(bounding.label or 'given set') if given else BOUNDING[bounding]}"
         if self.splits > 1:
             text += f", merged over {self.splits} splits"
-        if isinstance(fit.model, IV) and self.method != "anderson_rubin":
+        pivotal = self.method == "sen" and bounding not in ("ellipsoid", "spn")
+        if isinstance(fit.model, IV) and not (pivotal or self.method == "anderson_rubin"):
             text += ", assuming strong instruments"
         return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
 
@@ -110,7 +111,9 @@ class Recipe:
     def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
         alpha, within, limits = self.alpha, self.within, self.limits
         if self.has_slab:
-            region = bounding_set(fit, alpha, self.bounding)
+            # Without residuals the SeN set is a cone, and the others are its apex.
+            apex = self.bounding == "sen" and _is_exact(fit.model)
+            region = bounding_set(fit, alpha, "ellipsoid" if apex else self.bounding)
             return slab_intervals(fit, contrasts, alpha, self.method, region, within, limits)
         if self.method == "wald":
             ball = sandwich(fit, quantile.normal(alpha / 2), self.correction, self.rows)
@@ -118,7 +121,7 @@ class Recipe:
         else:
             found = anderson_rubin_intervals(fit, contrasts, alpha, limits)
         for row, contrast in enumerate(contrasts):
-            if within is not None and not _stands(found[row], within):
+            if within is not None and not stands(found[row], within):
                 band = Box([found[row].low], [found[row].high])
                 region = Preimage(band, contrast[None], np.zeros(1), None) & within
                 if self.method == "anderson_rubin":
@@ -140,6 +143,5 @@ class Recipe:
             fit.require_split(f"splits={splits}")
 
 
-def _stands(interval: Interval, within: Set) -> bool:
-    """Whether a restriction leaves both witnesses, and so the interval, as they are."""
-    return all(witness is not None and within.contains(witness) for witness in interval.witnesses)
+def _is_exact(model: Model) -> bool:
+    return not model.moments(model.solution.frame.center).any()

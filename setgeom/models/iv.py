@@ -1,6 +1,7 @@
 """Linear regression with instruments."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,20 @@ from setgeom.models.formula import design
 from setgeom.models.regression import LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
+
+
+@dataclass(frozen=True, eq=False)
+class _Instrumented(Linearization):
+    """`idle` holds, as columns, the combinations of instruments that are zero on these rows."""
+
+    idle: Array
+
+    def orient(self, contrasts: Array) -> Array:
+        """Pair each free direction with an idle moment, so that Q keeps its rank where J cannot."""
+        frame = self.frame
+        pairs = min(frame.free.shape[1], self.idle.shape[1])
+        drift = product(contrasts, frame.free[:, :pairs], frame.noise)
+        return self.dual @ (contrasts @ frame.basis).T + self.idle[:, :pairs] @ drift.T
 
 
 class IV(LinearMoments):
@@ -70,8 +85,12 @@ class IV(LinearMoments):
     @cached_property
     def endogenous(self) -> Array:
         """Which columns of X the instruments do not reproduce. The others are the controls."""
-        X = self.units.scale(self.X)
-        rest = residualize(X, self.units.scale(self.Z), self.factors[1].basis)[0]
+        X, basis = self.units.scale(self.X), self.factors[1].basis
+        if len(X) <= basis.shape[1]:
+            raise InputError(
+                f"too few rows: {len(X)} are fitted exactly by {self.Z.shape[1]} instruments"
+            )
+        rest = residualize(X, self.units.scale(self.Z), basis)[0]
         return lengths(rest.T) > 1e-11 * lengths(X.T)
 
     @cached_property
@@ -94,7 +113,7 @@ class IV(LinearMoments):
             noise=noise,
         )
         dual, slope = instruments.basis @ left * root, instruments.inverse.T @ left / root
-        return self.solve(Linearization(frame, dual, slope))
+        return self.solve(_Instrumented(frame, dual, slope, instruments.null * root))
 
 
 def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:

@@ -100,7 +100,9 @@ class LinearMoments(Regression):
     def residuals(self, theta: Array) -> Array:
         residuals = self.X @ theta - self.y
         noise = 4 * EPSILON * (self._sizes[0] @ np.abs(theta) + self._sizes[1])
-        residuals[np.abs(residuals) <= noise] = 0.0  # an exact fit leaves nothing, not rounding
+        # An exact fit leaves nothing, not rounding, even in the rows that are larger than most.
+        exact = residuals @ residuals <= 4 * len(residuals) * noise**2
+        residuals[exact | (np.abs(residuals) <= noise)] = 0.0
         return residuals
 
     def jacobian(self, theta: Array) -> Array:
@@ -121,7 +123,7 @@ class LinearMoments(Regression):
         for _ in range(2):
             mean = self.units.weigh(self.X @ theta - self.y) @ self.instruments / self.units.count
             theta = theta - frame.basis @ (mean @ start.dual)
-        return Linearization(replace(frame, center=theta), start.dual, start.slope)
+        return replace(start, frame=replace(frame, center=theta))
 
     @cached_property
     def blind_spots(self) -> Array:

@@ -38,6 +38,11 @@ class Hotelling:
         grams = (gram / scale + _RIDGE * np.eye(len(gram))).reshape(size, width, size, width)
         return cls(scores.sum(axis=0) / (limit * scale) ** 0.5, grams.swapaxes(1, 2).copy())
 
+    @property
+    def form(self) -> Array:
+        """With a single score the set is the quadric s² <= G, which needs no ridge."""
+        return self.sums @ self.sums.T - (self.grams[..., 0, 0] - _RIDGE * np.eye(len(self.sums)))
+
     def gram(self, left: Array, right: Array) -> Array:
         """The bilinear form behind G, for each pair of rows."""
         return np.tensordot(left[:, :, None] * right[:, None], self.grams, axes=2)
