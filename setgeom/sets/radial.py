@@ -8,6 +8,8 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
+from setgeom.solvers import pinched
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.losses import Losses
@@ -41,6 +43,22 @@ class RadialSet(Set):
         steps = directions @ frame.inverse.T
         return self.form.crossings(frame.inward(points), steps, frame.rounding)
 
+    def sides(self, centers: Array, axes: Array) -> Array:
+        return self.form.cell_sides(self.polar.inward(centers), self.polar.inverse @ axes)
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        def maximize(headings: Array) -> Bounds:
+            bounds = Bounds.attained(headings, np.zeros_like(headings))  # the pinch is a member
+            if (moving := headings.any(axis=1)).any():
+                bounds.improve(self._solver(headings[moving], limits), moving)
+            return bounds
+
+        return self.polar.reach(directions, maximize)
+
+    @cached_property
+    def _solver(self) -> pinched.Solver:
+        return pinched.solver(self.form)
+
     @cached_property
     def enclosure(self) -> Quadratics | None:
         system, frame = self.form.enclosure(), self.frame
@@ -52,10 +70,7 @@ class RadialSet(Set):
 
     @cached_property
     def anchor(self) -> Array:
-        """A member away from the pinch, where there is an evident one."""
-        form = self.form
-        guesses = np.outer([1.0, 0.5, 0.1, 0.0], form.signs * form.drift)
-        return self.polar.outward(guesses[form.excess(guesses).max(axis=1).argmin()])
+        return self.polar.outward(self.form.anchor)
 
 
 class Limacon(RadialSet):

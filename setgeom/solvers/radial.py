@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.cells import verdict
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratics import Quadratics
 from setgeom.solvers.spread import Spread, top_eigenvalue
@@ -28,6 +30,12 @@ class Radial:
     @property
     def dim(self) -> int:
         return len(self.drift)
+
+    @property
+    def anchor(self) -> Array:
+        """The deepest of a few points between the origin and the far side of q = 0."""
+        guesses = np.outer([1.0, 0.5, 0.1, 0.0], self.signs * self.drift)
+        return guesses[self.excess(guesses).max(axis=1).argmin()]
 
     def mean(self, points: Array) -> Array:
         """q at each point."""
@@ -61,6 +69,25 @@ class Radial:
         terms = terms or self.spread.terms(headings)
         ends = np.fmax.reduce(self.ray_roots(headings, terms), axis=1, initial=0.0)
         return np.where(terms[2] > 1 + 1e-9, np.inf, np.where(terms[2] < 1 - 1e-9, ends, 0.0))
+
+    def along(
+        self, headings: Array, directions: Array, terms: tuple[Array, ...] | None = None
+    ) -> Bounds:
+        """What the far end of each heading's ray shows of its own direction."""
+        ends = np.where(np.vecdot(headings, directions) > 0, self.far_ends(headings, terms), 0.0)
+        endless = ends == np.inf
+        bounds = Bounds.attained(directions, np.where(endless, 0.0, ends)[:, None] * headings)
+        bounds.escape(endless, headings[endless])
+        return bounds
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
+        radius = lengths(np.abs(axes.T @ axes).sum(axis=1) ** 0.5)
+        spread, stretch = self.spread, np.abs(axes.T @ self.spread.square @ axes).sum() ** 0.5
+        slopes = np.abs((2 * self.signs * centers - self.drift) @ axes).sum(axis=1)
+        # The quadratic part of r changes by B(u - x, u + x), for a bilinear B of norm at most √quartic.
+        curved = spread.norms.quartic**0.5 * radius * (2 * lengths(centers) + radius)
+        return verdict(self.excess(centers), (slopes + radius**2 + stretch + curved)[:, None])
 
     def crossings(self, points: Array, directions: Array, blur: float = 0.0) -> Array:
         """The t at which q² = s² or q = 0 on each line. Within `blur`, a line meets the origin."""

@@ -3,7 +3,7 @@
 Its square is u'Su + T3(u) + T4(u), with T3 cubic and T4 quartic.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,9 +29,13 @@ class Norms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """The map with no quadratic part. Values have one column for each point."""
+    """The map with no quadratic part. Values have one column for each point.
+
+    In a subclass, the rows of `heavy` are directions in which that part is likely to be large.
+    """
 
     linear: Array
+    heavy: Array = field(default_factory=lambda: np.empty(0), kw_only=True)
 
     @cached_property
     def square(self) -> Array:
@@ -166,12 +170,13 @@ def loss_spread(losses: Losses, factor: float) -> Spread:
     features = dim * (dim + 3) // 2
     if not dim:
         return Spread(linear)
+    heavy = losses.design[np.argsort(-lengths(losses.design))[:16]]
     if features > _FEATURES or rows * features > 2**24:
-        return RowSpread(linear, losses, factor)
+        return RowSpread(linear, losses, factor, heavy=heavy)
     curved = _centred(losses.total(_monomials(losses.design, *_pairs(dim)).T), factor / 2)
     both = np.hstack([linear, curved])
     root = whiten(both).inverse * both.any(axis=0)
-    return MomentSpread(root[:, :dim], root[:, dim:])
+    return MomentSpread(root[:, :dim], root[:, dim:], heavy=heavy)
 
 
 def top_eigenvalue(matrix: Array) -> float:

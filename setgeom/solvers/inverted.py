@@ -1,0 +1,58 @@
+"""The support function of |u|⁴ level - |u|² slope'u + u' diag(curvature) u <= 0, by inversion.
+
+With v = u / |u|², that set is the quadric f(v) = level - slope'v + Σ curvature v² <= 0, and the
+half-space c'u > h is the ball h|v|² < c'v. So the support is at most h = τ / μ whenever
+f(v) + τ|v|² - μ c'v >= 0 for all v, and by the S-lemma the least such h is the support itself.
+"""
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+
+_BISECTIONS = 30
+
+
+def maximize(
+    level: Array, slope: Array, curvature: Array, directions: Array
+) -> tuple[Array, Array]:
+    """For each row: a proved bound, and the unit heading from the origin of the best point.
+
+    Curvatures must ascend along each row, and the coefficients be of order one.
+    """
+    noise = 8 * EPSILON * directions.shape[1] ** 0.5
+    curvature, level = curvature - noise, 4 * level * (1 - noise)
+    floor = np.maximum(-curvature[:, 0], 0.0)
+    gaps = curvature + floor[:, None]
+
+    def trial(logarithm: Array) -> tuple[Array, Array, Array]:
+        """For one τ: the bound with the largest μ that works, the tight v, and τ's error's sign."""
+        shift = np.exp(logarithm)
+        reciprocal, tau = 1 / (gaps + shift[:, None]), floor + shift
+        # Σ (slope + μ c)² / (curvature + τ) <= 4 level, solved about the μ that minimises it.
+        weighted = directions * reciprocal
+        rate = np.vecdot(weighted, directions)
+        lowest = -np.vecdot(weighted, slope) / rate
+        pull = slope + lowest[:, None] * directions
+        tight = pull * reciprocal
+        room = np.sqrt((level - np.vecdot(pull, tight)) / rate)
+        tight += room[:, None] * weighted
+        mu = lowest + room
+        high = tau * np.vecdot(tight, tight) < 2 * mu * room * rate
+        return np.where(mu > 0, tau / mu, np.inf), tight / 2, high
+
+    # The pairs (τ, μ) that work form a convex set, so τ / μ has one valley.
+    best, step = np.full(len(directions), 15.0), 24.0
+    with np.errstate(all="ignore"):
+        for _ in range(_BISECTIONS):
+            best -= step * trial(best - step)[2]
+            step /= 2
+        upper, tight, _ = trial(best)
+        # In the hard case the first coordinate is lost, but the sphere h|v|² = c'v restores it.
+        rest = tight[:, 1:]
+        middle = directions[:, 0] / (2 * upper)
+        room = middle**2 + np.vecdot(directions[:, 1:], rest) / upper - lengths(rest) ** 2
+        mended = middle + np.copysign(np.sqrt(room.clip(0)), tight[:, 0] - middle)
+        hard = np.exp(best) < 1e-5 * nonzero(floor)
+        tight[:, 0] = np.where(hard, mended, tight[:, 0])
+    found = np.isfinite(tight).all(axis=1) & tight.any(axis=1)
+    return upper, unit(np.where(found[:, None], tight, directions))
