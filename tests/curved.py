@@ -106,7 +106,7 @@ class Raw:
         return found
 
     def slab_end(self, c, starts=1, alpha=0.05):
-        """The same for the default interval, with analytic gradients and a first start at Wald's."""
+        """The same for the default interval, with analytic gradients, from Wald's end first."""
         z, radius, n = stats.norm.isf(alpha / 2), self.radius(alpha), self.n
         rows, offset, loadings = self.X @ self.basis, self.X @ self.center, self.X @ (c @ self.Q)
         aim = c @ self.basis / np.linalg.norm(c @ self.basis)

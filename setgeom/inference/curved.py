@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
-from setgeom.inference.statistic import STRICT, Curved, Statistic, ball_frame, ratios
+from setgeom.inference.statistic import Curved, Statistic, ball_frame, ratios
 from setgeom.models.base import Model
 from setgeom.models.glm import GLM
 from setgeom.solvers.frame import Frame, measured
@@ -83,12 +83,12 @@ class Normalized(Statistic):
         slopes /= nonzero(spreads)[:, None]
         return np.vstack([slopes, -slopes])
 
-    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_margin(self, model: GLM, base: Array, ray: Array) -> float:
         scores, diverges = model.limit_scores(base, ray, self.faces.columns)
         if self.faces.widths is not None and diverges.any():
-            return False
+            return np.inf
         spreads = self.faces.spreads(lengths(scores.T) ** 2)
-        return bool((np.abs(scores.sum(axis=0)) < (1 + STRICT) * spreads).all())
+        return float(np.max(np.abs(scores.sum(axis=0)) / spreads)) - 1
 
 
 class Aligned(Statistic):
@@ -117,7 +117,7 @@ class Aligned(Statistic):
         slope -= (move @ found.sums) * (self.root @ move) @ self.root / spread**2
         return np.array([slope, -slope]) / spread
 
-    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_margin(self, model: GLM, base: Array, ray: Array) -> float:
         scores, diverges = model.limit_scores(base, ray, self.columns)
         level = abs(scores.sum(axis=0) @ ray)
-        return not diverges.any() and bool(level < (1 + STRICT) * lengths(self.root @ ray))
+        return np.inf if diverges.any() else float(level / lengths(self.root @ ray)) - 1

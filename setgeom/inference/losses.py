@@ -8,7 +8,7 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference.common import rescaled
-from setgeom.inference.statistic import STRICT, Statistic, ball_frame, ratios, require_defined
+from setgeom.inference.statistic import Statistic, ball_frame, ratios, require_defined
 from setgeom.models.custom import Likelihood
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Set
@@ -131,11 +131,11 @@ class LossStatistic(LossSet):
         slope = moments.mean(axis=0) + push - level / square * (centred @ moments)
         return slope[None] * (count * (count - 1) / square) ** 0.5 / max(self.limit, 1.0)
 
-    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
+    def limit_margin(self, model: GLM, base: Array, ray: Array) -> float:
         losses, exponential = model.limit_losses(base, ray)
         if not losses.any() or (self.hessian is not None and not exponential):
-            return False  # the quadratic term outgrows a linear loss
-        return bool(self._statistics(losses[None], 0.0)[0] - self.limit < STRICT)
+            return np.inf  # the quadratic term outgrows a linear loss
+        return float(self._statistics(losses[None], 0.0)[0]) - self.limit
 
     def _statistics(self, losses: Array, penalties: Array | float) -> Array:
         losses = self.model.units.total(losses.T).T

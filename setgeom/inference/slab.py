@@ -11,7 +11,6 @@ from setgeom.inference.curved import Faces
 from setgeom.inference.statistic import explore, nudged, require_defined
 from setgeom.measures.project import ranges
 from setgeom.models.base import Fit
-from setgeom.models.custom import Custom
 from setgeom.models.glm import GLM
 from setgeom.models.regression import LinearMoments
 from setgeom.results import Interval
@@ -89,7 +88,7 @@ def _is_plain_body(fit: Fit, region: Set) -> bool:
     cube = isinstance(region, Parallelotope) and not region.one_sided.any()
     if not (isinstance(region, Ellipsoid) or (cube and isinstance(fit.model, LinearMoments))):
         return False
-    if isinstance(fit.evaluation, Custom) and fit.evaluation.is_rough:
+    if fit.evaluation.is_rough:
         return False
     free = region.frame.free
     return not free.size or np.array_equal(free, fit.evaluation.solution.frame.free)

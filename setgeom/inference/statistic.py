@@ -1,7 +1,7 @@
 """The base of the confidence sets that are known only by evaluating a statistic of the data."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,19 +10,17 @@ from setgeom import names as naming
 from setgeom.arrays import Array, lengths, unit
 from setgeom.errors import InputError
 from setgeom.inference.common import rescaled
+from setgeom.inference.rays import Hunt
 from setgeom.models.base import Model
 from setgeom.models.custom import Custom
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Intersection, Set
+from setgeom.solvers import local, restarts
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.linalg import product, whiten
 
 Curved: TypeAlias = GLM | Custom
 """The models whose moments are not linear in θ."""
-
-STRICT = -1e-7
-"""The excess below which a limit along a ray is surely inside."""
 
 
 class Statistic(Set):
@@ -41,17 +39,9 @@ class Statistic(Set):
     def margins(self, points: Array) -> Array:
         """`excess`, with NaN where it is undefined."""
 
-    def escapes(self, base: Array, ray: Array) -> bool:
-        """Whether the statistic's limit proves that base + t * ray is a member for all large t."""
-        model = self.model
-        if not isinstance(model, GLM) or model.family.means is None:
-            return False
-        with np.errstate(all="ignore"):
-            return self.limit_holds(model, base, ray)
-
-    def limit_holds(self, model: GLM, base: Array, ray: Array) -> bool:
-        """`escapes`, for a model whose limits are known."""
-        return False
+    def limit_margin(self, model: GLM, base: Array, ray: Array) -> float:
+        """The limit of the largest margin at base + t * ray as t grows, or inf if it is unknown."""
+        return np.inf
 
     def excess(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -84,22 +74,18 @@ class Joint(Intersection):
 def explore(region: Set, directions: Array) -> Bounds:
     """Local search on a statistic, or an intersection with one, and a hunt for rays of escape."""
     parts = region.parts if isinstance(region, Intersection) else (region,)
-    statistics = [part for part in parts if isinstance(part, Statistic)]
-    model, bounds = statistics[0].model, Bounds.unknown(*directions.shape)
-
-    def hunt(base: Array, rays: Iterator[Array]) -> None:
-        for ray in rays if len(statistics) == len(parts) else ():
-            gain = (product(directions, ray, 1e-9) > 0) & (bounds.lower < np.inf)
-            if gain.any() and all(s.escapes(base, ray) for s in statistics):
-                bounds.escape(gain, unit(ray))
-
-    center = model.solution.frame.center
-    hunt(center, _plain_rays(model.solution.frame, directions))
+    model = next(part.model for part in parts if isinstance(part, Statistic))
+    limits = [s.limit_margin for s in parts if isinstance(s, Statistic) and s.model is model]
+    bounds, hunt = Bounds.unknown(*directions.shape), None
+    if isinstance(model, GLM) and model.family.means is not None and len(limits) == len(parts):
+        hunt = Hunt(model, limits, region.frame, directions, bounds)
+        hunt.from_estimate()
     if (rows := np.flatnonzero(bounds.lower < np.inf)).size:
-        bounds.improve(region._search(directions[rows]), rows)
-    if isinstance(model, GLM):
-        for member in bounds.points[np.isfinite(bounds.lower)]:
-            hunt(member, _rays_through(model, member))
+        search = local.maximize if model.is_rough else restarts.maximize
+        found = region.frame.reach(directions[rows], partial(search, region._region()))
+        bounds.improve(found, rows)
+    if hunt is not None:
+        hunt.from_witnesses()
     require_defined(model, nudged(region.frame, directions, bounds))
     return bounds
 
@@ -133,23 +119,3 @@ def ball_frame(model: Model, radius: float, pilot: Array | None = None) -> Frame
 def ratios(top: Array, bottom: Array) -> Array:
     """The quotient, in which 0/0 is 0: a statistic written without division then holds."""
     return np.where(top == 0, 0.0, top / bottom)
-
-
-def _plain_rays(frame: Frame, directions: Array) -> Iterator[Array]:
-    """The axes, which move one dummy's rows; the estimate; and directions in general position."""
-    noise = np.random.default_rng(0).normal(size=(16 + 2 * frame.rank, frame.rank))
-    steepest = unit(directions @ frame.basis)
-    general = np.vstack([steepest, noise]) @ frame.basis.T
-    for ray in np.vstack([np.eye(len(frame.center)), frame.center, general]):
-        yield from (ray, -ray)
-
-
-def _rays_through(model: GLM, member: Array) -> Iterator[Array]:
-    """Rays that carry on as a search went, with the rows that barely moved held still."""
-    move = member - model.solution.frame.center
-    rates = model.X @ move
-    yield from (move, member)
-    for share in (0.5, 0.1, 1e-3):
-        steady = np.abs(rates) < share * np.abs(rates).max()
-        if (null := whiten(model.X[steady]).null).size:
-            yield null @ np.linalg.lstsq(model.X @ null, rates)[0]

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_generator, check_choice, check_share
-from setgeom.errors import InputError
+from setgeom.errors import FitError, InputError
 from setgeom.models.units import Units
 from setgeom.names import Names
 from setgeom.solvers.frame import Frame
@@ -88,6 +89,11 @@ class Model(ABC):
     @abstractmethod
     def solution(self) -> Linearization:
         """The linearization at the estimate, which is the centre of its frame."""
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether the moments jump, as a quantile's do."""
+        return False
 
     @property
     def blind_spots(self) -> Array:
@@ -225,6 +231,22 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"<Fit of {type(self.model).__name__}: {self.describe()}>"
+
+    def _repr_html_(self) -> str | None:
+        """The sample and the first estimates, for a notebook. None falls back on `repr`."""
+        try:
+            shown = zip(self.names[:20], self.estimate, strict=False)
+        except FitError:
+            return None
+        rows = "".join(f"<tr><th>{escape(name)}</th><td>{x:.4g}</td></tr>" for name, x in shown)
+        if (hidden := len(self.names) - 20) > 0:
+            rows += f'<tr><td colspan="2">and {hidden:,} more</td></tr>'
+        title = escape(f"Fit of {type(self.model).__name__}: {self.describe()}")
+        # The classes keep MathJax from reading a name between dollar signs as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{title}</p>'
+            f"<table><tr><th></th><th>estimate</th></tr>{rows}</table></div>"
+        )
 
     def _point(self, theta: Any) -> Array:
         return naming.direction(theta, self.names, len(self.names))

@@ -80,7 +80,6 @@ class Custom(Model):
 
     @property
     def is_rough(self) -> bool:
-        """Whether the moments jump, as a quantile's do."""
         return self.expansion.is_rough
 
     def require_defined(self, theta: Array) -> None:
@@ -294,6 +293,11 @@ class Likelihood(Custom):
         return np.where(values > -np.inf, values, np.nan).reshape(len(points), self.units.rows)
 
     def row_moments(self, theta: Array, strict: bool = True) -> Array:
+        if self._is_at_edge:
+            raise FitError(
+                f"logpdf has no derivative {_at(self._optimum[0])}, the estimate in {self.part}, "
+                "which lies at the edge of its support; use universal, which needs none"
+            )
         values = self._scores(theta, differences.FINE * self._optimum[1])
         if strict and not np.isfinite(values).all():
             self.row_losses(theta)
@@ -318,6 +322,10 @@ class Likelihood(Custom):
         moves = differences.spacing(self._weighted, near.point, np.eye(self.dim), 1.0)
         frame = _frame(near.point, moves, np.linalg.inv(moves))
         return Linearization(frame, np.eye(self.dim), np.eye(self.dim))
+
+    @cached_property
+    def _is_at_edge(self) -> bool:
+        return not np.isfinite(self.expansion.values).all()
 
     @cached_property
     def _optimum(self) -> tuple[Array, Array]:

@@ -30,7 +30,7 @@ def maximize(slabs: Slabs, directions: Array, leads: Array, noise: float) -> Bou
     the rounding error of a coordinate.
     """
     count, dim = directions.shape
-    ascent = _Ascent(slabs, directions, 1e-10 + 100 * noise, Bounds.unknown(count, dim))
+    ascent = _Ascent(slabs, directions, 1e-9 + 100 * noise, Bounds.unknown(count, dim))
     rows, bounds = np.arange(count), ascent.bounds
     with np.errstate(all="ignore"):
         doubtful = ascent.run(rows, np.zeros_like(directions))
@@ -39,7 +39,8 @@ def maximize(slabs: Slabs, directions: Array, leads: Array, noise: float) -> Bou
             sideways = np.repeat(np.vstack([leads, random])[:, None], count, axis=1)
             doubtful |= ascent.restart(rows, np.vstack([-bounds.points[None], sideways[:2]]))
             ascent.restart(rows[doubtful], sideways[2:, doubtful])
-        ascent.polish()
+        if dim:
+            ascent.polish()
     # The ball's own bound is far too loose to report, except where it is attained.
     reach = lengths(directions)
     attained = np.flatnonzero(bounds.lower >= reach * (1 - 1e-12))
@@ -122,17 +123,23 @@ class _Ascent:
                 self._climb(row, start)
 
     def _climb(self, row: int, start: Array) -> None:
+        scale = nonzero(lengths(self.slabs(np.array([row]), start[None])[2][0]))
+
         def excess(points: Array) -> Array:
             level, spread = self.slabs(np.full(len(points), row), points)[:2]
-            return np.column_stack([level - spread, -level - spread, lengths(points) ** 2 - 1])
+            sides = np.column_stack([level - spread, -level - spread]) / scale
+            return np.column_stack([sides, lengths(points) ** 2 - 1])
 
         def gradients(point: Array) -> Array:
             level, spread = self.slabs(np.array([row]), point[None])[2:]
-            return np.vstack([level - spread, -level - spread, 2 * point])
+            return np.vstack([(level - spread) / scale, (-level - spread) / scale, 2 * point])
+
+        def inside(points: Array) -> Array:
+            return (excess(points) <= 0).all(axis=1)
 
         end = local.climb(lambda v: excess(v) + self.margin, gradients, self.directions[row], start)
-        if (excess(end[None]) <= 0).all():
-            self._record(np.array([row]), end[None])
+        ends = local.pull(inside, 0 * start, end[None])
+        self._record(np.array([row])[inside(ends)], ends[inside(ends)])
 
     def _record(self, rows: Array, points: Array) -> None:
         values = np.vecdot(self.directions[rows], points)
