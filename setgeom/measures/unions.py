@@ -3,7 +3,15 @@
 import math
 from itertools import pairwise
 
-from setgeom.results import Interval
+from setgeom.results import Bracket, Interval, Status
+
+
+def hausdorff(a: Interval, b: Interval, directed: bool, scale: float) -> Bracket:
+    """The Hausdorff distance between intervals as they stand, in a norm that stretches by `scale`."""
+    value, pair = farthest(a, b)
+    if not directed and (back := farthest(b, a))[0] > value:
+        value, pair = back[0], back[1] and back[1][::-1]
+    return Bracket(scale * value, scale * value, scale * value, Status.EXACT, pair)
 
 
 def farthest(a: Interval, b: Interval) -> tuple[float, tuple[float, float] | None]:

@@ -1,0 +1,82 @@
+"""What the measures share: their arguments, their statuses, and first looks at a set."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, as_array, blocks
+from setgeom.errors import InputError
+from setgeom.progress import progress
+from setgeom.results import Bracket, Status
+from setgeom.sets.base import Set
+from setgeom.sets.ellipsoid import square_root
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.grading import status
+from setgeom.solvers.norms import Norm
+
+NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
+UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
+"""The size of a set in which no member was found, though it is not proved empty."""
+
+
+def infinite(ray: Array | None = None) -> Bracket:
+    present = ray is not None and not np.isnan(ray).any()
+    return Bracket(np.inf, np.inf, np.inf, Status.EXACT, ray=ray if present else None)
+
+
+def graded(lower: float, upper: float, value: float, tolerance: float, witness: Any) -> Bracket:
+    """A maximum between proved bounds. Rounding never puts them on the wrong side of `value`."""
+    lower, upper, value = float(min(lower, value)), float(max(upper, value)), float(value)
+    return Bracket(lower, upper, value, status(upper, upper - lower <= tolerance), witness)
+
+
+def check_set(s: Any, what: str) -> None:
+    if not isinstance(s, Set):
+        raise InputError(f"only a set has a {what}, not {type(s).__name__}")
+
+
+def as_norm(norm: Any, dim: int, definite: bool = True) -> Norm:
+    """Read 2, inf or a matrix. A semidefinite matrix passes unless `definite`."""
+    if norm is None or isinstance(norm, str | Real):
+        if norm not in (2, np.inf, "inf"):
+            raise InputError(f"norm must be 2, inf or a {dim} × {dim} matrix, not {norm!r}")
+        return Norm(np.eye(dim), norm == 2)
+    what = "the matrix of a norm"
+    factor = square_root(as_array(norm, what, (dim, dim)), what).T
+    if len(factor) < (dim if definite else 1):
+        raise InputError(f"{what} must be {'positive definite' if definite else 'nonzero'}")
+    return Norm(factor)
+
+
+def finer(limits: Limits, rtol: float = 0.0) -> Limits:
+    """Limits for support values, several of which add up to one measure."""
+    return Limits(max(limits.rtol / 8, rtol), limits.max_nodes)
+
+
+def hasty(limits: Limits) -> Limits:
+    """Limits for support values that only guide a search."""
+    return Limits(max(limits.rtol, 1e-4), 0)
+
+
+def reach(s: Set, directions: Array, limits: Limits) -> Bounds:
+    """`Set.reach`, with a progress bar if the directions are many."""
+    parts = list(blocks(len(directions), s.dim, budget=2**16))
+    if len(parts) == 1:
+        return s.reach(directions, limits)
+    bounds = Bounds.unknown(*directions.shape)
+    for part in progress(parts, len(parts), "support values"):
+        bounds.improve(s.reach(directions[part], limits), part)
+    return bounds
+
+
+def member(s: Set, limits: Limits) -> tuple[Array | None, bool]:
+    """A point of the set if one is found, and whether the set is proved empty."""
+    if s.anchor is not None:
+        return s.anchor, False
+    still = np.zeros((1, s.dim))
+    found = s.reach(np.vstack([still, s.frame.inverse[:1], -s.frame.inverse[:1]]), limits)
+    points = found.points[np.isfinite(found.lower)]
+    if len(points):
+        return points[0], False
+    return None, bool((found.upper == -np.inf).any() or sum(found.upper[1:].clip(max=1e300)) < 0)

@@ -1,0 +1,192 @@
+"""The largest distance between two points of a set."""
+
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, unit
+from setgeom.measures import bodies, common
+from setgeom.results import Bracket
+from setgeom.sets.base import Set
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.solvers import corners, directions
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.linalg import product
+from setgeom.solvers.norms import Norm
+
+_DIRECTIONS = (0, 2, 1_000, 20_000)
+"""By rank, how many directions the search over all directions may try."""
+
+
+def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Bracket:
+    """The diameter in the 2-norm, the ∞-norm, or √(x'Mx) for a matrix M.
+
+    The witness is a pair of members that far apart. The empty set has diameter 0.
+
+    >>> import setgeom as sg
+    >>> print(sg.diameter(sg.Box([0, 0], [3, 4])))
+    5 (exact)
+    """
+    common.check_set(s, "diameter")
+    limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim, definite=False)
+    search = _Search(s, metric, limits)
+    if metric.is_round:
+        search.euclidean()
+    else:
+        search.coordinates()
+    return search.bracket()
+
+
+class _Search:
+    """The best pair of members so far, and the best proved bound."""
+
+    def __init__(self, s: Set, norm: Norm, limits: Limits) -> None:
+        self.s, self.norm, self.limits = s, norm, limits
+        self.pair: Array | None = None
+        self.lower, self.upper = 0.0, np.inf
+        self.verdict: Bracket | None = None
+        """The answer, once the set is proved empty or unbounded."""
+
+    @property
+    def target(self) -> float:
+        return self.lower * (1 + self.limits.rtol / 2)
+
+    @property
+    def is_open(self) -> bool:
+        return self.verdict is None and self.upper > self.target
+
+    def bracket(self) -> Bracket:
+        if self.verdict or self.pair is None:
+            return self.verdict or common.graded(0.0, self.upper, 0.0, 0.0, None)
+        scale = self.norm(self.s.frame.basis.T).max(initial=0)
+        tolerance = self.limits.rtol * (self.lower if self.lower > 1e-9 * scale else scale)
+        return common.graded(self.lower, self.upper, self.lower, tolerance, tuple(self.pair))
+
+    def offer(self, pair: Array, length: float) -> None:
+        if length > self.lower or self.pair is None:
+            self.pair, self.lower = pair, length
+
+    def widths(self, along: Array, limits: Limits) -> tuple[Array, Array]:
+        """Proved widths along directions of unit dual norm, and the chords between the far points."""
+        found = common.reach(self.s, np.vstack([along, -along]), limits)
+        if (found.lower == np.inf).any():
+            self.verdict = common.infinite(found.rays[found.lower.argmax()])
+        elif (found.upper == -np.inf).any():
+            self.verdict = common.NOTHING
+        if self.verdict:
+            return np.zeros(len(along)), np.zeros_like(along)
+        pairs = found.points.reshape(2, *along.shape)
+        whole = np.isfinite(found.lower).reshape(2, -1).all(axis=0)
+        chords = np.where(whole[:, None], pairs[0] - pairs[1], 0.0)
+        if whole.any():
+            best = np.where(whole, self.norm(chords), -1.0).argmax()
+            self.offer(pairs[:, best], float(self.norm(chords[best])))
+        return found.upper.reshape(2, -1).sum(axis=0), chords
+
+    def coordinates(self) -> None:
+        """The ∞-norm: the widest coordinate. Only those that might be it get the full effort."""
+        axes = self.norm.factor
+        widths = self.widths(axes, Limits(self.limits.rtol / 8, 0))[0]
+        while not self.verdict and self.target < widths.max() < np.inf:
+            row, before = widths.argmax(), widths.max()
+            widths[row] = min(before, self.widths(axes[[row]], common.finer(self.limits))[0][0])
+            if widths.argmax() == row:
+                break
+        self.upper = max(widths.max(), 0.0)
+
+    def euclidean(self) -> None:
+        """A closed form; else alternation below, and enclosures or branching above."""
+        s, norm = self.s, self.norm
+        free = product(norm.factor, s.frame.free, s.frame.noise)
+        matrix = norm.factor @ s.frame.basis
+        if free.size and free.any():
+            self.widths(norm.directions(free.T[[lengths(free.T).argmax()]]), self.limits)
+            return
+        if s.frame.void:
+            self.verdict = common.NOTHING
+            return
+        if not matrix.any():
+            self.widths(np.zeros((1, s.dim)), self.limits)
+            self.upper = 0.0
+            return
+        if bodies.is_bounded(s):
+            self.offer(*self._closed_form(s))
+            return
+        axes, values, _ = np.linalg.svd(matrix, full_matrices=False)
+        axes = axes.T[values > 0]
+        generic = unit(np.cos(np.arange(len(axes)))[None]) @ axes
+        chords = self.widths(norm.directions(generic), common.hasty(self.limits))[1]
+        if self.verdict:
+            return
+        if bodies.is_bounded(body := bodies.plain(s)):
+            self.offer(*self._closed_form(body))
+            return
+        if s.system and (found := corners.generators(s.system)) and len(found[0]):
+            self._polytope(*found)
+        guesses = [np.subtract(*self._closed_form(outer)[0]) for outer in bodies.outlines(s)]
+        if len(axes) <= 3:
+            self._branch(axes)
+        if self.is_open:
+            self._alternate(np.vstack([chords, *guesses[:2], *self._starts(matrix)]))
+        if self.is_open and len(axes) > 3:
+            self._enclose(axes)
+
+    def _closed_form(self, body: Set) -> tuple[Array, float]:
+        """The ends of a body's diameter and their distance. The body's bound applies to the set."""
+        frame = body.frame
+        matrix = self.norm.factor @ frame.basis
+        if isinstance(body, Ellipsoid):
+            best = np.linalg.eigh(matrix.T @ matrix)[1][:, -1]
+            radius = float(lengths(matrix @ best))
+        else:
+            best, radius = corners.longest(matrix, self.limits.max_nodes)
+        self.upper = min(self.upper, 2 * radius)
+        return frame.outward(np.array([best, -best])), 2 * float(lengths(matrix @ best))
+
+    def _polytope(self, vertices: Array, rays: Array) -> None:
+        from scipy.spatial.distance import cdist
+
+        points = self.s.frame.outward(np.unique(vertices.round(13), axis=0))
+        if not len(rays) and self.s.inside(points).all():
+            images = (points - points[0]) @ self.norm.factor.T
+            apart = cdist(images, images)
+            self.upper = float(apart.max())
+            self.offer(points[list(divmod(apart.argmax(), len(points)))], self.upper)
+
+    def _starts(self, matrix: Array) -> Array:
+        """Long chords of the frame's ball and of its cube, one of which the set resembles."""
+        ball = np.linalg.eigh(matrix.T @ matrix)[1][:, -2:].T
+        return np.vstack([ball, corners.longest(matrix)[0]]) @ self.s.frame.basis.T
+
+    def _alternate(self, chords: Array) -> None:
+        """The far points along a chord are at least as far apart as its ends."""
+        for _ in range(12):
+            before = self.lower
+            chords = self.widths(self.norm.tangents(chords), common.hasty(self.limits))[1]
+            slack = 1e-3 * min(self.upper - self.lower, self.lower * 1e-3 * self.s.frame.rank)
+            if not self.is_open or self.lower - before <= slack:
+                break
+            chords = chords[np.argsort(-self.norm(chords))[: max(1, len(chords) - 1)]]
+
+    def _branch(self, axes: Array) -> None:
+        """The width is sublinear in the direction, and its largest value is the diameter."""
+
+        def probe(weights: Array, cones: Array, accuracy: float) -> tuple[Array, float]:
+            along = self.norm.directions(weights @ axes)
+            widths = self.widths(along, common.finer(self.limits, accuracy))[0]
+            return widths[cones].max(axis=1), self.target if self.is_open else np.inf
+
+        if self.is_open:
+            nodes = self.limits.nodes(_DIRECTIONS[len(axes)])
+            self.upper = min(self.upper, directions.maximize(probe, len(axes), nodes, even=True))
+
+    def _enclose(self, axes: Array) -> None:
+        """Fit enclosing ellipsoids. Failing that, use the box along the principal axes."""
+        center = self.s.frame.center if self.pair is None else self.pair.mean(axis=0)
+        for _ in range(2 if len(axes) <= 40 else int(self.upper > 1.1 * self.lower)):
+            for body in bodies.fitted(self.s, self.norm.factor, center):
+                center, ends = body.frame.center, self._closed_form(body)[0]
+                self._alternate(ends[:1] - ends[1:])
+        along, limits = self.norm.directions(axes), common.hasty(self.limits)
+        if self.upper == np.inf and self.widths(along[:1], limits)[0][0] < np.inf:
+            self.upper = float(lengths(self.widths(along, limits)[0]))

@@ -1,0 +1,215 @@
+"""The distance from a point to a set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.measures import bodies, common, subdivision
+from setgeom.results import Bracket, Status
+from setgeom.sets.base import Preimage, Set
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.sets.parallelotope import Box
+from setgeom.sets.quadratic import QuadraticSet
+from setgeom.solvers import nearest as convex
+from setgeom.solvers import secular
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratics import Quadratics
+
+_LIFTED = 30
+"""The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
+
+
+def distance(
+    s: Set, x: Any, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None
+) -> Bracket:
+    """The distance from a point to a set, in the 2-norm, the ∞-norm, or √(x'Mx) for a matrix M.
+
+    The witness is the nearest member found, and `value` and `upper` are its distance.
+
+    >>> import setgeom as sg
+    >>> print(sg.distance(sg.Box([0, 0], [1, 1]), [4, 5]))
+    5 (exact)
+    """
+    common.check_set(s, "distance to a point")
+    limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim)
+    points, shape = naming.points(x, s.names, s.dim)
+    if shape:
+        raise InputError(f"a distance is from one point, not from a stack of shape {shape}")
+    start, empty = common.member(s, limits)
+    if start is None and not s.inside(points)[0]:
+        return common.infinite() if empty else Bracket(0.0, np.inf, np.inf, Status.LOCAL)
+    found = Projector(s, points[0] if start is None else start, metric, limits).best(points[0])
+    upper = float(metric(points[0] - found.point))
+    lower = min(max(found.lower, 0.0), upper)
+    proved = Status.BOUNDED if found.lower > -np.inf else Status.LOCAL
+    exact = upper - lower <= found.tolerance and proved == Status.BOUNDED
+    return Bracket(lower, upper, upper, Status.EXACT if exact else proved, found.point)
+
+
+@dataclass
+class Nearest:
+    """A member near a target, with a proved bound on the distance: -inf if nothing is proved.
+
+    `normal` points from the set to the target, and a gap within `tolerance` is closed.
+    """
+
+    point: Array
+    lower: float
+    normal: Array
+    tolerance: float = 0.0
+
+
+class Projector:
+    """Finds the points of one set, of which `start` is a member, that are nearest to targets."""
+
+    def __init__(self, s: Set, start: Array, norm: Norm, limits: Limits) -> None:
+        self.s, self.start, self.norm, self.limits = bodies.plain(s), start, norm, limits
+        self.moves = np.hstack([self.s.frame.basis, self.s.frame.free])
+        self.matrix = norm.factor @ self.moves
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether `many` applies: the set is given by convex quadratics."""
+        return self.s.system is not None and bool(self.s.system.convex.all())
+
+    def many(self, targets: Array) -> tuple[Array, Array, Array]:
+        """For each target: the nearest member, a proved bound on its distance, and the normal."""
+        s, norm, frame = self.s, self.norm, self.s.frame
+        if not self.moves.size or isinstance(s, Box) and np.array_equal(norm.factor, np.eye(s.dim)):
+            ends = (s.low, s.high) if isinstance(s, Box) else (self.start, self.start)
+            points = targets.clip(*ends)
+            return points, norm(targets - points), norm.tangents(targets - points)
+        images = (targets - frame.center) @ norm.factor.T
+        if isinstance(s, Ellipsoid) and norm.is_round and not frame.free.size:
+            places, weights = secular.nearest(self.matrix, images)
+            room = np.vecdot(weights, images) - lengths(weights @ self.matrix)
+            lower = room / nonzero(lengths(weights))
+        else:
+            assert s.system is not None
+            parts = blocks(len(targets), (len(s.system.rows) + s.dim) * s.dim)
+            solved = [convex.minimize(s.system, self.matrix, images[part], norm) for part in parts]
+            places, lower, weights = map(np.concatenate, zip(*solved, strict=True))
+        points = frame.center + places @ self.moves.T
+        points[np.isnan(points[:, 0])] = self.start
+        inside = s.inside(targets)
+        points[inside], lower[inside] = targets[inside], 0.0
+        return points, lower, norm.directions(weights)
+
+    def rough(self, target: Array) -> Nearest:
+        """A first answer: from `many` where that applies, else from lines and support planes."""
+        if self.s.inside(target[None])[0]:
+            return Nearest(target, 0.0, 0 * target)
+        if self.is_batched:
+            point, lower, normal = (field[0] for field in self.many(target[None]))
+            return Nearest(point, float(lower), normal)
+        found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
+        for _ in range(4):
+            before = self.norm(target - found.point)
+            support = self._separate(target, found)
+            self._shoot(target, found, found.point if support is None else support)
+            found.normal = self.norm.tangents(target - found.point)
+            if self.norm(target - found.point) > 0.99 * before:
+                break
+        return found
+
+    def best(self, target: Array) -> Nearest:
+        """`rough`, then a search in the epigraph, then subdivision, until the gap closes."""
+        found, rank = self.rough(target), self.moves.shape[1]
+        for _ in range(2 if rank <= _LIFTED or self.s.is_convex else 0):
+            before = self.norm(target - found.point)
+            if not self._is_closed(target, found):
+                self._lift(target, found)
+            if self.norm(target - found.point) > 0.2 * before:  # the scale was about right
+                break
+        if not self._is_closed(target, found) and rank <= 3 and not self.s.is_convex:
+            point = Ellipsoid.framed(spanned(target, np.empty((len(target), 0))))
+            cells = subdivision.farthest(
+                point, self.s, (target, found.point), self.norm, self.limits, found.tolerance / 2
+            )
+            self._offer(target, found, cells.pair[1][None])
+            found.lower = max(found.lower, cells.lower)
+        self._is_closed(target, found)
+        return found
+
+    def _is_closed(self, target: Array, found: Nearest) -> bool:
+        """Judge the gap against the set's scale along the normal, or the distance if that is nil."""
+        upper, frame = float(self.norm(target - found.point)), self.s.frame
+        scale = float(frame.scale(found.normal)) if frame.natural else 0.0
+        rounding = 16 * EPSILON * float(self.norm(np.abs(target) + np.abs(found.point)))
+        if scale <= 1e-9 * upper:
+            scale = max(upper, float(frame.scale(found.normal)))
+        found.tolerance = self.limits.rtol * scale + rounding
+        return upper - found.lower <= found.tolerance or upper == 0
+
+    def _offer(self, target: Array, found: Nearest, points: Array) -> None:
+        """Keep the nearest of some candidates that is a member."""
+        points = points[self.norm(target - points) < self.norm(target - found.point)]
+        if len(points) and len(points := points[self.s.inside(points)]):
+            found.point = points[self.norm(target - points).argmin()]
+
+    def _separate(self, target: Array, found: Nearest) -> Array | None:
+        """Bound the distance by the support plane along the normal, and return where it touches."""
+        plane = self.s.reach(found.normal[None], common.hasty(self.limits))
+        if plane.upper[0] < np.inf or plane.lower[0] == np.inf:
+            found.lower = max(found.lower, float(found.normal @ target - plane.upper[0]), 0.0)
+        if not np.isfinite(plane.lower[0]):
+            return None
+        self._offer(target, found, plane.points)
+        return plane.points[0]
+
+    def _shoot(self, target: Array, found: Nearest, support: Array) -> None:
+        """Try where lines from the target meet the set: toward members, and down a gradient."""
+        s, factor = self.s, self.norm.factor
+        foot, lift = target, np.linalg.pinv(self.matrix)
+        if len(s.frame.normals):  # lines must lie in the affine hull
+            foot = self.start + self.moves @ (lift @ (factor @ (target - self.start)))
+        shares = np.array([[0.0], [0.1], [0.3], [0.6], [1.0]])
+        headings = found.point + shares * (support - found.point) - foot
+        for place in (foot, found.point):
+            if (slopes := s.gradients(place)) is not None and np.isfinite(slopes).all():
+                excess = s.excess(place[None])[0]
+                pull = ((excess > -1e-9) * np.maximum(excess, 1e-9)) @ slopes @ self.moves
+                headings = np.vstack([headings, -self.moves @ (lift @ (pull @ lift))])
+        headings = headings[headings.any(axis=1)]
+        steps = s.crossings(np.tile(foot, (len(headings), 1)), headings)
+        line, place = np.nonzero(np.isfinite(steps))
+        points = foot + (1 + 1e-13) * steps[line, place, None] * headings[line]
+        self._offer(target, found, np.vstack([foot, points]))
+
+    def _lift(self, target: Array, found: Nearest) -> None:
+        """Minimise t over the members x in the unit ball |x - target| <= r t, or its square.
+
+        That is a support value of an intersection, so the set's own solvers and proofs apply.
+        """
+        norm, dim = self.norm, len(target)
+        radius = 1.01 * float(norm(target - found.point))
+        inverse = np.pad(norm.factor / radius, (0, 1))
+        inverse[-1, -1] = 1.0
+        axes = np.eye(dim + 1)
+        frame = Frame(np.append(target, 0), np.linalg.inv(inverse), inverse, axes[:, :0], axes[:0])
+        if norm.is_round:
+            bowl = np.diag(np.append(np.ones(dim), [0, 0]))
+            bowl[-1, -2] = bowl[-2, -1] = -0.5
+            system = Quadratics(bowl[None], axes[-1:], np.zeros(1), np.ones(1))
+        else:
+            rows = np.vstack([np.vstack([axes[:-1], -axes[:-1]]) - axes[-1], axes])
+            low = np.append(np.full(2 * dim, -np.inf), axes[-1] - 1)
+            system = Quadratics.linear(rows, low, np.repeat([0.0, 1.0], [2 * dim, dim + 1]))
+        lifted = Preimage(self.s, axes[:-1], np.zeros(dim), None) & QuadraticSet(frame, system)
+        accuracy = np.clip(found.tolerance / radius / 4, 1e-10, 1e-3)
+        nodes = self.limits.nodes(200 if dim <= 8 else 16)
+        least = lifted.reach(-axes[-1:], Limits(accuracy, nodes))
+        if np.isfinite(least.lower[0]):
+            self._offer(target, found, least.points[:, :-1])
+        if np.isfinite(least.upper[0]) and (least.upper[0] < -1e-9 or self.s.is_algebraic):
+            share = max(-float(least.upper[0]), 0.0) ** (0.5 if norm.is_round else 1)
+            found.lower = max(found.lower, radius * share)
+        if not self._is_closed(target, found) and norm.is_round:
+            found.normal = norm.tangents(target - found.point)
+            self._separate(target, found)

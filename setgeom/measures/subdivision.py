@@ -1,0 +1,226 @@
+"""The farthest point of one set from another, by cutting both into cells. For rank three or less.
+
+The distance to a set changes no faster than the point moves. So members of the second set bound it
+above on each cell of the first, and the cells that cover the second set bound it below.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, unit
+from setgeom.measures import common
+from setgeom.sets.base import Set
+from setgeom.solvers import cells, lines
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.corners import signs
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratics import Quadratics
+
+_CELLS, _GUESSED_CELLS = 30_000, 3_000
+"""The most cells that a cover may hold, with proofs and without."""
+
+_PATIENCE = 16
+"""How many times more the first cover may hold, in the plane, until the gap is `_GOAL`."""
+
+_GOAL = 6e-5
+"""A share of the diameter."""
+
+
+@dataclass(frozen=True)
+class Farthest:
+    """The best pair of members found, and bounds that are infinite where they are not proved."""
+
+    pair: tuple[Array, Array]
+    lower: float
+    upper: float
+
+
+def farthest(
+    a: Set,
+    b: Set,
+    pair: tuple[Array, Array],
+    norm: Norm,
+    limits: Limits,
+    tolerance: float,
+    floor: float = 0.0,
+) -> Farthest:
+    """Bound the directed distance from a bounded `a` to `b`, starting from a pair of members.
+
+    The upper bound need not come below `floor`.
+    """
+    outer = _Cover(a, pair[0], np.inf, norm, limits)
+    if not np.isfinite(outer.radius):
+        return Farthest(pair, -np.inf, np.inf)
+    window = 1.01 * (float(norm(pair[0] - pair[1])) + 4 * outer.radius)
+    inner = _Cover(b, pair[0], window, norm, limits, pair[1])
+    solid = not len(b.frame.normals)
+    lower, upper, settled = 0.0, np.inf, 0.0
+    partners, goal = pair[1][None], _GOAL / limits.rtol * tolerance * (a.frame.rank <= 2)
+
+    def gaps(points: Array, cloud: Array) -> tuple[Array, Array]:
+        from scipy.spatial import KDTree
+
+        images = [(stack - inner.origin) @ norm.factor.T for stack in (cloud, points)]
+        tree = KDTree(images[0], balanced_tree=False, compact_nodes=False)
+        return tree.query(images[1], p=norm.order)
+
+    for _ in range(100):
+        cloud = np.vstack([partners, inner.members])
+        if solid:  # from outside, the nearest point is on the boundary
+            inner.keep(inner.sides == 0)
+            outer.keep(inner.classify(outer.centers, outer.axes) < 1)
+        # Above: no point of a cell is farther than its centre, plus its radius.
+        apart, closest = gaps(outer.centers, cloud)
+        apart[b.inside(outer.centers)] = 0.0
+        tops = apart + outer.radius
+        # Below: a member is at least as far as the nearest cell.
+        trials = np.vstack([pair[0], outer.members_near(np.argsort(-apart)[:32])])
+        trials = trials[~b.inside(trials)]
+        if len(trials):
+            estimates, nearest = gaps(trials, cloud)
+            best = estimates.argmax()
+            pair = trials[best], cloud[nearest[best]]
+            if len(inner.centers):
+                lower = max(lower, float(gaps(trials, inner.centers)[0].max()) - inner.radius)
+        pending = tops > max(lower + tolerance, floor)
+        settled = max(settled, tops[~pending].max(initial=0))
+        upper = min(upper, max(settled, tops.max(initial=0)))
+        if not pending.any():
+            break
+        outer.keep(pending)
+        partners = np.vstack([pair[1], cloud[np.unique(closest[pending])]])
+        if len(outer.centers) < _CELLS:
+            inner.keep(gaps(inner.centers, outer.centers)[0] <= upper + outer.radius + inner.radius)
+        patience = _PATIENCE if upper - max(lower, floor) > goal > 0 else 1
+        wide, close = outer.may_split(patience), inner.may_split(1)
+        if wide and (2 * outer.radius >= inner.radius or not close):
+            outer.split()
+        elif not close:
+            break
+        if close and (inner.radius > outer.radius or not wide):
+            inner.split()
+        if not wide and 8 * inner.radius < outer.radius:
+            break
+    sure = outer.is_proved and inner.is_proved
+    return Farthest(pair, lower if inner.is_proved else -np.inf, upper if sure else np.inf)
+
+
+class _Cover:
+    """Cells center + axes @ (unit cube) that cover a set within `window` of the point `origin`."""
+
+    def __init__(
+        self,
+        s: Set,
+        origin: Array,
+        window: float,
+        norm: Norm,
+        limits: Limits,
+        member: Array | None = None,
+    ) -> None:
+        self.s, self.norm, self.origin, frame = s, norm, origin, s.frame
+        moves = np.hstack([frame.basis, frame.free])
+        lift = np.linalg.pinv(unit((norm.factor @ moves).T).T)
+        lift /= lengths((norm.factor @ moves).T)[:, None]
+        middle = lift @ (norm.factor @ (origin - frame.center))
+        ends = np.array([middle, -middle]) + window * norm.dual(lift)
+        self.is_proved, self.seeds = True, (origin if member is None else member)[None]
+        if frame.rank:
+            along = np.vstack([frame.inverse, -frame.inverse])
+            found = s.reach(along, common.hasty(limits))
+            self.seeds = np.vstack([self.seeds, found.points[np.isfinite(found.lower)]])
+            reaches = (found.upper - along @ frame.center).reshape(2, -1)
+            if window == np.inf and not np.isfinite(reaches).all():
+                reaches = (found.lower - along @ frame.center).reshape(2, -1)
+                reaches, self.is_proved = reaches + 0.1 * np.abs(reaches.sum(axis=0)), False
+            ends[:, : frame.rank] = np.minimum(ends[:, : frame.rank], reaches)
+        self.radius = np.inf
+        if np.isfinite(ends).all():
+            self.centers = (frame.center + moves @ (ends[0] - ends[1]) / 2)[None]
+            self.axes = moves * ends.sum(axis=0) * 0.5001
+            self.classify = self._classifier(limits)
+            self.most = limits.nodes(_CELLS if self.is_proved else _GUESSED_CELLS)
+            self.sides = np.zeros(1, dtype=int)
+            self.split(4 if moves.shape[1] < 3 else 3)
+
+    def _classifier(self, limits: Limits) -> Callable[[Array, Array], Array]:
+        """The set's own proofs; else its support planes, if it is convex; else sampling."""
+        s, (dim, rank) = self.s, self.axes.shape
+        places = self.centers + np.random.default_rng(0).uniform(-1, 1, (64, rank)) @ self.axes.T
+        if not rank or s.sides(places, 1e-9 * self.axes).all():
+            return s.sides
+        if s.is_convex and self.is_proved and not s.frame.free.size:
+            planes, self.seeds = _planes(s, self.seeds, limits)
+            return lambda centers, axes: np.minimum(
+                cells.sides(planes, s.frame.inward(centers), s.frame.inverse @ axes), 0
+            )
+        self.is_proved = False
+        return partial(_guessed_sides, s)
+
+    def may_split(self, patience: int) -> bool:
+        rounding = 1e-14 * float(self.norm(np.abs(self.seeds[0])))
+        count = len(self.centers) * 2 ** self.axes.shape[1]
+        return self.radius > rounding and 0 < count <= self.most * patience
+
+    def split(self, times: int = 1) -> None:
+        corners = signs(self.axes.shape[1])
+        for _ in range(times):
+            self.axes = self.axes / 2
+            self.centers = (self.centers[:, None] + corners @ self.axes.T).reshape(-1, self.s.dim)
+        self.radius = float(self.norm(corners @ self.axes.T).max())
+        self.sides = self.classify(self.centers, self.axes)
+        self.keep(self.sides >= 0)
+        self._members: Array | None = None
+
+    def keep(self, kept: Array) -> None:
+        self.centers, self.sides = self.centers[kept], self.sides[kept]
+
+    @property
+    def members(self) -> Array:
+        if self._members is None:
+            self._members = self.members_near(slice(None))
+        return self._members
+
+    def members_near(self, rows: Array | slice) -> Array:
+        """Members in or beside some cells: their centres, and where their axes meet the boundary."""
+        s, points, sides = self.s, self.centers[rows], self.sides[rows]
+        doubtful = points[sides == 0]
+        found = [doubtful]
+        for axis in self.axes.T if s.is_algebraic and len(doubtful) else ():
+            headings = np.tile(axis, (len(doubtful), 1))
+            steps = s.crossings(doubtful, headings)
+            found.append(lines.along(doubtful, headings, steps)[np.abs(steps.ravel()) <= 1.5])
+        trials = np.vstack([*found, points[sides > 0]])
+        return np.vstack([self.seeds, trials[s.inside(trials)]])
+
+
+def _planes(s: Set, points: Array, limits: Limits) -> tuple[Quadratics, Array]:
+    """Support planes of a convex set, parallel to the faces of a growing hull of its members."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    frame, rank = s.frame, s.frame.rank
+    normals, levels = np.empty((0, rank)), np.empty(0)
+    fresh = np.vstack([np.eye(rank), -np.eye(rank), unit(signs(rank))])
+    while 0 < len(fresh) <= 600 - len(normals):
+        along = fresh @ frame.inverse
+        found = s.reach(along, common.finer(limits))
+        normals = np.vstack([normals, fresh])
+        levels = np.append(levels, found.upper - along @ frame.center)
+        points = np.vstack([points, found.points[np.isfinite(found.lower)]])
+        try:
+            fresh = ConvexHull(frame.inward(points)).equations[:, :-1] if rank > 1 else fresh[:0]
+        except QhullError:  # the set is flat
+            break
+        fresh = fresh[(fresh @ normals.T).max(axis=1) < 1 - 1e-13]
+    return Quadratics.linear(normals, np.full(len(levels), -np.inf), levels), points
+
+
+def _guessed_sides(s: Set, centers: Array, axes: Array) -> Array:
+    """`Set.sides` without a proof, from how the inequalities vary between centre and faces."""
+    steps = np.vstack([np.zeros(s.dim), axes.T, -axes.T])
+    values = s.excess((centers + steps[:, None]).reshape(-1, s.dim)).clip(-1e100, 1e100)
+    values = values.reshape(len(steps), len(centers), values.shape[1])
+    changes = np.abs(values[1:] - values[0]).reshape(2, axes.shape[1], *values.shape[1:])
+    return cells.verdict(values[0], 1.25 * changes.max(axis=0).sum(axis=0))

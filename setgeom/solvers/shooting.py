@@ -1,0 +1,104 @@
+"""Volume from random lines through a centre, each of which is integrated exactly.
+
+For a body K and a point u drawn from its cone measure, the volume of any set is vol(K) times the
+mean of d/2 ∫ |t|^(d-1) dt over the t at which center + t u is a member.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from setgeom.arrays import Array, nonzero, unit
+
+Weigh: TypeAlias = Callable[[Array], Array]
+"""The log-weight of each of a stack of standard normal vectors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The body center + basis @ (unit cube or unit ball), whose cone measure gives the lines."""
+
+    center: Array
+    basis: Array
+    is_cube: bool
+
+    @cached_property
+    def log_volume(self) -> float:
+        dim = len(self.center)
+        ball = dim / 2 * math.log(math.pi) - math.lgamma(dim / 2 + 1)
+        scale = nonzero(np.abs(self.basis).max(axis=1))
+        stretch = np.linalg.slogdet(self.basis / scale[:, None])[1] + np.log(scale).sum()
+        return float(stretch + (dim * math.log(2) if self.is_cube else ball))
+
+    def headings(self, normals: Array) -> Array:
+        """Turn standard normal vectors into draws from the cone measure."""
+        from scipy.special import erf
+
+        return self._rim(erf(normals / 2**0.5) if self.is_cube else normals)
+
+    def toward(self, points: Array) -> Array:
+        """The headings of the lines through some points."""
+        return self._rim(np.linalg.solve(self.basis, (points - self.center).T).T)
+
+    def _rim(self, places: Array) -> Array:
+        rim = (
+            places / nonzero(np.abs(places).max(axis=1))[:, None] if self.is_cube else unit(places)
+        )
+        return rim @ self.basis.T
+
+
+def log_masses(edges: Array, inside: Array, dim: int) -> Array:
+    """The logarithm of d/2 ∫ |t|^(d-1) dt over the stretches of each line that are inside."""
+    low, high = np.where(inside, edges[:, :-1], 0.0), np.where(inside, edges[:, 1:], 0.0)
+    top = np.maximum(-low.min(axis=1), high.max(axis=1))
+    line, place = np.nonzero(inside & np.isfinite(top)[:, None])
+    ends = np.array([low[line, place], high[line, place]]) / top[line]
+    pieces = np.diff(np.copysign(np.abs(ends) ** dim, ends), axis=0)[0] / 2
+    with np.errstate(divide="ignore"):
+        return dim * np.log(top) + np.log(np.bincount(line, pieces, len(top)) + np.isinf(top))
+
+
+def anneal(
+    guide: Weigh, weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator
+) -> Array:
+    """Log-weights with the same mean as those of `weigh`, and less spread.
+
+    This is annealed importance sampling toward the lines that `guide` favours, which must weigh
+    something wherever `weigh` does. Its moves keep the standard normal law.
+    """
+    normals, stride = rng.normal(size=shape), 0.4
+    levels, total = guide(normals), np.zeros(shape[0])
+    for heat in np.arange(1, steps + 1) / steps:
+        total += levels / steps
+        trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=shape)
+        reached = guide(trials)
+        taken = heat * (reached - levels) > -rng.exponential(size=shape[0])
+        normals[taken], levels[taken] = trials[taken], reached[taken]
+        stride = min(1.0, stride * math.exp(0.5 * (taken.mean() - 0.3)))
+    return total + weigh(normals) - levels
+
+
+def log_mean(logs: Array) -> float:
+    top = logs.max()
+    return float(top + np.log(np.exp(logs - top).mean()) if np.isfinite(top) else top)
+
+
+def margin(logs: Array, largest: float | None) -> float:
+    """The half-width of a 99% interval for `log_mean`.
+
+    It adds to the normal error an allowance for lines too rare to have been drawn. Those weigh up to
+    exp(`largest`) where that is known; otherwise the upper tail is taken to be lognormal.
+    """
+    count, mean = len(logs), log_mean(logs)
+    variance = float(np.exp(logs - mean).var())
+    if largest is None:
+        ranked = np.sort(logs)
+        # For normal logs, the mean of the top 5% is 1.39 deviations above the upper quartile.
+        spread = (ranked[-(count // 20) :].mean() - ranked[-(count // 4)]) / 1.39
+        variance, largest = max(variance, math.expm1(min(spread**2, 50))), mean
+    rare = 4.6 * math.exp(min(max(largest, logs.max()) - mean, 50)) / count  # e^-4.6 is 1%
+    return math.hypot(2.7 * (variance / (count - 1)) ** 0.5, rare)
