@@ -12,6 +12,8 @@ from setgeom.errors import InputError
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+LARGEST = 1e60
+"""The limit on the size of any input, which keeps fourth powers from overflowing."""
 
 
 def as_array(value: Any, what: str, shape: tuple[int | None, ...], infinite: bool = False) -> Array:
@@ -19,8 +21,9 @@ def as_array(value: Any, what: str, shape: tuple[int | None, ...], infinite: boo
     array = as_floats(value, what, copy=True)
     if array.ndim == 0 and all(length in (1, None) for length in shape):
         array = array.reshape((1,) * len(shape))
-    if array.ndim != len(shape) or any(
-        wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or any(want not in (None, have) for want, have in zip(shape, array.shape, strict=True))
     ):
         lengths = ", ".join("any" if length is None else str(length) for length in shape)
         raise InputError(f"{what} must have shape ({lengths}), not {array.shape}")
@@ -41,17 +44,22 @@ def as_floats(value: Any, what: str, copy: bool | None = None) -> Array:
 
 
 def require_finite(array: Array, what: str, infinite: bool = False) -> None:
-    """Refuse NaN, and infinite values unless they are allowed, naming the first."""
-    fine = ~np.isnan(array) if infinite else np.isfinite(array)
+    """Refuse NaN and huge values, and infinite ones unless they are allowed, naming the first."""
+    if np.vdot(array, array) < LARGEST**2:  # one fast pass clears nearly every array
+        return
+    fine = (np.abs(array) < LARGEST) | (infinite & np.isinf(array))
     if not fine.all():
         place = np.argwhere(~fine)[0].tolist()
-        found = "NaN" if np.isnan(array[tuple(place)]) else "an infinite value"
+        value = array[tuple(place)]
+        found = "NaN" if np.isnan(value) else "an infinite value"
+        if np.isfinite(value):
+            found = f"{value:g}, past the limit of {LARGEST:g},"
         raise InputError(f"{what} holds {found} at index {place}")
 
 
 def check_share(value: Any, what: str) -> float:
     """Return a number strictly between 0 and 1."""
-    if not (isinstance(value, float | Real) and 0 < value < 1):  # type: ignore[operator]
+    if not (isinstance(value, (float, Real)) and 0 < value < 1):  # type: ignore[operator]
         raise InputError(f"{what} must lie strictly between 0 and 1, not {value!r}")
     return float(value)
 
@@ -84,7 +92,7 @@ def lengths(vectors: Array) -> Array:
 
 def nonzero(scales: Array) -> Array:
     """Replace zeros by ones, so that the result is safe to divide by."""
-    return np.where(scales == 0, 1.0, scales)
+    return np.add(scales, scales == 0, dtype=float)
 
 
 def unit(vectors: Array) -> Array:

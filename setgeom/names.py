@@ -5,6 +5,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -30,6 +31,7 @@ def check_names(names: Iterable[Any] | None, dim: int) -> Names | None:
     return checked
 
 
+@cache
 def default_names(dim: int) -> Names:
     return tuple(f"x{index}" for index in range(dim))
 
@@ -91,13 +93,12 @@ def directions(value: Any, names: Names | None, dim: int) -> tuple[Array, bool]:
 
 def points(value: Any, names: Names | None, dim: int) -> tuple[Array, tuple[int, ...]]:
     """A stack of points, and the shape in which to return one answer for each."""
-    labels = getattr(value, "columns", None) if hasattr(value, "iterrows") else None
-    if isinstance(value, Mapping) or hasattr(value, "to_dict") and labels is None:
+    if hasattr(value, "iterrows"):
+        value = value[list(names)] if names and set(value.columns) == set(names) else value
+    elif hasattr(value, "keys"):  # a mapping or a Series
         if len(value) != dim:
             raise InputError(f"a point needs {dim} coordinates, not {len(value)}")
         value = direction(value, names, dim)
-    elif names and labels is not None and set(labels) == set(names):
-        value = value[list(names)]
     array = as_floats(value, "a point")
     if dim == 1 and array.shape[-1:] != (1,):
         array = array[..., None]

@@ -95,7 +95,9 @@ def scip(c, forms, box=None, gap=1e-7, seconds=60):
         )
         model.addCons(pyscipopt.quicksum(terms) <= 0)
     scale = np.linalg.norm(c)
-    model.setObjective(pyscipopt.quicksum(a * x for a, x in zip(c / scale, v, strict=True)), "maximize")
+    model.setObjective(
+        pyscipopt.quicksum(a * x for a, x in zip(c / scale, v, strict=True)), "maximize"
+    )
     model.optimize()
     if model.getStatus() == "infeasible":
         return -np.inf, -np.inf

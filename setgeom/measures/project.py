@@ -10,8 +10,10 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.results import Interval
 from setgeom.sets.base import Set
+from setgeom.sets.quadratic import QuadraticSet
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.frame import Frame
 
 
 def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
@@ -50,9 +52,13 @@ def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:
 def _along_line(s: Set, directions: Array) -> list[Interval]:
     """Read a one-dimensional set off its crossings, isolated points included."""
     start, step = s.frame.center, s.frame.basis[:, 0]
-    edges, inside = (row[0] for row in s.chords(start[None], step[None]))
+    probed, origin, pace = s, start, step
+    if s.system is not None:  # in its own frame, no probe is lost to rounding
+        origin, pace = np.zeros(1), np.ones(1)
+        probed = QuadraticSet(Frame.identity(origin), s.system)
+    edges, inside = (row[0] for row in probed.chords(origin[None], pace[None]))
     corners = edges[np.isfinite(edges)]
-    corners = corners[s.inside(start + corners[:, None] * step)]
+    corners = corners[probed.inside(origin + corners[:, None] * pace)]
     stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
     line = Interval.union([*stretches, *np.column_stack([corners, corners])])
     if line.is_empty:

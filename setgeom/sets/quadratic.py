@@ -49,7 +49,7 @@ class Quadric(Set):
     @classmethod
     def framed(cls, frame: Frame, form: Array, names: Names | None = None) -> Self:
         """The quadric w'Mw <= 0, where w = (v, 1) holds the coordinates of a frame."""
-        quadric, shape = cls.__new__(cls), canonical(form)
+        quadric, shape = cls.__new__(cls), canonical(form, whitened=True)
         Set.__init__(quadric, len(frame.center), names)
         quadric._adopt(replace(shape, frame=frame.within(shape.frame)))
         return quadric

@@ -80,6 +80,11 @@ class SelfNormalized(Set):
             moving = directions.any(axis=1)
             bounds.escape(moving, vertex.escape_rays(self.scores, self._ray, directions[moving]))
             return bounds
+        if not self.scores.rows[:, -1].any() and self.system is not None:
+            # Without residuals the set is a cone, so any finite bound leaves only its apex.
+            bounds = Search(self.system, Limits(max_nodes=0)).maximize(directions)
+            finite = np.isfinite(bounds.upper).all()
+            return Bounds.solved(directions, 0 * directions) if finite else bounds
         bounds = vertex.maximize(self.scores, directions, limits)
         rows = bounds.unsettled(0.5 * limits.rtol * np.maximum(bounds.lower, 1e-3))
         if rows.size and self.system is not None:

@@ -23,7 +23,7 @@ class Search:
 
     def __init__(self, system: Quadratics, limits: Limits) -> None:
         self.system = system.normalized()
-        self.limits, self.rtol = limits, limits.rtol
+        self.rtol = limits.rtol
         size, forms = system.dim + 1, len(system.forms)
         self.cost = size**3 * (forms + 8) + size**2 * forms**2
         # With many inequalities in many dimensions, branching costs much and seldom closes a gap.
@@ -67,20 +67,19 @@ class Search:
 
     def _fence(self, direction: Array, bounds: Bounds) -> Bounds:
         """Where the relaxation is unbounded, search a cube and prove nothing beyond it better."""
-        dim = self.system.dim
+        dim, nodes = self.system.dim, min(self.nodes, 100)
         for radius in 4.0, 64.0, 1024.0:
             shrunk = self.system.substitute(np.diag(homogeneous(np.full(dim, radius))))
-            fine = Limits(self.rtol / radius, self.limits.max_nodes)
+            fine = Limits(self.rtol / radius, nodes)
             near = Search(Quadratics.joined([shrunk, Quadratics.cube(dim)]), fine).maximize(
                 direction
             )
-            points = members.restore(
-                self.system, self.anchor, np.nan_to_num(radius * near.points), direction
-            )
-            bounds.improve(Bounds.attained(direction, points))
+            start = np.nan_to_num(radius * near.points[0])
+            point = members.polish(self.system, self.anchor, start, direction[0])
+            bounds.improve(Bounds.attained(direction, point[None]))
             better = Quadratics.linear(direction, bounds.lower, np.array([np.inf]))
             charts = horizons(Quadratics.joined([self.system, better]), radius)
-            if all(Search(chart, self.limits).is_empty() for chart in charts):
+            if all(Search(chart, Limits(self.rtol, nodes)).is_empty() for chart in charts):
                 bounds.cap(radius * near.upper)
                 break
         return bounds

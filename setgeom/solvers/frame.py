@@ -196,7 +196,10 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     if inner.free.size and count < len(frames):
         metric = np.vstack(metrics[count:])
         offset = np.concatenate(offsets[count:]) + metric @ inner.center
-        rest = measured(product(metric, inner.free, inner.noise), offset)
+        # A row may hold nothing but rounding where the free moves lie, so judge it by its rest.
+        size = np.outer(inner.scale(metric), lengths(inner.inverse.T) @ np.abs(inner.free))
+        rates = product(metric, inner.free, inner.noise)
+        rest = measured(rates * (np.abs(rates) > 1e-12 * size), offset)
         rest = spanned(np.zeros(hull.rank), inner.free).within(rest)
         inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
         natural = not rest.rank

@@ -42,7 +42,8 @@ def whiten(matrix: Array) -> Whitening:
         triangle = np.linalg.qr(np.vstack([triangle, matrix[rows] / scale]), mode="r")
     _, values, vectors = np.linalg.svd(triangle)
     rank = int((values > values[0] * 1e-13 * max(1, count / 1e4) ** 0.5).sum())
-    kept, values = vectors[:rank], values[:rank, None]
+    # Rounding in the place of a zero column would pass for a column in small units.
+    kept, values = vectors[:rank] * (gram.diagonal() > 0), values[:rank, None]
     noise = max(1e-12, 100 * EPSILON * float(values[0, 0] / values[-1, 0])) if rank else 0.0
     noise = min(noise, 1e-4)
     null = np.where(np.abs(vectors[rank:]) > noise, vectors[rank:], 0.0)

@@ -2,17 +2,21 @@
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.solvers import lines, local
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratics import Quadratics
 
 FEASIBLE = 1e-12
 """The violation that a witness may have, where inequalities are of order one."""
+_FAR = 4e6
 
 
 def feasible(system: Quadratics, points: Array) -> Array:
-    return (system.excess(points) <= FEASIBLE).all(axis=1)
+    """Far away, rounding alone can reach another sheet of the set, so a margin is needed there."""
+    excess, size = system.excess(points), lengths(points)[:, None]
+    degree = 1 + (np.arange(excess.shape[1]) < len(system.forms))
+    return (excess <= np.where(size < 1e3, FEASIBLE, -4 * EPSILON * size**degree)).all(axis=1)
 
 
 def interior_point(system: Quadratics) -> Array | None:
@@ -58,4 +62,19 @@ def restore(system: Quadratics, anchor: Array | None, guesses: Array, directions
 def polish(system: Quadratics, anchor: Array | None, start: Array, direction: Array) -> Array:
     """The member that a local search reaches from `start`, or NaN."""
     end = local.climb(system.excess, system.gradients, direction, start)
-    return restore(system, anchor, end[None], direction[None])[0]
+    if lengths(end) > _FAR:  # stop where membership can still be checked
+        wall = Quadratics.linear(unit(end)[None], np.array([-np.inf]), np.array([_FAR]))
+        walled = Quadratics.joined([system, wall])
+        end = local.climb(walled.excess, walled.gradients, direction, start)
+    member = restore(system, anchor, end[None], direction[None])[0]
+    size = 1 + lengths(end)
+    for depth in 1e-14 * size, 1e-12 * size, 1e-10 * size:
+        if direction @ (end - member) <= 10 * depth:
+            break
+        # The chord from the anchor misses this corner, so step off it along the inward normals.
+        gradients = system.gradients(end)
+        values = system.excess(end[None])[0] / nonzero(lengths(gradients)) + depth
+        moved = end - np.linalg.lstsq(unit(gradients[values > 0]), values[values > 0])[0]
+        if feasible(system, moved[None])[0] and not direction @ (moved - member) <= 0:
+            return moved
+    return member

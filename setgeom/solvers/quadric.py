@@ -68,13 +68,17 @@ class Canonical:
         return middle - square**0.5, middle + square**0.5
 
 
-def canonical(form: Array) -> Canonical:
-    """Reduce w'Mw <= 0, with w = (x, 1), by a change of coordinates."""
+def canonical(form: Array, whitened: bool = False) -> Canonical:
+    """Reduce w'Mw <= 0, with w = (x, 1), by a change of coordinates.
+
+    In `whitened` coordinates a tiny term is rounding. Otherwise it may be a matter of units.
+    """
     dim = len(form) - 1
-    scale = _equilibrate(form[:-1, :-1])
+    scale = np.ones(dim) if whitened else _equilibrate(form[:-1, :-1])
     square, linear = form[:-1, :-1] / np.outer(scale, scale), form[:-1, -1] / scale
     values, vectors = np.linalg.eigh(square)
-    curved = np.abs(values) > 4 * dim * EPSILON * np.abs(values).max(initial=0)
+    largest = np.abs(np.append(values, 1e-2 * whitened * linear)).max(initial=0)
+    curved = np.abs(values) > largest * (1e-13 if whitened else 16 * dim * EPSILON)
     values, axes, flat = values[curved], vectors[:, curved], vectors[:, ~curved]
     condition = np.abs(values).max() / np.abs(values).min() if values.size else 1.0
     noise = min(1e-6, 64 * dim * EPSILON * condition)
@@ -84,6 +88,8 @@ def canonical(form: Array) -> Canonical:
     if abs(level) <= 2 * EPSILON * (abs(form[-1, -1]) + np.abs(linear) @ np.abs(center)):
         level = 0.0
     tilt = product(linear, flat, noise)
+    if whitened and lengths(tilt) < 1e-13 * np.abs(form).max():
+        tilt[:] = 0.0
     signs, stretch = np.sign(values), np.abs(values) ** -0.5
     if tilt.any():
         slope, axis = 2 * float(lengths(tilt)), flat @ unit(tilt)

@@ -1,0 +1,29 @@
+import dataclasses
+from math import inf
+
+import pytest
+
+import setgeom as sg
+
+
+def test_a_union_merges_and_prints():
+    union = sg.Interval.union([(0.0521, 1), (-inf, -0.678), (0.5, inf)])
+    assert union.pieces == ((-inf, -0.678), (0.0521, inf))
+    assert str(union) == "(-inf, -0.678] ∪ [0.0521, inf)"
+    assert (0 in union, 1 in union, tuple(union), union.width) == (False, True, (-inf, inf), inf)
+
+
+def test_close_ends_print_apart():
+    assert str(sg.Interval(1e8 - 1, 1e8 + 1)) == "[99999999, 1e+08]"
+
+
+def test_the_empty_interval():
+    empty = sg.Interval.union([])
+    assert (empty.is_empty, empty.width, empty.pieces, 0 in empty) == (True, 0, (), False)
+
+
+def test_intervals_are_checked_and_frozen():
+    with pytest.raises(sg.InputError, match="low <= high"):
+        sg.Interval(1, 0)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        sg.Interval(0, 1).low = 2
