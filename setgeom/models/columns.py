@@ -12,11 +12,12 @@ MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null
 
 # Digits as people write them: with signs, currencies, percent signs and any separators.
 _NUMBER_LIKE = r"[^\w]*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[^\w]*"
+_FEW_LEVELS = 20
 _NUMERIC = ("boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty")
 
 
 class NotNumericError(InputError):
-    """Text in a column that should hold numbers."""
+    """Text among the numbers of a column."""
 
 
 class UnknownColumnError(InputError):
@@ -47,10 +48,12 @@ class Columns:
     def require(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            shown = ", ".join(map(repr, self.names[:20])) + (", ..." if self.names[20:] else "")
-            odd = [n for n in self.names if name in n and not n.isidentifier()]
-            close = odd or difflib.get_close_matches(name, self.names, n=1)
-            hint = f" Did you mean {quoted(close[0])}?" if close else ""
+            shown = ", ".join(repr(n[:60]) for n in self.names[:20])
+            shown += ", ..." if self.names[20:] else ""
+            odd = [n for n in self.names if name in n[:60] and not n.isidentifier()]
+            folded = {n.casefold(): n for n in self.names}
+            close = odd or [folded[n] for n in difflib.get_close_matches(name.casefold(), folded)]
+            hint = f" Did you mean {quoted(close[0][:60])}?" if close else ""
             raise UnknownColumnError(f"unknown column {name!r}; the columns are {shown}.{hint}")
         if self.names.count(found) > 1:
             raise InputError(f"{self.names.count(found)} columns are named {found!r}; rename them")
@@ -60,7 +63,8 @@ class Columns:
         """A column as a pandas Series, indexed by position."""
         position = self.names.index(self.require(name))
         if hasattr(self.frame, "iloc"):
-            return self.frame.iloc[:, position].reset_index(drop=True)
+            column = self.frame.iloc[:, position].reset_index(drop=True)
+            return column.astype(object) if column.dtype.name.startswith("dictionary") else column
         column = self.frame.to_series(position).to_pandas()
         if column.dtype == "category" and not column.cat.ordered:  # polars keeps no order here
             return column.cat.reorder_categories(sorted(column.cat.categories))
@@ -70,29 +74,39 @@ class Columns:
         """What a message calls a row: its label, such as "row 7" or "line 9"."""
         return f"{self.index.name or 'row'} {self.index[position]}"
 
-    def require_numbers(self, name: str, column: Any, factor: bool = False) -> None:
-        """Refuse a column of text. As a `factor` it passes, unless it is mostly numbers."""
+    def require_numbers(self, name: str, column: Any) -> None:
+        """Refuse a column that does not hold numbers."""
+        if not is_numeric(column):
+            levels = sorted(_counts(column).index)
+            hint = ""
+            if len(levels) == 2:
+                hint = f"; to make it 0 or 1, write I({quoted(name)} == {levels[1]!r})"
+            raise self._stray(name, column, "must be numeric", hint)
+
+    def require_unambiguous(self, name: str, column: Any) -> None:
+        """Refuse text that is mostly numbers, which would turn into dummies by accident."""
+        if not is_text(column):
+            return
+        counts = _counts(column)
+        pattern = _NUMBER_LIKE + (r"\D*" if len(counts) > _FEW_LEVELS else "")  # or with a unit
+        like = counts.index.astype(object).str.fullmatch(pattern).astype(bool)
+        if 2 * like.sum() >= len(like) > 0 or 2 * counts[like].sum() > counts.sum():
+            hint = f"; if it holds categories, write C({quoted(name)})"
+            raise self._stray(name, column, "looks numeric", hint)
+
+    def _stray(self, name: str, column: Any, claim: str, hint: str) -> InputError:
+        """The error that names the first cell that is not a number."""
         import pandas as pd
 
-        if is_numeric(column) or factor and not is_text(column):
-            return
-        counts = column.dropna().astype(str).value_counts(sort=False)
-        counts = counts.drop(list(MISSING_MARKS), errors="ignore")
-        texts = pd.Series(counts.index, dtype=object)
-        like = texts.str.fullmatch(_NUMBER_LIKE).to_numpy(dtype=bool)
-        mostly = 2 * like.sum() >= len(like) > 0 or 2 * counts[like].sum() > counts.sum()
-        if factor and not mostly:
-            return
+        texts = _counts(column).index.astype(object)
         words = texts[pd.to_numeric(texts, errors="coerce").isna()]
         strays = column.notna() & column.astype(str).isin(words if len(words) else MISSING_MARKS)
-        hint = f"; if it holds categories, write C({quoted(name)})" if factor else ""
         if not strays.any():
-            raise InputError(f"column {name!r} holds numbers as text or labels: convert it{hint}")
+            return InputError(f"column {name!r} holds numbers as text or labels: convert it{hint}")
         first = int(strays.argmax())
-        raise NotNumericError(
-            f"column {name!r} {'looks numeric' if factor else 'must be numeric'}, but "
-            f"{self.place(first)} holds {str(column.iloc[first])!r}{hint}"
-        )
+        cell = f"{self.place(first)} holds {str(column.iloc[first])!r}"
+        kind = NotNumericError if texts.str.contains(r"\d").any() else InputError
+        return kind(f"column {name!r} {claim}, but {cell}{hint}")
 
 
 def is_numeric(column: Any) -> bool:
@@ -121,6 +135,12 @@ def as_factor(column: Any) -> Any:
 def quoted(name: str) -> str:
     """A column's name as a formula spells it."""
     return name if name.isidentifier() else f"`{name}`"
+
+
+def _counts(column: Any) -> Any:
+    """How often each text occurs, apart from marks for missing values."""
+    counts = column.dropna().astype(str).value_counts(sort=False)
+    return counts.drop(list(MISSING_MARKS), errors="ignore")
 
 
 def _plain(name: str) -> str:

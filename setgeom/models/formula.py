@@ -2,19 +2,22 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models import terms as parsing
-from setgeom.models.columns import Columns, as_factor, is_numeric, is_text, quoted
+from setgeom.models.columns import Columns, as_factor, is_numeric, is_text
 from setgeom.models.terms import MAX_COLUMNS, Expression, Term
 from setgeom.names import Names
 
 MAX_CELLS = 10**9
+
+_Check: TypeAlias = Callable[[str, Any], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +63,10 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
 
     absorbed = "absorb" in given
     exogenous = [(), *filter(None, terms.exogenous)] if absorbed else terms.exogenous
-    if len(exogenous) + len(terms.endogenous) == absorbed:
-        raise InputError(f"{formula!r} leaves no coefficient to estimate")
     # Fixed effects span the intercept, so it shapes the dummies and then goes.
     X, names = sample.matrix(exogenous + terms.endogenous, absorbed)
+    if not names:
+        raise InputError(f"{formula!r} leaves no coefficient to estimate")
     Z = sample.matrix(exogenous + terms.excluded, absorbed)[0] if instruments else None
     return Design(X, y, names, sample.kept, arrays, Z)
 
@@ -119,16 +122,9 @@ class _Sample:
 
     def numbers(self, factor: Expression, what: str) -> Array:
         """The values of an expression that must give one number for each row."""
-        values = self.evaluate(factor)
+        values = self._evaluate(factor, self.columns.require_numbers)
         if _is_factor(values):
-            levels = values.cat.categories
-            if len(levels) == 2:
-                name = quoted(self.columns.names[factor.positions[0]])
-                raise InputError(
-                    f"{what} {factor.label} has the categories {levels[0]!r} and {levels[1]!r}; "
-                    f"say which counts as 1, as in I({name} == {levels.tolist()[1]!r})"
-                )
-            self.check_columns(factor, as_factors=False)
+            self.check_columns(factor, self.columns.require_numbers)
         if _is_factor(values) or _width(values) != 1:
             raise InputError(f"{what} {factor.label} must be one column of numbers")
         return _stacked(values).ravel()
@@ -159,22 +155,23 @@ class _Sample:
 
     def evaluate(self, factor: Expression) -> Any:
         if factor not in self.values:
-            self.values[factor] = self._evaluate(factor)
+            self.values[factor] = self._evaluate(factor, self.columns.require_unambiguous)
         return self.values[factor]
 
-    def _evaluate(self, factor: Expression) -> Any:
+    def _evaluate(self, factor: Expression, check_text: _Check) -> Any:
+        """Numbers or categories. If the result is text, `check_text` sees the columns in it."""
         import pandas as pd
         from formulaic.utils.stateful_transforms import stateful_eval
 
         try:
             with _quiet():
                 values = stateful_eval(factor.code, self.scope, None, None, None)
+            shape = _shape(values)
         except Exception as error:  # the expression is the user's own code
-            self.check_columns(factor, as_factors=True)
+            self.check_columns(factor, self.columns.require_unambiguous)
             for position in factor.positions:
                 self._check_finite(self.scope[f"x{position}"], self.columns.names[position])
             raise InputError(f"cannot compute {factor.label}: {error}") from None
-        shape = np.shape(next(iter(values.values())) if isinstance(values, dict) else values)
         if shape[:1] != (self.rows,):
             raise InputError(f"{factor.label} must give one value for each row")
         if len(shape) == 1 and not hasattr(values, "__formulaic_metadata__"):
@@ -183,7 +180,7 @@ class _Sample:
                 values = values.astype(float)
             elif is_text(values) or values.dtype == "category":
                 if is_text(values):
-                    self.check_columns(factor, as_factors=True)
+                    self.check_columns(factor, check_text)
                 values = as_factor(values)
             else:
                 raise InputError(
@@ -202,10 +199,9 @@ class _Sample:
                 self.refuse(np.isnan(numbers).any(axis=1), f"{label} is NaN")
                 self.refuse(np.isinf(numbers).any(axis=1), f"{label} is infinite")
 
-    def check_columns(self, factor: Expression, as_factors: bool) -> None:
+    def check_columns(self, factor: Expression, check: _Check) -> None:
         for position in factor.positions:
-            name = self.columns.names[position]
-            self.columns.require_numbers(name, self.given[position], as_factors)
+            check(self.columns.names[position], self.given[position])
 
     def check_size(self, terms: list[Term]) -> None:
         """Refuse a matrix past the limits, by two lower bounds on its width."""
@@ -216,11 +212,12 @@ class _Sample:
             label = ":".join(factor.label for factor in term)
             full[label] = math.prod(map(_width, parts))
             reduced += math.prod(_width(part) - _is_factor(part) for part in parts)
-            if any(_is_factor(part) and _width(part) == self.rows > 2 for part in parts):
-                raise InputError(f"{label} has a level for each of {self.rows:,} rows; {advice}")
-        widest = max(full, key=full.__getitem__)
-        width = max(full[widest], reduced)
+            levels = max((_width(part) for part in parts if _is_factor(part)), default=0)
+            if levels > max(0.9 * self.rows, 10):
+                raise InputError(f"{label} has {levels:,} levels in {self.rows:,} rows; {advice}")
+        width = max([reduced, *full.values()])
         if width > MAX_COLUMNS or width * self.rows > MAX_CELLS:
+            widest = max(full, key=full.__getitem__)
             cause = f". {widest} alone gives {full[widest]:,}; {advice}"
             raise InputError(
                 f"the formula expands to at least {width:,} columns of {self.rows:,} rows, and the "
@@ -245,7 +242,7 @@ def _floats(column: Any) -> Array:
 
 
 def _is_factor(values: Any) -> bool:
-    return getattr(values, "dtype", None) == "category" if hasattr(values, "cat") else False
+    return hasattr(values, "cat")
 
 
 def _stacked(values: Any) -> Array:
@@ -256,6 +253,10 @@ def _stacked(values: Any) -> Array:
 
 
 def _width(values: Any) -> int:
-    if _is_factor(values):
-        return len(values.cat.categories)
-    return len(values) if isinstance(values, dict) else math.prod(np.shape(values)[1:])
+    return len(values.cat.categories) if _is_factor(values) else math.prod(_shape(values)[1:])
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    if isinstance(values, dict):
+        return _stacked(values).shape
+    return (len(values),) if hasattr(values, "to_frame") else np.asarray(values).shape

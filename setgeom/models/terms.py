@@ -19,7 +19,7 @@ MAX_COLUMNS = 5000
 MAX_PRODUCTS = 200_000
 
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(['"])(.*?)\2\s*\)|'[^']*'|"[^"]*\"""")
-_ALIAS = re.compile(r"\b_column(\d+)_\b")
+_ALIAS = re.compile(r"\b_quoted(\d+)_\b")
 _BASES = ("bs", "cc", "cr", "cs", "hashed", "poly")
 
 
@@ -110,7 +110,7 @@ def _aliased(text: str, columns: Columns) -> str:
             return match[0]
         name = columns.require(match[match.lastindex])
         plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-        return name if plain else f"_column{columns.names.index(name)}_"
+        return name if plain else f"_quoted{columns.names.index(name)}_"
 
     return _QUOTED.sub(replace, text)
 

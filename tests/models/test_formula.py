@@ -137,6 +137,11 @@ def test_text_among_numbers_is_named(frame, formula, cell):
     assert repr(cell) in str(error.value)
 
 
+def test_numbers_with_units_are_not_categories(frame):
+    with pytest.raises(sg.InputError, match="row 0 holds '0 kg'"):
+        design("y ~ mass", frame.assign(mass=[f"{k // 2} kg" for k in range(60)]))
+
+
 def test_numbers_as_text_need_an_explicit_factor(frame):
     frame["kids"] = np.resize(["0", "1", "2+"], 60)
     with pytest.raises(sg.InputError, match=r"write C\(kids\)"):
@@ -182,7 +187,7 @@ def test_no_complete_row(frame):
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ("C(id)", "a level for each of 20,000 rows"),
+        ("C(id)", "20,000 levels in 20,000 rows"),
         ("C(id // 2)", "limits are 5,000 columns"),
         ("C(id % 101) * C(id % 103)", "limits are 5,000 columns"),
         ("poly(id, 9000)", "the limit is 5,000"),

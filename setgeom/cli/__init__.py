@@ -1,0 +1,42 @@
+"""The `setgeom` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from setgeom.cli.arguments import parser
+from setgeom.cli.output import printable
+from setgeom.errors import SetgeomError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status: 0, or 2 for input that cannot be used."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        options = parser().parse_args(argv)
+        import_module(f"setgeom.cli.{options.command}").run(options)  # only now is pandas loaded
+        sys.stdout.flush()
+    except SystemExit as stop:  # --help and --version
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except MemoryError:
+        return _fail("out of memory; try fewer rows or columns")
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except SetgeomError as error:
+        return _fail(str(error))
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"setgeom: error: {printable(message)}", file=sys.stderr)
+    return 2

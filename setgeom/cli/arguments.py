@@ -1,0 +1,172 @@
+"""The commands and their options."""
+
+import argparse
+import textwrap
+from typing import Any, NoReturn
+
+from setgeom.errors import InputError
+from setgeom.inference.catalogue import SETS
+from setgeom.studies.experiments import EXPERIMENTS
+
+_FORMULAS = """formulas:
+  "y ~ a + b"                 an intercept is added; "- 1" removes it
+  "log(y) ~ a*b + I(a**2)"    transforms, interactions and powers
+  "y ~ a + C(code)"           numbers as categories; text needs no C()
+  'y ~ `odd name`'            backticks quote a name; single quotes keep them from the shell
+  "y ~ w + [x ~ z1 + z2]"     x is endogenous, with the instruments z1 and z2
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"setgeom {version('setgeom')}")
+        parser.exit()
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="setgeom",
+        description="Honest confidence intervals and regions, with proved endpoints.",
+        epilog='example:\n  setgeom intervals survey.csv "selfLR ~ age + educ + income"',
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = top.add_subparsers(title="commands", dest="command", required=True)
+
+    def command(name: str, usage: str, summary: str, epilog: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            usage=f"%(prog)s {usage} [options]",
+            help=summary,
+            description=f"Print {summary}.",
+            epilog=epilog,
+        )
+
+    summary = "an honest interval beside Wald's, for each coefficient or contrast"
+    _intervals(command("intervals", "FILE FORMULA", summary, _FORMULAS))
+    summary = "the projections and sizes of joint confidence sets"
+    _region(command("region", "FILE FORMULA", summary, _FORMULAS))
+    summary = "the summary of a simulation study, and save its rows and figure"
+    _study(command("study", "NAME --out DIR", summary, _experiments()))
+    return top
+
+
+def _experiments() -> str:
+    lines = (
+        textwrap.fill(
+            entry.description, 80, initial_indent=f"  {name:<20}", subsequent_indent=" " * 22
+        )
+        for name, entry in EXPERIMENTS.items()
+    )
+    return "\n".join(["experiments:", *lines])
+
+
+def _intervals(sub: argparse.ArgumentParser) -> None:
+    add = sub.add_argument
+    add("--contrast", action="append", metavar="EXPR", help='such as "a - 2*b"; may be repeated')
+    add(
+        "--method",
+        type=_name,
+        choices=("sen", "spn", "wald", "anderson_rubin"),
+        help="default: sen, or anderson_rubin with instruments",
+    )
+    add(
+        "--bounding",
+        choices=("ellipsoid", "spn", "sen"),
+        default="ellipsoid",
+        help="the set that bounds the other coefficients (default: ellipsoid)",
+    )
+    add("--splits", type=int, default=1, metavar="K", help="merge K splits (default: 1)")
+    add("--correction", choices=("bias", "jackknife"), help="for --method wald")
+    _regression(sub)
+
+
+def _region(sub: argparse.ArgumentParser) -> None:
+    add, sets = sub.add_argument, [*SETS, "wald_ellipsoid"]
+    add(
+        "--set",
+        action="append",
+        type=_name,
+        choices=sets,
+        metavar="NAME",
+        help=f"{', '.join(sets)}; may be repeated "
+        "(default: sen, or anderson_rubin with instruments, and wald)",
+    )
+    add("--orient", choices=("jacobian", "identity"), help="for sen, spn and gan")
+    add("--coords", nargs=2, metavar=("A", "B"), help="the two coefficients to project and draw")
+    add("--plot", metavar="OUT", help="draw the sets in a .png, .svg or .pdf file")
+    _regression(sub)
+
+
+def _study(sub: argparse.ArgumentParser) -> None:
+    add = sub.add_argument
+    add("name", metavar="NAME", choices=EXPERIMENTS, help="one of the experiments below")
+    add("--out", required=True, metavar="DIR", help="the folder for results; a rerun resumes")
+    add("--quick", action="store_true", help="few replications, in about a minute")
+    add("--jobs", type=int, default=1, metavar="N", help="workers; -1 for all cores (default: 1)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    _format(sub)
+
+
+def _regression(sub: argparse.ArgumentParser) -> None:
+    add = sub.add_argument
+    add("file", metavar="FILE", help="a CSV, Parquet or Stata file; - is CSV on standard input")
+    add("formula", metavar="FORMULA", help='such as "y ~ a + b"')
+    add("--alpha", type=float, default=0.05, metavar="A", help="one less the level (default: 0.05)")
+    add("--max-nodes", type=int, metavar="N", help="the work limit of each optimisation")
+    _format(sub)
+
+    add = sub.add_argument_group("model").add_argument
+    add(
+        "--family",
+        choices=("linear", "logistic", "poisson"),
+        default="linear",
+        help="default: linear",
+    )
+    add("--clusters", metavar="COLUMN", help="labels of rows that may depend on each other")
+    add("--weights", metavar="COLUMN", help="weights of the rows")
+    add("--absorb", metavar="COLUMN", help="fixed effects to remove, nested in the clusters")
+    add("--offset", metavar="EXPR", help='for logistic and poisson, such as "log(exposure)"')
+    add("--seed", type=int, default=0, metavar="S", help="fixes the split (default: 0)")
+    add(
+        "--pilot",
+        type=float,
+        default=0.5,
+        metavar="SHARE",
+        help="the pilot half's share; 0 for no split (default: 0.5)",
+    )
+
+    add = sub.add_argument_group("reading the file").add_argument
+    add("--sep", type=_character, metavar="C", help="default: the header's comma, tab or semicolon")
+    add("--decimal", type=_character, metavar="C", help="the decimal mark (default: .)")
+    add("--thousands", type=_character, metavar="C", help="the mark between groups of digits")
+    add("--skip-rows", type=int, metavar="N", help="the number of lines above the header")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--na", action="append", metavar="TEXT", help="a mark for missing; may be repeated")
+    add("--no-labels", action="store_true", help="read Stata's labelled values as numbers")
+
+
+def _format(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "--format", choices=("table", "csv", "json"), default="table", help="default: table"
+    )
+
+
+def _name(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def _character(text: str) -> str:
+    character = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character.isalnum() or character in '\r\n"\\':
+        raise argparse.ArgumentTypeError(f"expected one symbol, 'tab' or 'space', not {text!r}")
+    return character

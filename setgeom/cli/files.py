@@ -1,0 +1,241 @@
+"""Data files. What a file leaves ambiguous is settled by an option, never by a guess."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+import sys
+import warnings
+import zlib
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from setgeom.arrays import Array
+from setgeom.errors import InputError
+from setgeom.models.columns import MISSING_MARKS
+
+_SEPARATORS = ",\t;"
+_SPACES = "[ \u00a0\u2009\u202f]"
+_TEXT_OPTIONS = ("sep", "decimal", "thousands", "skip_rows", "encoding", "na")
+_FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata"}
+
+
+def read(options: Namespace) -> "TextFile | TypedFile":
+    suffix = Path(options.file).suffix.lower()
+    if suffix in (".xls", ".xlsx", ".ods"):
+        raise InputError(f"{options.file} is a spreadsheet; save the sheet as CSV")
+    return TypedFile(options, _FORMATS[suffix]) if suffix in _FORMATS else TextFile(options)
+
+
+class TypedFile:
+    """A Parquet or Stata file, whose columns have their types already."""
+
+    header_hint = cell_hint = ""
+
+    def __init__(self, options: Namespace, kind: str) -> None:
+        for name in _TEXT_OPTIONS:
+            if getattr(options, name) is not None:
+                raise InputError(f"--{name.replace('_', '-')} is for text files, not {kind} files")
+        with open(options.file, "rb") as stream, warnings.catch_warnings(action="ignore"):
+            try:
+                if kind == "Stata":
+                    frame = pd.read_stata(stream, convert_categoricals=not options.no_labels)
+                    self.cell_hint = "--no-labels reads labelled values as numbers"
+                else:
+                    frame = pd.read_parquet(stream)
+            except Exception as error:  # a damaged file fails in any way
+                hint = "; try --no-labels" if "label" in str(error) else ""
+                reason = " ".join(str(error).split())
+                raise InputError(f"cannot read {options.file} as {kind}: {reason}{hint}") from None
+        frame = frame.reset_index(drop=None in frame.index.names, allow_duplicates=True)
+        self.frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+    def convert(self, names: Iterable[str]) -> list[str]:
+        """Make empty text missing, as Stata has it, and expose labels that sit among numbers."""
+        for name in names:
+            column = self.frame[name]
+            if column.dtype == "category" and "mixed" in column.cat.categories.inferred_type:
+                column = column.astype(object)
+            self.frame[name] = column.mask(column.isin([""]))
+        return []
+
+
+class TextFile:
+    """A delimited file. Its cells are text, indexed by line, until they are converted."""
+
+    cell_hint = (
+        "--decimal and --thousands say how numbers are written, and --na TEXT makes a mark missing"
+    )
+
+    def __init__(self, options: Namespace) -> None:
+        self.path, self.missing = options.file, options.na or []
+        self.decimal, self.thousands = options.decimal or ".", options.thousands
+        if self.decimal == self.thousands:
+            raise InputError("--thousands and --decimal must differ")
+        encoding = options.encoding or "utf-8"
+        try:
+            with _open(self.path) as binary, io.TextIOWrapper(binary, encoding) as stream:
+                header, line = self._header(stream, options.sep, options.skip_rows or 0)
+                body = stream.read().encode()
+        except LookupError:
+            raise InputError(f"--encoding {encoding} is not a known encoding") from None
+        except UnicodeError as error:
+            start = getattr(error, "start", 0)
+            found = getattr(error, "object", b"")[max(start - 15, 0) : start + 15]
+            raise InputError(
+                f"{self.path} is not {encoding} text{f': it holds {found!r}' if found else ''}; "
+                "name its encoding, as in --encoding cp1252 or --encoding utf-16"
+            ) from None
+        except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"cannot read {self.path}: {error}") from None
+        self.frame = self._cells(body, header, line + 1)
+
+    def _header(self, stream: IO[str], sep: str | None, skip: int) -> tuple[list[str], int]:
+        """The names on the first line that is not empty, and the line on which they end."""
+        if skip < 0:
+            raise InputError("--skip-rows cannot be negative")
+        for line, text in enumerate(stream, 1):  # noqa: B007
+            text = text.removeprefix("\ufeff")
+            if line > skip and not _is_blank(text, sep):
+                break
+        else:
+            raise InputError(f"{self.path} is empty{f' after line {skip}' if skip else ''}")
+        self.sep = sep or max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", text).count)
+        if not self.sep.isascii():
+            raise InputError("--sep must be an ASCII character")
+        self.header_hint = (
+            f"Line {line}, {_shorten(text)!r}, was read as the header and split at {self.sep!r}; "
+            "--skip-rows N skips lines above the header, and --sep names another separator"
+            + ("; zero bytes suggest --encoding utf-16-le" if "\0" in text else "")
+        )
+        reader = csv.reader(itertools.chain([text], stream), delimiter=self.sep)
+        names = [" ".join(name.strip().splitlines()) for name in next(reader)]
+        return names, line + reader.line_num - 1
+
+    def _cells(self, body: bytes, header: list[str], first_line: int) -> pd.DataFrame:
+        keys, skipped, ragged = list(map(str, range(len(header)))), [], []
+
+        def irregular(row: Any) -> str:
+            if _is_blank(row.text, self.sep):
+                skipped.append(row.number - 1)
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        try:
+            table = pa.csv.read_csv(
+                pa.BufferReader(body + b"\n\n"),  # an open quote would swallow this empty row
+                pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
+                pa.csv.ParseOptions(
+                    delimiter=self.sep,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=irregular,
+                ),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+            )
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise InputError(f"cannot read {self.path}: {error}; is a quote open?") from None
+            row = ragged[0]
+            raise InputError(
+                f"line {first_line + row.number - 1} of {self.path}, {_shorten(row.text)!r}, has "
+                f"{row.actual_columns} cells, but the header has {len(header)}. {self.header_hint}"
+            ) from None
+        lines = np.delete(np.arange(len(table) + len(skipped)), skipped) + first_line
+        filled = _filled_rows(table)
+        if filled[-1]:
+            raise InputError(f"line {lines[-1]} of {self.path} opens a quote that is never closed")
+        frame = table.filter(filled).to_pandas(types_mapper=pd.ArrowDtype)
+        frame = frame.set_axis(header, axis=1).set_axis(pd.Index(lines[filled], name="line"))
+        return frame.loc[:, [bool(name) for name in header]]
+
+    def convert(self, names: Iterable[str]) -> list[str]:
+        """Turn the named columns into numbers where they can be, and return what is in doubt."""
+        notes = []
+        for line, first in self.frame.iloc[-1:, 0].items():
+            if "total" in first.lower():
+                notes.append(f"line {line} starts with {first!r}, and was read as a row of data")
+        for name in names:
+            cells = self.frame[name].str.strip()
+            cells = self._plain(name, cells.mask(cells.isin(["", *self.missing])))
+            marked = cells.isin(MISSING_MARKS)
+            column = _numbers(cells.mask(marked))
+            if marked.any():
+                line = marked.idxmax()
+                kept = f"a category; --na {cells[line]} makes it missing"
+                notes.append(
+                    f"column {name!r} holds {cells[line]!r}, first on line {line}, "
+                    f"which was read as {kept if column is None else 'missing'}"
+                )
+            if column is None:
+                column = cells.astype("string")
+            elif self.missing:  # -99 also stands for -99.0
+                column = column.mask(column.isin(pd.to_numeric(self.missing, errors="coerce")))
+            self.frame[name] = column
+        return notes
+
+    def _plain(self, name: str, cells: pd.Series) -> pd.Series:
+        """Rewrite the cells that are numbers in the stated style, so that "1,5" is never 15."""
+        if self.decimal == "." and self.thousands is None:
+            return cells
+        mark = _SPACES if self.thousands == " " else _literal(self.thousands or "\0")
+        whole = rf"(\d*|\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}})"
+        styled = cells.str.fullmatch(rf"[+-]?{whole}({_literal(self.decimal)}\d*)?([eE][+-]?\d+)?")
+        styled = (styled & cells.str.contains(r"\d")).fillna(False)
+        dotted = (cells.str.fullmatch(r"[+-]?\d*\.\d+([eE][+-]?\d+)?") & ~styled).fillna(False)
+        if dotted.any():
+            raise InputError(
+                f"column {name!r} holds {cells[dotted.idxmax()]!r} on line {dotted.idxmax()}, but "
+                f"the decimal mark is {self.decimal!r}; for thousands, add --thousands ."
+            )
+        plain = cells.str.replace(mark, "", regex=True).str.replace(self.decimal, ".", regex=False)
+        return plain.where(styled, cells)
+
+
+def _numbers(cells: pd.Series) -> pd.Series | None:
+    """Integers, floats or booleans, if every cell is one."""
+    texts = pa.array(cells)
+    for kind in (pa.int64(), pa.float64(), pa.bool_()):
+        try:
+            texts[:100].cast(kind)  # a cast that fails is slow, so let it fail on a few cells
+            numbers = texts.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+        return numbers.to_pandas(types_mapper=nullable.get).set_axis(cells.index)
+    return None
+
+
+def _open(path: str) -> Any:
+    if path == "-":
+        return sys.stdin.buffer
+    return gzip.open(path) if path.lower().endswith(".gz") else open(path, "rb")
+
+
+def _filled_rows(table: pa.Table) -> Array:
+    empty = np.ones(len(table), dtype=bool)
+    for column in table.columns:
+        empty[empty] = pc.equal(pc.utf8_trim_whitespace(column.filter(empty)), "").to_numpy()
+    return ~empty
+
+
+def _is_blank(line: str, sep: str | None) -> bool:
+    return not line.strip(f'{sep or _SEPARATORS}" \t\n')
+
+
+def _literal(character: str) -> str:
+    return rf"\x{{{ord(character):x}}}"
+
+
+def _shorten(line: str) -> str:
+    return line.rstrip("\n")[:60] + ("..." if line[61:] else "")

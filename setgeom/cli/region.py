@@ -1,0 +1,162 @@
+"""`setgeom region`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import setgeom as sg
+from setgeom import names as naming
+from setgeom.cli import output
+from setgeom.cli.data import fit_file
+from setgeom.cli.output import Record
+from setgeom.errors import InputError
+from setgeom.inference.catalogue import SETS
+from setgeom.models.base import Fit
+from setgeom.progress import progress
+from setgeom.results import Bracket, Interval
+from setgeom.sets.base import Set
+
+_ORIENTED = ("sen", "spn", "gan")
+_MEASURES = {
+    "diameter": "diameter",
+    "effective_width": "effective width",
+    "hausdorff": "Hausdorff distance to Wald",
+}
+_MOST_PAIRED = 6
+
+
+def run(options: Namespace) -> None:
+    if options.plot is not None:
+        _check_picture(Path(options.plot))
+    fit, notes = fit_file(options)
+    chosen = options.set or ["anderson_rubin" if isinstance(fit.model, sg.IV) else "sen", "wald"]
+    if options.orient and not set(chosen) & set(_ORIENTED):
+        raise InputError(f"--orient belongs to the sets {', '.join(_ORIENTED)}")
+    sets = {name: _build(name, fit, options) for name in chosen}
+    coords = options.coords and _coordinates(options.coords, sets)
+    if options.plot is not None:
+        _draw(fit, sets, coords, options.plot)
+    wald = sg.wald(fit, options.alpha)
+    records = [
+        _measure(name, region, wald, coords, options)
+        for name, region in progress(sets.items(), len(sets), "sets")
+    ]
+    title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
+    output.print_heading([title, fit.describe(), *notes], options.format)
+    if options.format == "table":
+        _print_tables(records)
+    elif options.format == "csv":
+        output.print_data([row for record in records for row in _flat(record)], "csv")
+    else:
+        output.print_data(records, "json")
+
+
+def _build(name: str, fit: Fit, options: Namespace) -> Set:
+    if name == "wald_ellipsoid":
+        region = sg.wald(fit, options.alpha, kind="ellipsoid")
+        return region.labelled("Wald ellipsoid", region.alpha, region.notes)
+    oriented = {"orient": options.orient} if options.orient and name in _ORIENTED else {}
+    return SETS[name](fit, options.alpha, **oriented)
+
+
+def _coordinates(given: list[str], sets: dict[str, Set]) -> list[str]:
+    """The names in `--coords`, which every set must have. Backticks are allowed, not needed."""
+    for region in sets.values():
+        names = region.names or ()
+        coords = [name if name in names else name.strip("`") for name in given]
+        try:
+            naming.coordinates(coords, names, region.dim)
+        except InputError as error:
+            raise InputError(f"--coords, for the {region.label} set: {error}") from None
+    return coords
+
+
+def _measure(
+    name: str, region: Set, wald: Set, coords: list[str] | None, options: Namespace
+) -> Record:
+    limit, names = {"max_nodes": options.max_nodes}, region.names or ()
+    shown = coords or names
+    axes = np.eye(region.dim)[naming.coordinates(shown, names, region.dim)]
+    if names != wald.names:  # Anderson–Rubin covers the endogenous coefficients alone
+        wald = sg.marginal(wald, names)
+    return {
+        "set": name,
+        "label": region.label,
+        "notes": list(region.notes),
+        "projections": list(map(_projection, shown, sg.project(region, axes, **limit))),
+        "diameter": _bracket(sg.diameter(region, **limit)),
+        "effective_width": _bracket(sg.effective_width(region, rng=options.seed)),
+        "hausdorff": _bracket(sg.hausdorff(region, wald, **limit)),
+    }
+
+
+def _projection(name: str, found: Interval) -> Record:
+    gaps = {"pieces": found.pieces} if found.pieces[1:] else {}
+    return {"name": name, "low": found.low, "high": found.high, "status": found.status, **gaps}
+
+
+def _bracket(found: Bracket) -> Record:
+    numbers = {key: float(getattr(found, key)) for key in ("value", "lower", "upper")}
+    return {**numbers, "status": found.status}
+
+
+def _flat(record: Record) -> Iterator[Record]:
+    """One row for each measure and for each piece of each projection."""
+    keys = "set", "quantity", "name", "value", "low", "high", "status"
+    rows = [
+        ("projection", found["name"], None, *piece, found["status"])
+        for found in record["projections"]
+        for piece in found.get("pieces", [(found["low"], found["high"])])
+    ]
+    rows += [(key, None, *record[key].values()) for key in _MEASURES]
+    return (dict(zip(keys, (record["set"], *row), strict=True)) for row in rows)
+
+
+def _print_tables(records: list[Record]) -> None:
+    footnotes = output.Footnotes()
+    rows: list[list[str]] = []
+    for record in records:
+        label = " ".join([record["label"], *map(footnotes.mark, record["notes"])])
+        rows += [[""] * 6] * bool(rows) + [[label, "value", "low", "high", "status", ""]]
+        for found in record["projections"]:
+            ends = found["low"], found["high"]
+            shown = output.numbers(ends, *ends) if ends[0] <= ends[1] else ["empty", "empty"]
+            gaps = f"in pieces: {Interval.union(found['pieces'])}" if "pieces" in found else ""
+            rows.append([f"  {found['name']}", "", *shown, found["status"], footnotes.mark(gaps)])
+        for key, title in _MEASURES.items():
+            *values, status = record[key].values()
+            value, *bounds = output.numbers(values)
+            rows.append(
+                [f"  {title}", value, *(("", "") if status == "exact" else bounds), status, ""]
+            )
+    output.print_table(rows, "<>>><<")
+    footnotes.print()
+
+
+def _check_picture(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.name!r}")
+    if not path.parent.is_dir():
+        raise InputError(f"--plot: there is no folder {str(path.parent)!r}")
+
+
+def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -> None:
+    from matplotlib import pyplot
+
+    shared = min((region.names or () for region in sets.values()), key=len)
+    count = len(coords or shared)
+    if not 2 <= count <= _MOST_PAIRED:
+        hint = "; choose two with --coords A B" if count > 2 else ""
+        raise InputError(f"--plot draws 2 to {_MOST_PAIRED} coefficients, not {count}{hint}")
+    regions = [s if s.names == shared else sg.marginal(s, shared) for s in sets.values()]
+    estimate = fit.estimate[naming.coordinates(shared, fit.names, len(fit.names))]
+    if count == 2:
+        figure = sg.plot(regions, coords, estimate=estimate).figure
+    else:
+        figure = sg.plot_pairs(regions, estimate=estimate)
+    try:
+        figure.savefig(path, dpi=200, bbox_inches="tight")
+    finally:
+        pyplot.close(figure)
