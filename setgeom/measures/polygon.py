@@ -199,7 +199,7 @@ def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
         return sampled_crossings(partial(_excess, s, domain), x, grid, finest / 100)
 
     if s.is_algebraic:
-        return Sweep(exact, inside, finest, 12, int(300 / limits.rtol**0.5))
+        return Sweep(exact, inside, finest, 16, int(300 / limits.rtol**0.5))
     return Sweep(sampled, inside, finest, 4, int(20 / limits.rtol**0.5))
 
 

@@ -1,6 +1,7 @@
 """Pictures of sets: one plane, all pairs of coordinates, and the notebook's thumbnail."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import combinations
@@ -11,6 +12,7 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError, SetgeomError
+from setgeom.measures.diameter import diameter as measure_diameter
 from setgeom.measures.polygon import check_window
 from setgeom.measures.project import project, ranges
 from setgeom.plotting.layers import LIMITS, Layer
@@ -51,11 +53,12 @@ def plot(
     layers = [Layer(label, region, pair) for label, region in sets]
     marks = _marks(estimate, truth, points, names, dim, pair)
     window = check_window(window)
+    spots = [*(layer.landmarks for layer in layers), *marks.values()]
     if window is None:
-        spots = [*(layer.landmarks for layer in layers), *marks.values()]
         if ax is not None and ax.has_data():
             spots.append(ax.viewLim.get_points())
         window = np.ravel([_span(values) for values in np.vstack(spots).T], order="F")
+    witnesses = [_witnesses(layer, diameter, contrast) for layer in layers]
     own = ax is None
     if ax is None:
         from matplotlib import pyplot
@@ -63,15 +66,18 @@ def plot(
         ax = pyplot.subplots(figsize=(4.8, 4.4), layout="constrained")[1]
         _open_frame(ax)
     earlier = ax.get_legend_handles_labels()[0]
-    stated = None  # a title that is there already may describe something else
+    stated: str | None = layers[0].kind if len({layer.kind for layer in layers}) == 1 else "set"
     if not ax.get_title():
-        stated = layers[0].kind if len({layer.kind for layer in layers}) == 1 else "set"
-        ax.set_title(_title(stated, sets), fontsize="medium")
+        ax.set_title(_title(stated or "set", sets), fontsize="medium")
+    else:  # the title that is there may describe something else
+        stated = None if re.search("projection|slice", ax.get_title(), re.I) else "set"
     first = sum(getattr(handle, "get_linestyle", str)() != "None" for handle in earlier)
     outlines = _panel(ax, layers, window, stated, first)
     handles = earlier + outlines + _mark(ax, marks)
-    for layer, outline in zip(layers, outlines, strict=True):
-        handles += _witnesses(ax, layer, outline.get_color(), diameter, contrast)
+    for found, outline in zip(witnesses, outlines, strict=True):
+        style = {"color": outline.get_color(), "ms": 5, "lw": 0.9, "mfc": "white", "zorder": 3}
+        for ends, marker, text in found:
+            handles += ax.plot(*ends.T, marker, label=plain(text), **style)
     _name_axes(ax, names or naming.default_names(dim), pair)
     place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "frameon": False} if own else {}
     legend = ax.legend(handles=handles, fontsize="small", handlelength=2.6, **place)
@@ -238,27 +244,20 @@ def _mark(ax: "Axes", marks: dict[str, Array]) -> list[Any]:
     return handles
 
 
-def _witnesses(ax: "Axes", layer: Layer, color: str, diameter: bool, contrast: Any) -> list[Any]:
-    """Mark the witnesses that exist. In more dimensions they are those of the whole set."""
-    region, handles = layer.region, []
-
-    def show(ends: Any, style: str, text: str) -> None:
-        if found := [end[list(layer.coords)] for end in ends if end is not None]:
-            options = {"color": color, "ms": 5, "lw": 0.9, "mfc": "white", "zorder": 3}
-            handles.extend(ax.plot(*np.transpose(found), style, label=plain(text), **options))
-
+def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array, str, str]]:
+    """The points, format and label of each kind of witness that is wanted and exists."""
+    region, wanted = layer.region, []
     if diameter:
-        from setgeom.measures.diameter import diameter as measure_diameter
-
-        widest = measure_diameter(region)
-        ends = () if widest.witness is None else widest.witness
-        show(ends, "o-", f"Diameter of {layer.label}: {widest.value:.3g} ({widest.status})")
+        widest = measure_diameter(region, rtol=LIMITS.rtol)
+        text = f"Diameter of {layer.label}: {widest.value:.3g} ({widest.status})"
+        wanted.append((() if widest.witness is None else widest.witness, "o-", text))
     if contrast is not None:
         vector = naming.direction(contrast, region.names, region.dim)
         text = naming.describe(vector, region.names or naming.default_names(region.dim))
         extent = project(region, vector)
-        show(extent.witnesses, "s", f"{text} on {layer.label}: {typeset(extent)}")
-    return handles
+        ends = [end for end in extent.witnesses if end is not None]
+        wanted.append((ends, "s", f"{text} on {layer.label}: {typeset(extent)}"))
+    return [(np.array(ends)[:, layer.coords], *rest) for ends, *rest in wanted if len(ends)]
 
 
 def _diagonal(ax: "Axes", pieces: list[Any], span: Array) -> None:

@@ -38,35 +38,36 @@ class Sweep:
         edges = np.sort(np.hstack([-rim, self.crossings(x).clip(-1, 1), rim]), axis=1)
         edges[:, 1:][np.diff(edges, axis=1) < 1e-3 * self.finest] = np.nan
         edges.sort(axis=1)
-        middles = (edges[:, :-1] + edges[:, 1:]) / 2
-        line, stretch = np.nonzero(~np.isnan(middles))
+        spans = np.diff(edges, axis=1)
+        line, stretch = np.nonzero(~np.isnan(spans))
+        for share in (0.41, 0.73):  # one probe alone could be the point where a tangent touches
+            y = edges[line, stretch] + share * spans[line, stretch]
+            kept = self.inside(np.column_stack([x[line], y])) if line.size else line
+            line, stretch = line[kept], stretch[kept]
         member = np.zeros((len(x), edges.shape[1] + 1), dtype=bool)
-        member[line, stretch + 1] = self.inside(np.column_stack([x[line], middles[line, stretch]]))
+        member[line, stretch + 1] = True
         change = member[:, 1:] != member[:, :-1]
         return np.sort(np.where(change, edges, np.nan), axis=1)[:, : change.sum(axis=1).max()]
 
     def trace(self, x: Array, rtol: float) -> Any:
-        """The geometry, with its area right to about `rtol`, starting from the lines at `x`."""
+        """The geometry, with an error in its area below `rtol`, starting from the lines at `x`."""
         x = np.unique(np.append(x[np.abs(x) < 1], [-1.0, 1.0]))
         x = x[np.append(True, np.diff(x) > self.finest)]
         ends = self.chords(x)
         while (new := self._next_lines(x, ends, rtol)).size:
             order = np.argsort(np.append(x, new))
             x, ends = np.append(x, new)[order], _stack(ends, self.chords(new))[order]
-        return self._join(x, ends)
+        return self._join(*_rounded(x, ends, self.finest))
 
     def _next_lines(self, x: Array, ends: Array, rtol: float) -> Array:
-        width = np.diff(x)
-        changes = _changes(ends)
-        slopes = np.diff(ends, axis=0) / width[:, None]
-        slopes[changes] = np.nan
+        width, changes = np.diff(x), _changes(ends)
+        slopes, bends = _differences(x, ends)
         # A parabola with second divided difference D leaves its chord by the area D width³ / 6.
-        bend = _beside(np.diff(slopes, axis=0) / (x[2:] - x[:-2])[:, None])
-        roots = width * np.cbrt(bend / 6)
+        roots = width * np.cbrt(_beside(bends) / 6)
         heights = np.nansum(ends[:, 1::2] - ends[:, ::2], axis=1)
-        allowed = 0.2 * rtol * np.trapezoid(heights, x)
+        allowed = 0.1 * rtol * np.trapezoid(heights, x)
         # The fewest lines that meet the allowance leave the same error in every slab.
-        parts = np.ceil(0.8 * roots * np.sqrt(roots.sum() / nonzero(allowed)))
+        parts = np.ceil(0.9 * roots * np.sqrt(roots.sum() / nonzero(allowed)))
         parts[changes | (_beside(np.diff(np.arctan(slopes), axis=0)) > _CORNER)] = self.fan
         extra = np.where(width > self.finest, parts.clip(1, self.fan) - 1, 0).astype(int)
         widest = np.argsort(-width)
@@ -91,12 +92,36 @@ class Sweep:
             for low, high in rows[:, ~np.isnan(rows[0])].T.reshape(-1, 2, len(rows)):
                 ring = np.append(across, across[::-1]), np.append(low, high[::-1])
                 strips.append(shapely.polygons(np.column_stack(ring)))
-        return shapely.simplify(shapely.union_all(strips), self.finest)
+        return shapely.simplify(shapely.union_all(strips), self.finest, preserve_topology=False)
 
 
 def _changes(ends: Array) -> Array:
     """Which slabs have different numbers of chords on their two sides."""
     return np.diff(np.isnan(ends).sum(axis=1)) != 0
+
+
+def _differences(x: Array, ends: Array) -> tuple[Array, Array]:
+    """The first and second divided differences of each curve, with NaN across a change."""
+    slopes = np.diff(ends, axis=0) / np.diff(x)[:, None]
+    slopes[_changes(ends)] = np.nan
+    return slopes, np.diff(slopes, axis=0) / (x[2:] - x[:-2])[:, None]
+
+
+def _rounded(x: Array, ends: Array, finest: float) -> tuple[Array, Array]:
+    """Put two more vertices in each slab, so that its sides enclose the area of their arcs.
+
+    An arc bends by the harmonic mean of the bends at its ends, which a corner cannot inflate.
+    """
+    width = np.diff(x)[:, None]
+    bends = np.pad(np.nan_to_num(_differences(x, ends)[1]), ((1, 1), (0, 0)))
+    left, right = bends[:-1], bends[1:]
+    sag = np.maximum(left * right, 0) / nonzero(left + right) * width**2 / 2
+    slab = np.flatnonzero((np.abs(sag) > finest).any(axis=1)).repeat(2)
+    share = np.resize([1 / 3, 2 / 3], len(slab))
+    inner = ends[slab] + share[:, None] * (ends[slab + 1] - ends[slab]) - sag[slab]
+    inner = np.sort(inner.clip(-1, 1), axis=1)
+    places = x[slab] + share * width[slab, 0]
+    return np.insert(x, slab + 1, places), np.insert(ends, slab + 1, inner, axis=0)
 
 
 def _beside(values: Array) -> Array:
