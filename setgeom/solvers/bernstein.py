@@ -33,17 +33,26 @@ def _grow(form: Radial, directions: Array, bounds: Bounds, gap: float, nodes: in
     cones = (axes[:, None] * signs[:, :, None]).reshape(-1, dim, dim)
     owners = np.repeat(np.arange(count), len(signs))
     uppers, settled, spent = np.full(len(cones), np.inf), np.zeros(count), np.zeros(count)
-    while len(cones):
-        for part in blocks(len(cones), len(_lattice(dim)[0]), budget=2**14):
+    fresh = len(cones)  # the new cones come first
+    while fresh:
+        for part in blocks(fresh, len(_lattice(dim)[0]), budget=2**14):
+            part = slice(part.start, min(part.stop, fresh))
             found = _examine(form, cones[part], directions, owners[part], bounds)
             uppers[part] = np.minimum(uppers[part], found)
-        spent += np.bincount(owners, minlength=count)
-        split = uppers > bounds.lower[owners] + gap
-        split &= (spent + 2 * np.bincount(owners[split], minlength=count) <= nodes)[owners]
-        split &= lengths(cones[:, 0] - cones[:, -1]) > 1e-9
-        np.maximum.at(settled, owners[~split], uppers[~split])
-        cones, owners, uppers = (np.concatenate([x[split]] * 2) for x in (cones, owners, uppers))
-        _halve(cones)
+        spent += np.bincount(owners[:fresh], minlength=count)
+        alive = uppers > bounds.lower[owners] + gap
+        alive &= lengths(cones[:, 0] - cones[:, -1]) > 1e-9
+        # Only the cones with about the largest excess are cut, which makes the most of the limit.
+        excess, worst = np.zeros(len(cones)), np.zeros(count)
+        np.subtract(uppers, bounds.lower[owners], out=excess, where=alive)
+        np.maximum.at(worst, owners, np.where(excess < np.inf, excess, 0.0))
+        split = alive & (excess >= 0.3 * worst[owners])
+        alive &= (spent + 2 * np.bincount(owners[split], minlength=count) <= nodes)[owners]
+        np.maximum.at(settled, owners[~alive], uppers[~alive])
+        cut = np.flatnonzero(alive & split)
+        kept, fresh = np.concatenate([cut, cut, np.flatnonzero(alive & ~split)]), 2 * len(cut)
+        cones, owners, uppers = cones[kept], owners[kept], uppers[kept]
+        _halve(cones[:fresh])
     bounds.cap(settled)
     return bounds
 
@@ -91,7 +100,7 @@ def _halve(cones: Array) -> None:
 
 @cache
 def _lattice(dim: int) -> tuple[Array, Array]:
-    """The simplex's points of order four, and the map from values there to Bernstein coefficients."""
+    """The simplex's lattice of order four, and the map from values to Bernstein coefficients."""
     from scipy.special import factorial
 
     powers = np.eye(dim, dtype=int)[list(combinations_with_replacement(range(dim), 4))].sum(axis=1)

@@ -54,5 +54,5 @@ def maximize(
         mended = middle + np.copysign(np.sqrt(room.clip(0)), tight[:, 0] - middle)
         hard = np.exp(best) < 1e-5 * nonzero(floor)
         tight[:, 0] = np.where(hard, mended, tight[:, 0])
-    found = np.isfinite(tight).all(axis=1) & tight.any(axis=1)
+    found = np.isfinite(lengths(tight)) & (lengths(tight) > 0)
     return upper, unit(np.where(found[:, None], tight, directions))

@@ -43,10 +43,10 @@ class Reach:
         rows = bounds.unsettled(gap)
         if rows.size and quartic > 0.1:  # a heavy row may raise a second summit
             starts = np.vstack([self.spikes, -self.spikes])
-            best = (directions[rows] @ starts.T * form.far_ends(starts).clip(max=1e9)).argmax(
-                axis=1
-            )
-            bounds.improve(self._climb(starts[best], directions[rows], gap), rows)
+            values = directions[rows] @ starts.T * form.far_ends(starts).clip(max=1e9)
+            rivals = values.max(axis=1) > 0.5 * bounds.lower[rows]
+            rows, starts = rows[rivals], starts[values.argmax(axis=1)[rivals]]
+            bounds.improve(self._climb(starts, directions[rows], gap), rows)
             rows = bounds.unsettled(gap)
         if rows.size and form.dim <= _BRANCHED:
             nodes = limits.nodes(min(40_000 if form.dim <= 3 else 4000, 10**7 // form.spread.width))
@@ -111,8 +111,9 @@ class Reach:
         tilt, cubic_norm, quartic_norm = form.spread.norms
         if quartic_norm >= 1:
             return bounds
-        # π exceeds its tangent at v₀ = e / t by at most (4 cubic t + 5.5 quartic t²) |v - v₀|².
-        bends = radii * (4 * cubic_norm + 5.5 * quartic_norm * radii)
+        # π exceeds its tangent at v₀ = e / t by at most bend |v - v₀|².
+        rises = form.spread.remainders(headings)
+        bends = radii * (rises[:, 0] + radii * rises[:, 1])
         touching = (
             levels - bends / radii**2,
             slopes - (2 * bends / radii)[:, None] * headings,

@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.linalg import whiten
+from setgeom.solvers.linalg import Whitening, whiten
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +48,31 @@ class Losses:
 
         The penalty is half of |penalty @ (x - pivot)|², or that multiple of half of Σ f².
         """
-        move = point - self.pivot
-        fitted = self.design @ move
-        losses = self.total(fitted * (0.5 * fitted + self.residuals))
-        total, square, count = losses.sum(), fitted @ fitted, len(losses)
+        move, total, square, error = self._sums(point)
         extra = penalty * square if isinstance(penalty, float) else lengths(penalty @ move) ** 2
-        gap = total + extra / 2 - slack
-        if critical:
-            losses -= total / count
-            gap -= critical * (losses @ losses * count / (count - 1)) ** 0.5
+        gap = total + extra / 2 - slack - critical * error
         if gap <= 0:
             return True
-        blur = 1e-6 * square**0.5 + 1e-11 * self._sizes[0]
-        doubt = blur * (square**0.5 + self._sizes[1]) + 1e-6 * (extra + slack)
+        signal, noise = self._sizes
+        blur = 1e-6 * square**0.5 + 1e-11 * signal
+        doubt = blur * (square**0.5 + noise) + 1e-6 * (extra + slack) + 1e-7 * noise**2
         return False if gap > doubt else None
 
+    def _sums(self, point: Array) -> tuple[Array, float, float, float]:
+        """x - pivot, Σ loss, Σ f² and √n sd(loss). The sets of one fit share the last point's."""
+        key, last = point.tobytes(), vars(self).get("_last")
+        if last is None or last[0] != key:
+            move = point - self.pivot
+            fitted = self.design.dot(move)
+            losses = self.total(fitted * (0.5 * fitted + self.residuals))
+            total, count = float(losses.sum()), len(losses)
+            losses -= total / count
+            error = (float(losses.dot(losses)) * count / max(count - 1, 1)) ** 0.5
+            last = vars(self)["_last"] = key, (move, total, float(fitted.dot(fitted)), error)
+        return last[1]
+
     @cached_property
-    def _span(self) -> Any:
+    def _span(self) -> Whitening:
         return whiten(self.design)
 
     @cached_property

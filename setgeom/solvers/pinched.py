@@ -39,7 +39,7 @@ def _core(form: Radial, directions: Array, limits: Limits) -> Bounds:
 
 def _search(form: Radial, directions: Array) -> Bounds:
     def inside(points: Array) -> Array:
-        return (form.excess(points) <= 1e-12).all(axis=1)
+        return form.excess(points).max(axis=1) <= 1e-12
 
     convex = form.sides == CORE and form.spread.norms.quartic < 1
     region = local.Region(form.dim, form.excess, inside, form.gradients, form.anchor, convex)

@@ -85,7 +85,7 @@ class Radial:
         radius = lengths(np.abs(axes.T @ axes).sum(axis=1) ** 0.5)
         spread, stretch = self.spread, np.abs(axes.T @ self.spread.square @ axes).sum() ** 0.5
         slopes = np.abs((2 * self.signs * centers - self.drift) @ axes).sum(axis=1)
-        # The quadratic part of r changes by B(u - x, u + x), for a bilinear B of norm at most √quartic.
+        # The quadratic part of r changes by B(u - x, u + x), where B has norm at most √quartic.
         curved = spread.norms.quartic**0.5 * radius * (2 * lengths(centers) + radius)
         return verdict(self.excess(centers), (slopes + radius**2 + stretch + curved)[:, None])
 

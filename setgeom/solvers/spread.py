@@ -58,6 +58,15 @@ class Spread:
     def norms(self) -> Norms:
         return Norms(np.zeros(self.linear.shape[1]), 0.0, 0.0)
 
+    def remainders(self, headings: Array) -> Array:
+        """For each unit e, how far T3(v) / |v|² and T4(v) / |v|⁴ can rise above their tangents at e.
+
+        Each of the two columns is a multiple of |v - e|². On a great circle both functions are
+        short Fourier series, and Bernstein's inequality bounds their terms by the norms.
+        """
+        _, cubic, quartic = self.norms
+        return np.tile([4 * cubic, 5.5 * quartic], (len(headings), 1))
+
     def __call__(self, points: Array) -> Array:
         values = self.quadratic(points)
         values += self.linear @ points.T
@@ -114,15 +123,46 @@ class MomentSpread(Spread):
         return self.curved @ _monomials(points, *self._pairs)
 
     def bend(self, weights: Array, points: Array) -> Array:
-        first, second, scale = self._pairs
-        upper = np.zeros((*points.shape, points.shape[1]))
-        upper[:, first, second] = weights.T @ self.curved * scale
-        return np.matvec(upper + upper.mT, points)
+        return 2 * np.matvec(self._matrices(weights.T @ self.curved), points)
 
     @cached_property
     def norms(self) -> Norms:
         first, second, _ = self._pairs
         return self._unfolded(self.curved @ (first == second), self.curved @ self.curved.T)
+
+    def remainders(self, headings: Array) -> Array:
+        parts = blocks(len(headings), self.linear.size)
+        found = np.vstack([self._remainders(headings[part]) for part in parts])
+        return np.minimum(found, super().remainders(headings))
+
+    def _remainders(self, headings: Array) -> Array:
+        """Expand about e at v = |v| (c e + s f), where only the terms in f alone need the norms."""
+        tilt, cubic, quartic = self.norms
+        tensor, linear = self._matrices(self.curved), self.linear
+        across = np.eye(len(tilt)) - headings[:, :, None] * headings[:, None]
+        first, second = headings @ linear.T, self.quadratic(headings).T
+        mixed = np.tensordot(headings, tensor, (1, 2)) @ across
+        third, fourth = 2 * np.vecdot(first, second), np.vecdot(second, second)
+        # The cubic's remainder is |v| s² (a c + b s), and |v| s² <= |v - e|² (1 + c) / 2.
+        bent = 2 * np.tensordot(first, tensor, 1) + 2 * (linear.T @ mixed + mixed.mT @ linear)
+        a = np.linalg.eigvalsh(across @ bent @ across) - third[:, None]
+        slope = np.matvec(across, 2 * second @ linear - tilt) + 4 * np.vecmat(first, mixed)
+        b = cubic + lengths(slope)[:, None]
+        cardioid = np.hypot(a, b) * np.cos(np.arctan2(b, a) / 3) ** 3
+        # The quartic's is s² (a c² + 2 b c s + last s²), plus at most 2 rate s ||v| - c|.
+        gram, rate = mixed.mT @ mixed, 2 * lengths(np.vecmat(second, mixed))
+        bent = 4 * gram + 2 * across @ np.tensordot(second, tensor, 1) @ across
+        a, last = np.linalg.eigvalsh(bent)[:, -1] - 2 * fourth, quartic - fourth
+        b = 2 * np.sqrt(quartic * np.linalg.eigvalsh(gram)[:, -1].clip(0)) + rate
+        half = ((a + last) / 2 + np.hypot((a - last) / 2, b)) / 2
+        return np.column_stack([cardioid.max(axis=1), half + np.hypot(half, rate)])
+
+    def _matrices(self, rows: Array) -> Array:
+        """The symmetric matrix of each combination of monomials."""
+        first, second, scale = self._pairs
+        upper = np.zeros((len(rows), *self.square.shape))
+        upper[:, first, second] = rows * scale / 2
+        return upper + upper.mT
 
 
 @dataclass(frozen=True, eq=False)
