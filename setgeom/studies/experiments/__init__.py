@@ -1,0 +1,58 @@
+"""The experiments of both papers, and four that they do not plot."""
+
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+from setgeom.arrays import check_choice
+from setgeom.studies import store
+from setgeom.studies.experiments import contrasts, joint, universal
+from setgeom.studies.experiments.base import Experiment
+from setgeom.studies.summary import summarize
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EXPERIMENTS: dict[str, Experiment] = {
+    "universal-normal": universal.NORMAL,
+    "universal-laplace": universal.LAPLACE,
+    "three-way-split": universal.THREE_WAY,
+    "joint-sets": joint.COMPARISON,
+    "diameter-rate": joint.DIAMETER,
+    "contrasts": contrasts.COMPARISON,
+    "hausdorff-rate": contrasts.HAUSDORFF,
+    "bounding-sets": contrasts.BOUNDING,
+}
+
+_HEADLINE = ("coverage", "coverage_se", "_median", "_unbounded")
+
+
+def run_experiment(
+    name: str, out: Any, quick: bool = False, n_jobs: int = 1, scheduler: str | None = None
+) -> "pd.DataFrame":
+    """Run or resume an experiment, and return its summary.
+
+    The folder `out` receives `summary.csv`, the figure `<name>.png`, and a stored study for each
+    part. A quick run is the start of the full one. The table's `attrs` list the `files` written
+    and the `headline` columns.
+    """
+    import pandas as pd
+    from matplotlib import pyplot
+
+    check_choice(name, "the experiment", EXPERIMENTS)
+    experiment, files = EXPERIMENTS[name], ["summary.csv", f"{name}.png"]
+    parts = list(experiment.parts)
+    folder = store.claim(out, {"experiment": name, "parts": parts}, [*files, *parts])
+    summaries = {
+        label: summarize(part.run(quick, n_jobs=n_jobs, scheduler=scheduler, out=folder / label))
+        for label, part in experiment.parts.items()
+    }
+    table = pd.concat(summaries, names=["part"]).reset_index("part").reset_index(drop=True)
+    store.replace(folder / files[0], table.to_csv(index=False).encode())
+    figure, picture = experiment.draw(table), BytesIO()
+    figure.savefig(picture, format="png", dpi=120)
+    pyplot.close(figure)
+    store.replace(folder / files[1], picture.getvalue())
+    leading = list(table.columns[: list(table.columns).index("failures") + 1])
+    table.attrs["headline"] = leading + [c for c in table.columns if c.endswith(_HEADLINE)]
+    table.attrs["files"] = [str(folder / file) for file in [*files, *parts]]
+    return table

@@ -1,0 +1,133 @@
+"""The experiments on the intervals of *Assumption-Lean Honest Inference for Z-functionals*."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from setgeom.arrays import Array
+from setgeom.inference.intervals import interval
+from setgeom.measures.hausdorff import hausdorff
+from setgeom.models.base import Fit
+from setgeom.results import Bracket, Interval
+from setgeom.studies import designs, figures
+from setgeom.studies.experiments.base import GAMMA, Experiment, Part, at_size, with_gamma
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MEASURES = ("covers", "width")
+_SETS = {"ellipsoid": "the ellipsoid", "spn": "the SpN box", "sen": "the SeN set"}
+
+
+def _slabs(methods: list[str], bounds: list[str]) -> dict[str, partial[Interval]]:
+    """Without branching, the outer ends are still proved, and all but as tight."""
+    names = {"sen": "SeN", "spn": "SpN"}
+    return {
+        f"{names[method]} slab in {_SETS[bounding]}": partial(
+            interval, method=method, bounding=bounding, rtol=1e-3, max_nodes=0
+        )
+        for bounding in bounds
+        for method in methods
+    }
+
+
+_WALD = {"Wald": partial(interval, method="wald")}
+_OURS = _WALD | _slabs(["sen", "spn"], ["ellipsoid"])
+_PAPER = _slabs(["sen", "spn"], ["sen"])
+_CONTRASTS = {"first": "e₁", "diagonal": "(1, …, 1)/√d"}
+
+
+def _draw_comparison(summary: "pd.DataFrame") -> "Figure":
+    figure, axes = figures.panels(4, 3)
+    summary = with_gamma(summary)
+    for rows, (name, symbol) in zip(axes.reshape(2, 2, 3), _CONTRASTS.items(), strict=True):
+        tables = summary[summary["part"].str.startswith(name)].groupby("design", sort=False)
+        for column, (design, table) in zip(rows.T, tables, strict=True):
+            for ax, measure in zip(column, _MEASURES, strict=True):
+                figures.draw(ax, table, measure, GAMMA, [*_OURS, *_PAPER])
+                ax.set_title(f"{design}, contrast {symbol}")
+    return figures.with_legend(figure)
+
+
+COMPARISON = Experiment(
+    "Coverage and width of the intervals for a contrast as d grows (Figure 3)",
+    {
+        name + ending: Part(
+            ("gaussian", "misspecified", "biased"),
+            at_size(2000, counts),
+            methods,
+            _MEASURES,
+            getattr(designs, name),
+            quick_dim=quick_dim,
+        )
+        for name in _CONTRASTS
+        for ending, methods, counts, quick_dim in [
+            ("", _OURS, {3: 500, 9: 500, 20: 400, 44: 300, 95: 200, 204: 100, 437: 40}, 95),
+            ("-in-sen", _PAPER, {3: 60, 9: 40, 20: 12, 44: 6, 95: 6}, 9),
+        ]
+    },
+    _draw_comparison,
+)
+
+
+def overshoot(found: Interval, fit: Fit, contrast: Array, alpha: float) -> Bracket:
+    """The one-sided Hausdorff distance to the Wald interval of the evaluation half."""
+    wald = interval(fit, contrast, alpha, method="wald", rows="evaluation")
+    return hausdorff(found, wald, directed=True)
+
+
+_RATIO = "d/N"
+_CLOSE = _slabs(["sen", "spn"], ["ellipsoid", "sen"])
+
+
+def _draw_distances(summary: "pd.DataFrame") -> "Figure":
+    summary = summary.assign(**{_RATIO: summary["d"] / summary["n"]})
+    dims = summary.groupby("d")
+    figure, axes = figures.panels(1, len(dims))
+    for ax, (d, table) in zip(axes.flat, dims, strict=True):
+        figures.draw(ax, table, "overshoot", _RATIO, list(_CLOSE))
+        figures.power_law(ax, table, "overshoot", _RATIO)
+        ax.set(title=f"misspecified, d = {d}", ylabel="Median distance to Wald")
+    return figures.with_legend(figure)
+
+
+HAUSDORFF = Experiment(
+    "Hausdorff distance from the intervals to Wald's, against d/N (Theorem 10)",
+    {
+        "distance": Part(
+            ["misspecified"],
+            {(ratio * d, d): 40 for d in (3, 6, 12) for ratio in (200, 600, 2000, 6000)},
+            _CLOSE,
+            [overshoot],
+            designs.first,
+            quick_dim=12,
+        )
+    },
+    _draw_distances,
+)
+
+_BOUNDED = _WALD | _slabs(["sen"], list(_SETS))
+
+
+def _draw_bounding(summary: "pd.DataFrame") -> "Figure":
+    figure, axes = figures.panels(3, 3)
+    for column, (design, table) in zip(axes.T, summary.groupby("design", sort=False), strict=True):
+        for ax, measure in zip(column, [*_MEASURES, "width_unbounded"], strict=True):
+            figures.draw(ax, table, measure, "d", list(_BOUNDED))
+        column[0].set_title(f"{design}, N = 1,000")
+    return figures.with_legend(figure)
+
+
+BOUNDING = Experiment(
+    "Coverage and width with each bounding set, on skewed and heavy-tailed data too",
+    {
+        "intervals": Part(
+            ("misspecified", "skewed", "heavy_tailed"),
+            at_size(1000, {2: 400, 5: 300, 10: 150, 20: 60, 40: 60}),
+            _BOUNDED,
+            _MEASURES,
+            designs.first,
+        )
+    },
+    _draw_bounding,
+)

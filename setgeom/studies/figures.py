@@ -1,0 +1,189 @@
+"""Pictures of a study: each measure against one column of the grid, with its Monte Carlo error."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from setgeom.arrays import Array, check_choice
+from setgeom.errors import InputError
+from setgeom.plotting.style import plain, stroke
+from setgeom.results import Status
+from setgeom.studies.summary import Layout, groups, share_name, summarize
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_PANELS = 36
+
+_MARKERS = "os^vDP<X"
+_SHARES = {"unbounded": "Share unbounded", **{str(s): f"Share {s}" for s in Status}}
+
+
+def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None) -> "Figure":
+    """Draw a study's rows: a line for each method, and 95% error bars.
+
+    There is a row of panels for each of `measures`, by default all. A share such as
+    "width_unbounded" or "width_exact" can be named too. `x` is the grid column on the horizontal
+    axis, by default that with the most values, and the rest of the grid gives the columns.
+    """
+    layout, summary = Layout.of(rows), summarize(rows)
+    measured = [*layout.shares, *layout.sizes]
+    if measures is None:
+        measures = measured
+    measures = [measures] if isinstance(measures, str) else list(measures)
+    shares = [f"{name}_{share}" for name in layout.sizes for share in _SHARES]
+    for name in measures:
+        check_choice(name, "a measure", [*measured, *(s for s in shares if s in summary)])
+    counts = {name: summary[name].nunique(dropna=False) for name in layout.grid}
+    if x is None:
+        x = max(
+            (name for name in counts if counts[name] > 1), key=counts.__getitem__, default="method"
+        )
+    check_choice(x, "x", [*layout.grid, "method"])
+    others = [name for name in layout.grid if name != x]
+    parts = [summary.iloc[cell] for cell in groups(summary, others)]
+    if not 0 < len(parts) * len(measures) <= MAX_PANELS:
+        raise InputError(
+            f"a figure takes 1 to {MAX_PANELS} panels, not {len(parts) * len(measures)}; "
+            "choose `measures`, or select some of the rows"
+        )
+    figure, axes = panels(len(measures), len(parts))
+    methods = list(summary["method"].unique())
+    for column, part in zip(axes.T, parts, strict=True):
+        column[0].set_title(plain(", ".join(f"{name} = {part[name].iloc[0]}" for name in others)))
+        for ax, measure in zip(column, measures, strict=True):
+            draw(ax, part, measure, x, methods)
+    return with_legend(figure)
+
+
+def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Array]:
+    """A figure, and its Axes as a matrix."""
+    from matplotlib import pyplot
+
+    size = max(6.0, 0.6 + 3.7 * columns), 0.9 + 2.9 * rows
+    figure, axes = pyplot.subplots(
+        rows, columns, figsize=size, layout="constrained", squeeze=False, sharey=sharey
+    )
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.tick_params(labelleft=True)
+        ax.grid(color="0.92", linewidth=0.6)
+    return figure, axes
+
+
+def with_legend(figure: "Figure") -> "Figure":
+    """Add one legend, below the panels, for all their lines."""
+    lines = {line.get_gid(): line for ax in figure.axes for line in ax.lines if line.get_gid()}
+    widest = max(1, int(12 * figure.get_figwidth() / (8 + max(map(len, lines)))))
+    depth = math.ceil(len(lines) / widest)
+    ordered = sorted(lines, key=lambda label: -lines[label].get_zorder())
+    figure.legend(
+        [lines[label] for label in ordered],
+        [plain(label) for label in ordered],
+        loc="outside lower center",
+        ncols=math.ceil(len(lines) / depth),
+        frameon=False,
+    )
+    return figure
+
+
+def guide(ax: "Axes", x: Any, y: Any, label: str, **style: Any) -> None:
+    """A line for what theory predicts: behind the results, and after them in the legend."""
+    style = {"color": "0.45", "linewidth": 1.0, **style}
+    ax.plot(x, np.broadcast_to(y, np.shape(x)), gid=label, zorder=1.8, **style)
+
+
+def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None:
+    """Make both axes logarithmic, and add a line proportional to `x` below the medians."""
+    places = summary[x].agg(["min", "max"]).to_numpy()
+    factor = 0.8 * (summary[f"{measure}_median"] / summary[x]).min()
+    guide(ax, places, factor * places, f"Proportional to {x}")
+    _logarithmic(ax.xaxis)
+    _logarithmic(ax.yaxis)
+    _state_rates(ax, summary, measure, "left")
+
+
+def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Sequence[str]) -> None:
+    """One panel. A method's place in `methods` fixes its colour, dashes and marker."""
+    places = _horizontal(ax, summary[x])
+    column = next(c for c in (f"{measure}_median", share_name(measure), measure) if c in summary)
+    values, low, high = _numbers(summary, column, ["", "_low", "_high"])
+    lower, upper = _numbers(summary, measure, ["_lower", "_upper"])
+    shown = np.isfinite(values)
+    if column.endswith("_median") and _spans(values[shown], 4):
+        _logarithmic(ax.yaxis)
+    for index, method in enumerate(methods):
+        kept = np.flatnonzero(summary["method"] == method)
+        if not kept.size:
+            continue
+        kept = kept[np.argsort(places[kept])]
+        at, style = places[kept], {**stroke(index), "marker": _MARKERS[index % len(_MARKERS)]}
+        heights, color = np.where(shown, values, np.nan)[kept], style["color"]
+        ax.plot(at, heights, gid=method, markersize=4, linewidth=1.3, **style)
+        ends = [np.where(np.isfinite(end[kept]), end[kept], heights) for end in (low, high)]
+        ax.vlines(at, *ends, color=color, linewidth=1)
+        ax.fill_between(at, lower[kept], upper[kept], color=color, alpha=0.15, linewidth=0)
+        for place in at[values[kept] == np.inf]:
+            top = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
+            ax.text(place, 1 - 0.045 * _marks_at(ax, place), "∞", color=color, **top)
+    if column == "coverage" and "alpha" in summary.attrs:
+        level = 1 - summary.attrs["alpha"]
+        ax.axhline(level, color="0.45", linewidth=1, zorder=1.9, gid=f"Nominal {level:g}")
+    if x in ("n", "N") and f"{measure}_rate" in summary:
+        _state_rates(ax, summary, measure, "right")
+    ax.set(xlabel=plain(x), ylabel=plain(_title(measure, column)))
+
+
+def _numbers(summary: "pd.DataFrame", stem: str, endings: Iterable[str]) -> Array:
+    return summary.reindex(columns=[stem + ending for ending in endings]).to_numpy(float).T
+
+
+def _horizontal(ax: "Axes", values: "pd.Series") -> Array:
+    """Where each row goes on the x axis: at its number, or else at its label."""
+    if values.dtype.kind in "iuf" and np.isfinite(values).all():
+        if _spans(values.to_numpy(), 8):
+            _logarithmic(ax.xaxis)
+        return values.to_numpy(float)
+    places, labels = values.map(plain).factorize()
+    ax.set_xticks(range(len(labels)), labels)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+    return places
+
+
+def _spans(values: Array, ratio: float) -> bool:
+    return values.size > 0 and values.max() >= ratio * values.min() > 0
+
+
+def _logarithmic(axis: Any) -> None:
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    axis.set_major_locator(LogLocator(subs=(1, 3)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _marks_at(ax: "Axes", place: float) -> int:
+    return sum(text.get_position()[0] == place for text in ax.texts)
+
+
+def _state_rates(ax: "Axes", summary: "pd.DataFrame", measure: str, side: str) -> None:
+    """Print each method's fitted rate in N, in its colour, in an upper corner."""
+    colors = {line.get_gid(): line.get_color() for line in ax.lines}
+    fitted = summary.drop_duplicates("method").set_index("method")[f"{measure}_rate"].dropna()
+    corner = {"x": 0.03 if side == "left" else 0.97, "ha": side, "transform": ax.transAxes}
+    for line, (method, rate) in enumerate(fitted.items()):
+        ax.text(y=0.93 - 0.075 * line, s=f"$N^{{{rate:.2f}}}$", color=colors[method], **corner)
+
+
+def _title(measure: str, column: str) -> str:
+    if column == "coverage":
+        return "Coverage"
+    if column != measure:
+        return f"Median {measure}" if column.endswith("_median") else f"Share {measure}"
+    stem, _, share = measure.rpartition("_")
+    return f"{_SHARES[share]}: {stem}"

@@ -1,0 +1,149 @@
+"""The study: every method on the same simulated data sets, over a grid of settings."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from setgeom.arrays import as_generator, check_share
+from setgeom.errors import InputError
+from setgeom.inference.intervals import interval
+from setgeom.inference.normalized import sen
+from setgeom.progress import progress
+from setgeom.studies import store, workers
+from setgeom.studies.grid import Point, expand
+from setgeom.studies.measures import check_call, check_columns, collect, name_of
+from setgeom.studies.plan import Plan, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ROWS = 10_000_000
+
+
+def study(
+    design: Callable[..., Any],
+    grid: Any = None,
+    methods: Any = None,
+    measures: Any = ("covers", "diameter"),
+    replications: int | Callable[..., int] = 200,
+    alpha: float = 0.05,
+    pilot: Any = 0.5,
+    contrast: Any = None,
+    rng: Any = 0,
+    n_jobs: int = 1,
+    out: Any = None,
+    *,
+    client: Any = None,
+    scheduler: str | None = None,
+) -> "pd.DataFrame":
+    """Simulate, and return one row for each grid point, method and replication.
+
+    `design(rng=..., **point)` returns `(model, truth)`. `grid` maps names to their values, all
+    combinations of which are run, or lists the points. `methods` maps labels to functions, called
+    as `method(fit, alpha=alpha)`; with a `contrast`, which may be a function of the number of
+    coefficients, as `method(fit, contrast, alpha=alpha)`. `replications` may be a function of
+    the grid point.
+
+    `measures` holds "covers", "width", "diameter", "effective_width", "hausdorff", "seconds" and
+    your own functions. These get the set or interval, and any of `truth`, `fit`, `alpha` and
+    `contrast` that they name. A row's `error` says what failed in it, if anything did.
+
+    The rows do not depend on `n_jobs`, nor on the use of a Dask `client` or `scheduler`. With
+    `out`, they are saved in that folder as they come, and those already there are not run again.
+
+    >>> import setgeom as sg
+    >>> rows = sg.study(sg.designs.gaussian, {"n": 200, "d": [2, 5]}, {"Wald": sg.wald}, ["covers"])
+    >>> rows.shape, list(rows.columns)
+    ((400, 6), ['n', 'd', 'method', 'replication', 'covers', 'error'])
+    """
+    points = expand({} if grid is None else grid)
+    plan = Plan(
+        design,
+        tuple(next(iter(points.values()))),
+        _methods(methods, contrast),
+        collect(measures),
+        check_share(alpha, "alpha"),
+        _pilot(pilot),
+        contrast,
+        _seed(rng),
+    )
+    check_columns(plan.grid_names, plan.measures)
+    check_call(design, "the design", [], ["rng", *plan.grid_names])
+    counts = _counts(replications, points, len(plan.methods))
+    with ExitStack() as stack:
+        runner = stack.enter_context(workers.pool(n_jobs, client, scheduler))
+        saved, record = store.tabulate([]), None
+        if out is not None:
+            description = plan.describe()
+            folder = store.Store(store.claim(out, description), description)
+            record = stack.enter_context(folder.recording())
+            saved = folder.read()
+            saved = saved[saved["replication"] < saved["grid_point"].map(counts).astype(float)]
+        wanted = _missing(counts, saved)
+        bar = stack.enter_context(progress(None, sum(map(len, wanted.values())), "Replications"))
+        rows: list[Row] = []
+        for batch in stack.enter_context(closing(workers.replicate(plan, points, wanted, runner))):
+            if record:
+                record(batch)
+            rows += batch
+            bar.update(len(batch) // len(plan.methods))
+    layout = {
+        "grid": plan.grid_names,
+        "methods": plan.methods,
+        "measures": [measure.name for measure in plan.measures],
+        "alpha": plan.alpha,
+    }
+    table = store.arrange(store.join([saved, store.tabulate(rows)]), points, layout)
+    return table.drop(columns="grid_point")
+
+
+def _methods(methods: Any, contrast: Any) -> dict[str, Callable[..., Any]]:
+    if methods is None:
+        methods = {"O-SeN": sen} if contrast is None else {"SeN slab": interval}
+    if isinstance(methods, Mapping):
+        named = {str(name): method for name, method in methods.items()}
+    else:
+        methods = list(methods) if isinstance(methods, Iterable) else [methods]
+        named = {name_of(method): method for method in methods}
+    if not named or len(named) < len(methods):
+        raise InputError('methods must map distinct labels to functions, as in {"O-SeN": sg.sen}')
+    places = ["fit"] if contrast is None else ["fit", "contrast"]
+    for name, method in named.items():
+        check_call(method, f"the method {name!r}", places, ["alpha"])
+    return named
+
+
+def _pilot(pilot: Any) -> Any:
+    if not np.isscalar(pilot):
+        return np.asarray(pilot)
+    return 0.0 if pilot == 0 else check_share(pilot, "pilot")
+
+
+def _seed(rng: Any) -> int:
+    generator = as_generator(rng)
+    return int(rng if isinstance(rng, Integral) else generator.integers(2**63))
+
+
+def _counts(replications: Any, points: Mapping[str, Point], methods: int) -> dict[str, int]:
+    """The number of replications at each point."""
+    counts = {
+        key: replications(**point) if callable(replications) else replications
+        for key, point in points.items()
+    }
+    for count in counts.values():
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"replications must be a positive whole number, not {count!r}")
+    if (total := methods * sum(map(int, counts.values()))) > MAX_ROWS:
+        raise InputError(f"the study would have {total:,} rows, past the limit of {MAX_ROWS:,}")
+    return counts
+
+
+def _missing(counts: Mapping[str, int], saved: "pd.DataFrame") -> dict[str, Sequence[int]]:
+    done = {key: set(numbers) for key, numbers in saved.groupby("grid_point")["replication"]}
+    return {
+        key: sorted(set(range(count)) - done[key]) if key in done else range(count)
+        for key, count in counts.items()
+    }

@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import setgeom as sg
+from setgeom.studies.experiments import EXPERIMENTS, joint, run_experiment, universal
+
+JOINT = {name: joint.SETS[name] for name in ("Wald", "SeN", "O-SeN", "SpN", "O-SpN", "GaN")}
+TABLES = [  # from a separate simulation of the definitions: its draws and coverage, then our draws
+    ("gaussian", 1000, 5, universal.SETS, 10_000, [0.996, 0.848, 0.995, 0.953], 1500),
+    ("gaussian", 500, 2, universal.SETS, 10_000, [0.998, 0.745, 0.986, 0.950], 1500),
+    ("gaussian", 500, 100, universal.SETS, 3000, [1, 1, 1, 0.965], 200),
+    ("misspecified", 2000, 20, JOINT, 2000, [0.936, 0.952, 0.951, 0.956, 0.954, 0.948], 100),
+]
+
+
+@pytest.mark.parametrize(("design", "n", "d", "methods", "draws", "expected", "count"), TABLES)
+def test_coverage_matches_a_separate_simulation(design, n, d, methods, draws, expected, count):
+    rows = sg.study(getattr(sg.designs, design), {"n": n, "d": d}, methods, "covers", count)
+    found, expected = sg.summarize(rows)["coverage"], np.array(expected)
+    errors = np.sqrt(expected * (1 - expected) * (1 / draws + 1 / count))
+    assert rows["error"].isna().all() and (abs(found - expected) <= 3 * errors).all()
+
+
+def test_a_spare_third_gives_the_hessian_and_nothing_else():
+    model, _ = sg.designs.gaussian(0, 60, 3)
+    fit, (X, y) = model.fit(1 / 3), model.arguments
+    spare, used = np.flatnonzero(~fit.pilot_mask).reshape(-1, 2).T
+    pilot = np.linalg.lstsq(X[fit.pilot_mask], y[fit.pilot_mask])[0]
+    points = pilot + 0.3 * np.random.default_rng(0).normal(size=(200, 3))
+    losses = (y[used] - points @ X[used].T) ** 2 - (y[used] - X[used] @ pilot) ** 2
+    bias = (((points - pilot) @ X[spare].T) ** 2).mean(axis=1)
+    inside = losses.mean(axis=1) + bias <= 1.6448536 * losses.std(axis=1, ddof=1) / 20**0.5
+    assert 0 < inside.sum() < 200
+    assert list(universal.corrected_from(fit, 0.05, "spare").contains(points)) == list(inside)
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Cut every part of every experiment down to two replications of its first two points."""
+    for name, experiment in EXPERIMENTS.items():
+        parts = {
+            label: replace(part, counts=dict.fromkeys(sorted(part.counts)[:2], 2))
+            for label, part in experiment.parts.items()
+        }
+        monkeypatch.setitem(EXPERIMENTS, name, replace(experiment, parts=parts))
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_runs_and_saves_its_files(name, tiny, tmp_path):
+    table = run_experiment(name, tmp_path)
+    assert not table["failures"].any() and (table["replications"] == 2).all()
+    assert list(pd.read_csv(tmp_path / "summary.csv").columns) == list(table.columns)
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    stored = sum(len(sg.load_study(tmp_path / part)) for part in table["part"].unique())
+    assert stored == 2 * len(table)
+
+
+def test_a_folder_serves_one_experiment(tiny, tmp_path):
+    first = run_experiment("three-way-split", tmp_path, quick=True)
+    assert run_experiment("three-way-split", tmp_path, quick=True).equals(first)
+    with pytest.raises(sg.InputError, match="different study"):
+        run_experiment("universal-normal", tmp_path)
+    with pytest.raises(sg.InputError, match="holds an experiment"):
+        sg.load_study(tmp_path)
+    (tmp_path / "study.json").unlink()
+    with pytest.raises(sg.InputError, match="already holds summary.csv"):
+        run_experiment("three-way-split", tmp_path)
+    with pytest.raises(sg.InputError, match="must be one of"):
+        run_experiment("figure-9", tmp_path)

@@ -1,0 +1,188 @@
+import json
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import setgeom as sg
+
+FIXTURE = Path(__file__).parent / "version1"
+METHODS = {"Wald": sg.wald, '=SpN, "plain"': partial(sg.spn, critical="sidak")}
+CALLS = []
+
+SCRIPT = """
+import os, sys, time
+import setgeom as sg
+
+def design(rng, n, d):
+    print("drawn", flush=True)
+    time.sleep(float(os.environ["PAUSE"]))
+    return sg.designs.gaussian(rng, n, d)
+
+def scaled(sigma):
+    return lambda fit, alpha: sigma * sg.wald(fit, alpha)
+
+methods = {"a": scaled(1.0), "b": lambda fit, alpha: sg.spn(fit, alpha, critical="sidak")}
+grid = {"n": [int(n) for n in sys.argv[2:]], "d": [2]}
+sg.study(design, grid, methods, ["covers", "width"], 20, out=sys.argv[1])
+"""
+
+
+def counted(rng, n, d):
+    CALLS.append(n)
+    return sg.designs.gaussian(rng, n, d)
+
+
+def run(out=None, **options):
+    defaults = {
+        "design": counted,
+        "grid": {"n": [40, 80], "d": [2]},
+        "methods": METHODS,
+        "measures": ["covers", "width"],
+        "replications": 3,
+    }
+    CALLS.clear()
+    return sg.study(**{**defaults, **options}, out=out)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_saved_rows_are_those_returned_and_plain_pandas_reads_them(tmp_path):
+    rows = run(tmp_path, grid={"n": [3, 40], "d": [2]})
+    assert sorted(contents(tmp_path)) == ["rows.parquet", "study.json"]
+    assert_frame_equal(sg.load_study(tmp_path), rows, check_exact=True)
+    assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet")[rows.columns], rows)
+
+
+def test_a_study_is_extended_without_running_anything_twice(tmp_path):
+    run(tmp_path)
+    larger = {"grid": {"d": [2], "n": [80, 60, 40]}, "replications": 5}
+    rows = run(tmp_path, **larger)
+    assert CALLS == [80] * 2 + [60] * 5 + [40] * 2
+    assert_frame_equal(rows, run(**larger), check_exact=True)
+    smaller = {"grid": {"n": [60], "d": [2]}, "replications": 2}
+    assert_frame_equal(run(**smaller), run(tmp_path, **smaller), check_exact=True)
+    assert not CALLS and len(sg.load_study(tmp_path)) == len(rows)
+
+
+def test_a_killed_run_resumes_and_extends_in_another_process(tmp_path, monkeypatch):
+    def start(*sizes):
+        command = [sys.executable, "-c", SCRIPT, tmp_path, *sizes]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(sg.__file__).parents[1])
+
+    monkeypatch.setenv("PAUSE", "0.2")
+    with start("40") as process:
+        assert [process.stdout.readline() for _ in range(4)] == [b"drawn\n"] * 4
+        process.kill()
+    saved = sg.load_study(tmp_path)["replication"].nunique()
+    assert 3 <= saved < 20
+    assert len(pd.read_json(tmp_path / "journal.jsonl", lines=True)) == 2 * saved
+    monkeypatch.setenv("PAUSE", "0")
+    with start("40", "50") as process:
+        assert len(process.stdout.readlines()) == 40 - saved
+    assert process.returncode == 0
+    methods = {"a": sg.wald, "b": partial(sg.spn, critical="sidak")}
+    whole = run(grid={"n": [40, 50], "d": [2]}, methods=methods, replications=20)
+    assert_frame_equal(sg.load_study(tmp_path), whole)
+
+
+def test_a_journal_cut_anywhere_loses_only_its_last_replication(tmp_path):
+    whole = run(tmp_path)
+    table = pd.read_parquet(tmp_path / "rows.parquet").drop(columns=["n", "d"])
+    records = table.sort_values(["grid_point", "replication"]).to_dict("records")
+    journal = "".join(json.dumps(record) + "\n" for record in records)
+    for length in range(0, len(journal), 331):
+        (tmp_path / "rows.parquet").unlink()
+        (tmp_path / "journal.jsonl").write_text(journal[:length])
+        assert_frame_equal(run(tmp_path), whole, check_exact=True)
+        assert len(CALLS) == 6 - journal[:length].count("\n") // 2
+    (tmp_path / "journal.jsonl").write_text(journal)  # as if killed just after the table's save
+    assert_frame_equal(sg.load_study(tmp_path), whole)
+
+
+def test_an_interrupt_keeps_what_was_done(tmp_path):
+    def design(rng, n, d):
+        CALLS.append(n)
+        if len(CALLS) == 5:
+            raise KeyboardInterrupt
+        return sg.designs.gaussian(rng, n, d)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, design=design)
+    assert len(pd.read_parquet(tmp_path / "rows.parquet")) == 8
+    assert_frame_equal(run(tmp_path, design=design), run())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"design": sg.designs.laplace},
+        {"methods": {**METHODS, "Wald": partial(sg.wald, kind="ellipsoid")}},
+        {"methods": {"Wald": sg.wald}},
+        {"measures": ["covers"]},
+        {"measures": {"covers": "covers", "width": "diameter"}},
+        {"alpha": 0.1},
+        {"pilot": 0.4},
+        {"rng": 1},
+        {"contrast": [1, 0], "methods": [sg.interval]},
+    ],
+)
+def test_a_different_study_is_refused_and_left_alone(options, tmp_path):
+    run(tmp_path, replications=1)
+    before = contents(tmp_path)
+    with pytest.raises(sg.InputError, match=f"different study.*{next(iter(options))}|seed"):
+        run(tmp_path, **options)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "journal.jsonl", "study.json"])
+def test_a_stranger_s_file_is_never_overwritten(name, tmp_path):
+    (tmp_path / name).write_text("[]")
+    for out in (tmp_path, tmp_path / name):
+        with pytest.raises(sg.InputError):
+            run(out)
+    assert contents(tmp_path) == {name: b"[]"}
+
+
+def test_a_damaged_table_or_a_later_version_is_refused(tmp_path):
+    run(tmp_path)
+    (tmp_path / "rows.parquet").write_text("damaged")
+    with pytest.raises(sg.InputError, match="cannot be read"):
+        run(tmp_path)
+    assert contents(tmp_path)["rows.parquet"] == b"damaged"
+    manifest = tmp_path / "study.json"
+    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(sg.InputError, match="format version 2"):
+        sg.load_study(tmp_path)
+
+
+def test_mixed_grid_values_and_infinite_measures_survive(tmp_path):
+    def design(rng, kind):
+        return sg.designs.gaussian(rng, 30, 2)
+
+    def everything(fit, alpha):
+        return sg.Box([-np.inf, 0], [np.inf, 1])
+
+    options = {"design": design, "grid": {"kind": ["NA", 1, None, (1, 2)]}, "methods": [everything]}
+    rows = run(tmp_path, **options)
+    assert list(rows["kind"][::3]) == ["NA", 1, None, (1, 2)] and np.isposinf(rows["width"]).all()
+    assert_frame_equal(sg.load_study(tmp_path), rows)
+
+
+def test_a_study_stored_in_version_1_opens_and_extends(tmp_path):
+    """The folder was left by a killed run. It must never be regenerated."""
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    stored = sg.load_study(tmp_path)
+    assert list(stored["replication"]) == [0, 1, 2] * 4
+    assert list(stored["error"].notna()) == [True] * 6 + [False] * 6
+    options = {"design": sg.designs.gaussian, "grid": {"n": [3, 40], "d": [2]}}
+    np.testing.assert_allclose(stored["width"], run(**options)["width"], rtol=1e-9)
+    assert len(run(tmp_path, **options, replications=4)) == 16
