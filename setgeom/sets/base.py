@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, reduce
-from typing import Any, Self
+from functools import cached_property, partial, reduce
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -13,13 +13,19 @@ from setgeom.arrays import EPSILON, Array, as_array, as_floats, lengths, nonzero
 from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
 from setgeom.results import Bracket
-from setgeom.solvers import ladder, lines, local
+from setgeom.solvers import cells, eliminate, fitting, ladder, lines, local, modelling
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.frame import Frame, meet
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.frame import Frame, meet, spanned
 from setgeom.solvers.grading import brackets, narrow
-from setgeom.solvers.linalg import product
+from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.membership import Membership, least_excess
 from setgeom.solvers.quadratics import Quadratics
 from setgeom.solvers.quadric import canonical
+
+Placed: TypeAlias = tuple["Set", Array, Array]
+"""A set, and the center and basis of coordinates u in which its points are center + basis @ u."""
 
 
 class Set(ABC):
@@ -27,8 +33,9 @@ class Set(ABC):
 
     A subclass calls `super().__init__(dim, names)` and supplies `excess`. Every measure and
     picture then works, with the status `local`. It should supply `frame` too, unless the set lies
-    near the origin and has about unit size. To earn proofs it supplies `system`, `enclosure` or
-    its own `reach`. These hooks take and return plain arrays, and check nothing.
+    near the origin and has about unit size. To earn proofs it supplies `system`, `cones`,
+    `enclosure` or its own `reach`, or `gradients` if `is_convex` and every column of `excess` is a
+    convex function. These hooks take and return plain arrays, and check nothing.
     """
 
     label: str | None = None
@@ -76,7 +83,10 @@ class Set(ABC):
 
     def constraints(self, variable: Any) -> list[Any]:
         """The cvxpy constraints that keep `variable` in this set, which must be convex."""
-        raise NotImplementedError
+        if self.cones is None:
+            kind = "has no conic form" if self.is_convex else "is not known to be convex"
+            raise InputError(f"{self!r} {kind}, so it cannot be written as cvxpy constraints")
+        return modelling.write(variable, self.frame, self.cones)
 
     # The hooks that subclasses supply.
 
@@ -109,6 +119,12 @@ class Set(ABC):
     def enclosure(self) -> Quadratics | None:
         """Quadratic inequalities, in the set's frame, that every member is proved to satisfy."""
         return self.system
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        """The set as conic constraints in its frame, if it is exactly that."""
+        system = self.system
+        return Cones.of(system) if system is not None and system.convex.all() else None
 
     @property
     def is_convex(self) -> bool:
@@ -146,11 +162,20 @@ class Set(ABC):
         pace = nonzero(lengths(steps))[:, None]
         return lines.scan(self.inside, points, directions / pace) / pace
 
+    def sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0.
+
+        Cells must lie in the frame's affine hull.
+        """
+        if self.enclosure is None:
+            return np.zeros(len(centers), dtype=int)
+        found = cells.sides(self.enclosure, self.frame.inward(centers), self.frame.inverse @ axes)
+        return np.minimum(found, 0) if self.system is None else found
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         """Bounds on the support function for a stack of directions."""
-        if (system := self.system) is not None:
-            return self.frame.reach(directions, lambda c: ladder.maximize(system, c, limits))
-        return self._search(directions)
+        solve = partial(ladder.maximize, self.system, self.cones, self._mixture, limits=limits)
+        return self.frame.reach(directions, solve)
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         """An open stretch of c'x that is proved to hold no member, for a set of one quadric."""
@@ -193,26 +218,32 @@ class Set(ABC):
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
         return system.substitute(self.frame.transition(center, basis))
 
+    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
+        """The simplest sets whose intersection this is, each with its view of center + basis @ u."""
+        return [(self, center, basis)]
+
     def _region(self) -> local.Region:
         """The hooks in the frame's coordinates, as the local solver wants them."""
         frame, anchor = self.frame, self.anchor
+        region = _region([(self, frame.center, frame.basis)], frame)
+        return replace(region, hint=None if anchor is None else frame.inward(anchor))
 
-        def gradients(coordinates: Array) -> Array:
-            return self.gradients(frame.outward(coordinates)) @ frame.basis
-
-        return local.Region(
-            frame.rank,
-            lambda coordinates: self.excess(frame.outward(coordinates)),
-            lambda coordinates: self.inside(frame.outward(coordinates)),
-            None if self.gradients(frame.center) is None else gradients,
-            None if anchor is None else frame.inward(anchor),
-            self.is_convex,
-            frame.rounding,
+    def _mixture(self) -> Mixture:
+        """The set's parts, sorted by what each can prove."""
+        frame = self.frame
+        leaves = self._leaves(frame.center, frame.basis)
+        conic = [leaf for leaf in leaves if leaf[0].system is None and leaf[0].cones is not None]
+        rest = [leaf for leaf in leaves if leaf[0].system is not None or leaf[0].cones is None]
+        opaque = [_region([leaf], frame) for leaf in rest if leaf[0].system is None]
+        smooth = [region for region in opaque if region.convex and region.gradients]
+        none = Quadratics.linear(np.empty((0, frame.rank)), np.empty(0), np.empty(0))
+        return Mixture(
+            _region(rest, frame) if conic else self._region(),
+            (self.enclosure or none).normalized(),
+            _joined_cones(conic) if conic else None,
+            smooth,
+            faithful=len(smooth) == len(opaque),
         )
-
-    def _search(self, directions: Array) -> Bounds:
-        """Members that reach far in each direction, with no proof."""
-        return self.frame.reach(directions, lambda c: local.maximize(self._region(), c))
 
     # Operators.
 
@@ -253,8 +284,134 @@ class Set(ABC):
         level = "" if self.alpha is None else f", alpha={self.alpha:g}"
         return f"<{self.label or type(self).__name__}: dim={self.dim}{level}>"
 
+    def _repr_svg_(self) -> str | None:
+        """The picture that a notebook shows, for a planar set."""
+        from setgeom.plotting import notebook_svg
 
-class Intersection(Set):
+        return notebook_svg(self)
+
+
+class ConicForm(Set):
+    """A set whose other hooks follow from its `cones`."""
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        return self.cones and self.cones.system
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        return self.cones and self.cones.enclosure
+
+    @cached_property
+    def _membership(self) -> Membership:
+        assert self.cones is not None
+        return Membership(self.cones)
+
+    @property
+    def tolerance(self) -> float:
+        solved = self.system is None and self.cones is not None
+        return super().tolerance + (self._membership.tolerance if solved else 0.0)
+
+    def excess(self, points: Array) -> Array:
+        coordinates = self.frame.inward(points)
+        excess = (self.system or self._membership).excess(coordinates)
+        if not excess.shape[1]:
+            return np.full((len(points), 1), -1.0)
+        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
+        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        steps = directions @ self.frame.inverse.T
+        return (self.system or self._membership).crossings(self.frame.inward(points), steps)
+
+
+class Composite(Set):
+    """The points x whose image matrix @ x + shift lies in each of several sets."""
+
+    parts: tuple[Set, ...]
+
+    @abstractmethod
+    def _placed(self, center: Array, basis: Array) -> list[Placed]:
+        """Each part, with its view of center + basis @ u."""
+
+    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
+        return [leaf for s, *view in self._placed(center, basis) for leaf in s._leaves(*view)]
+
+    @cached_property
+    def _fitted(self) -> tuple[Frame, Cones | None]:
+        """The frame, and with it the cones if the parts' own frames did not suit what they share."""
+        _, shift, matrix = self._placed(np.zeros(self.dim), np.eye(self.dim))[0]
+        frame = meet([part.frame for part in self.parts], matrix, shift)
+        cones = _joined_cones(self._placed(frame.center, frame.basis))
+        if cones is None or frame.void or not frame.rank or len(cones.curved) + len(cones.rows) < 2:
+            return frame, None
+        fitted, cones = fitting.fit(frame, cones)
+        return fitted, None if fitted is frame else cones
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self._fitted[0]
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        return self._fitted[1] or _joined_cones(self._placed(self.frame.center, self.frame.basis))
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        exact = all(part.system is not None for part in self.parts)
+        return self.enclosure if exact else None
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        if cones := self._fitted[1]:
+            return cones.enclosure
+        placed = self._placed(self.frame.center, self.frame.basis)
+        systems = [s.pulled_back(s.enclosure, *view) for s, *view in placed if s.enclosure]
+        return Quadratics.joined(systems) if systems else None
+
+    @property
+    def is_convex(self) -> bool:
+        return all(part.is_convex for part in self.parts)
+
+    @property
+    def is_algebraic(self) -> bool:
+        return all(part.is_algebraic for part in self.parts)
+
+    @cached_property
+    def _lifted(self) -> Set | None:
+        """If a part is a projection known only as such, the whole as one: M@a & b = M@(a & b∘M)."""
+        leaves = self._leaves(np.zeros(self.dim), np.eye(self.dim))
+        hidden = [s.base.dim if _is_shadow(s) else 0 for s, _, _ in leaves]
+        if not any(hidden):
+            return None
+        own, *sources = np.split(
+            np.eye(self.dim + sum(hidden)), np.cumsum([self.dim, *hidden[:-1]])
+        )
+        parts: list[Set] = []
+        for (s, shift, matrix), source in zip(leaves, sources, strict=True):
+            if _is_shadow(s):
+                parts.append(Preimage(s.base, source, np.zeros(len(source)), None))
+                link = matrix @ own - s.matrix @ source
+                parts.append(Preimage(_Origin(s.dim), link, shift - s.shift, None))
+            else:
+                parts.append(Preimage(s, matrix @ own, shift, None))
+        return AffineImage(Intersection(parts), own, np.zeros(self.dim), None)
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        if self._lifted is not None:
+            return self._lifted.reach(directions, limits)
+        bounds = super().reach(directions, limits)
+        # A part may judge membership on a much finer scale than the whole.
+        rows = np.flatnonzero(np.isfinite(bounds.lower))
+        rows = rows[~self.inside(bounds.points[rows])]
+        if rows.size and (anchor := self._region().anchor) is not None:
+            points = local.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
+            bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
+            bounds.cap(np.inf)
+        return bounds
+
+
+class Intersection(Composite):
     """The points that lie in all of several sets."""
 
     def __init__(self, sets: Iterable[Set]) -> None:
@@ -262,7 +419,7 @@ class Intersection(Set):
         if len(dims := {part.dim for part in sets}) > 1:
             raise InputError(f"sets of dimensions {sorted(dims)} cannot be intersected")
         super().__init__(sets[0].dim, reduce(naming.common_names, (s.names for s in sets)))
-        self.parts: tuple[Set, ...] = tuple(
+        self.parts = tuple(
             part for s in sets for part in (s.parts if isinstance(s, Intersection) else [s])
         )
         alphas = [s.alpha for s in sets if s.alpha is not None]
@@ -290,47 +447,47 @@ class Intersection(Set):
     def crossings(self, points: Array, directions: Array) -> Array:
         return np.hstack([part.crossings(points, directions) for part in self.parts])
 
-    @cached_property
-    def frame(self) -> Frame:
-        return meet([part.frame for part in self.parts], np.eye(self.dim), np.zeros(self.dim))
+    def sides(self, centers: Array, axes: Array) -> Array:
+        return np.min([part.sides(centers, axes) for part in self.parts], axis=0)
 
-    @cached_property
-    def system(self) -> Quadratics | None:
-        exact = all(part.system is not None for part in self.parts)
-        return self.enclosure if exact else None
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        systems = [
-            part.pulled_back(part.enclosure, self.frame.center, self.frame.basis)
-            for part in self.parts
-            if part.enclosure is not None
-        ]
-        return Quadratics.joined(systems) if systems else None
-
-    @property
-    def is_convex(self) -> bool:
-        return all(part.is_convex for part in self.parts)
-
-    @property
-    def is_algebraic(self) -> bool:
-        return all(part.is_algebraic for part in self.parts)
+    def _placed(self, center: Array, basis: Array) -> list[Placed]:
+        return [(part, center, basis) for part in self.parts]
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
+        """Ask the cheapest first. Where a gap is left, no part alone has a better bound."""
+        parts, quick = partial(self._reach_of, self.parts), Limits(limits.rtol, 0)
+        steps = [(parts, limits), (super().reach, limits)]
+        if self.cones is not None or self._lifted is not None:
+            closed = [part for part in self.parts if not isinstance(part, ConicForm | Composite)]
+            steps = [(partial(self._reach_of, closed), quick), *steps[::-1]]
+        elif self.system is not None:
+            unfenced = [] if self.frame.natural else [(super().reach, quick)]
+            steps = [(parts, quick), *unfenced, *steps[::-1]]
+        bounds, rows = Bounds.unknown(*directions.shape), np.arange(len(directions))
+        tolerance = limits.rtol * self.frame.scale(directions)
+        for step, (reach, work) in enumerate(steps):
+            if rows.size:
+                bounds.improve(reach(directions[rows], work), rows)
+                rows = bounds.unsettled(tolerance * (0.5 if step == len(steps) - 2 > 0 else 1e-3))
+        return bounds
+
+    def _reach_of(self, parts: Iterable[Set], directions: Array, limits: Limits) -> Bounds:
+        """The parts' own upper bounds, and those of their witnesses that all parts share."""
         bounds = Bounds.unknown(*directions.shape)
-        for part in self.parts:
+        for part in parts:
             alone = part.reach(directions, limits)
-            shared = np.isfinite(alone.lower)
-            shared[shared] = self.inside(alone.points[shared])
+            shared = np.isfinite(alone.lower) & (self._lifted is None)
+            if shared.any():
+                shared[shared] = self.inside(alone.points[shared])
+            if self.enclosure is not None:  # a part's own tolerance may be wide on the joint scale
+                excess = self.enclosure.normalized().excess(self.frame.inward(alone.points[shared]))
+                shared[shared] = (excess <= self.tolerance).all(axis=1)
             alone.lower[~shared] = -np.inf
             bounds.improve(alone)
-        rows = bounds.unsettled(1e-3 * limits.rtol * self.frame.scale(directions))
-        if rows.size:
-            bounds.improve(super().reach(directions[rows], limits), rows)
         return bounds
 
 
-class AffineImage(Set):
+class AffineImage(ConicForm):
     """The set of matrix @ x + shift over the members x of another set."""
 
     def __init__(self, base: Set, matrix: Array, shift: Array, names: Names | None) -> None:
@@ -347,30 +504,73 @@ class AffineImage(Set):
         return self.frame.rank == self.base.frame.rank
 
     def _source(self, points: Array) -> Array:
-        if not self.is_faithful:
+        """Points that the map takes to these. They stand for members only if it is faithful."""
+        return self.base.frame.outward(self.frame.inward(points) @ self._turn)
+
+    @cached_property
+    def _turn(self) -> Array:
+        """The map, with orthonormal rows, from the base's frame to this set's."""
+        if self.is_faithful:
+            return np.eye(self.frame.rank)
+        return product(self.frame.inverse, self.matrix @ self.base.frame.basis, 64 * EPSILON)
+
+    @cached_property
+    def _undo(self) -> Array:
+        return self.base.frame.basis @ self._turn.T @ self.frame.inverse
+
+    def excess(self, points: Array) -> Array:
+        if self.is_faithful:
+            return self.base.excess(self._source(points))
+        if self.cones is not None:
+            return super().excess(points)
+        if not self.is_convex:
             raise UndecidableError(
                 "membership of a projected nonconvex set cannot be decided; "
                 "use its support function, or a section of the set"
             )
-        return self.base.frame.outward(self.frame.inward(points))
+        frame = self.base.frame
+        lost = frame.basis @ whiten(self._turn).null
+        fibres = (_region([(self.base, point, lost)], frame) for point in self._source(points))
+        return np.array([least_excess(fibre) - 1e-8 for fibre in fibres])[:, None]
 
-    def excess(self, points: Array) -> Array:
-        return self.base.excess(self._source(points))
+    def gradients(self, point: Array) -> Array | None:
+        if not self.is_faithful:
+            return super().gradients(point)
+        gradients = self.base.gradients(self._source(point))
+        return None if gradients is None else gradients @ self._undo
 
     def inside(self, points: Array) -> Array:
+        if not self.is_faithful:
+            return super().inside(points)
         return self.base.inside(self._source(points)) & self.frame.holds(points)
 
     def crossings(self, points: Array, directions: Array) -> Array:
-        steps = directions @ self.frame.inverse.T @ self.base.frame.basis.T
-        return self.base.crossings(self._source(points), steps)
+        if self.is_faithful:
+            return self.base.crossings(self._source(points), directions @ self._undo.T)
+        return (ConicForm if self.cones else Set).crossings(self, points, directions)
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        if not self.is_faithful:
+            return super().sides(centers, axes)
+        return self.base.sides(self._source(centers), self._undo @ axes)
+
+    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
+        if not self.is_faithful:
+            return super()._leaves(center, basis)
+        return self.base._leaves(self._source(center), self._undo @ basis)
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        cones = self.base.cones
+        return cones if self.is_faithful or not cones else eliminate.project(cones, self._turn)
 
     @cached_property
     def system(self) -> Quadratics | None:
-        return self.base.system if self.is_faithful else None
+        return self.base.system if self.is_faithful else super().system
 
     @cached_property
     def enclosure(self) -> Quadratics | None:
-        return self.base.enclosure if self.is_faithful else None
+        return self.base.enclosure if self.is_faithful else super().enclosure
 
     @cached_property
     def anchor(self) -> Array | None:
@@ -383,7 +583,7 @@ class AffineImage(Set):
 
     @property
     def is_algebraic(self) -> bool:
-        return self.is_faithful and self.base.is_algebraic
+        return self.base.is_algebraic if self.is_faithful else self.system is not None
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
@@ -399,19 +599,18 @@ class AffineImage(Set):
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)
 
 
-class Preimage(Set):
+class Preimage(Composite):
     """The y for which matrix @ y + shift is a member of another set."""
 
     def __init__(self, base: Set, matrix: Array, shift: Array, names: Names | None) -> None:
         super().__init__(matrix.shape[1], names)
-        self.base, self.matrix, self.shift = base, matrix, shift
+        self.base, self.matrix, self.shift, self.parts = base, matrix, shift, (base,)
 
     def _target(self, points: Array) -> Array:
         return points @ self.matrix.T + self.shift
 
-    def _pull(self, system: Quadratics | None) -> Quadratics | None:
-        center, basis = self._target(self.frame.center), self.matrix @ self.frame.basis
-        return system and self.base.pulled_back(system, center, basis)
+    def _placed(self, center: Array, basis: Array) -> list[Placed]:
+        return [(self.base, self._target(center), self.matrix @ basis)]
 
     def excess(self, points: Array) -> Array:
         return self.base.excess(self._target(points))
@@ -426,22 +625,57 @@ class Preimage(Set):
     def crossings(self, points: Array, directions: Array) -> Array:
         return self.base.crossings(self._target(points), directions @ self.matrix.T)
 
+    def sides(self, centers: Array, axes: Array) -> Array:
+        return self.base.sides(self._target(centers), self.matrix @ axes)
+
+
+class _Origin(Set):
+    """The single point zero, whose preimages are flats."""
+
+    def excess(self, points: Array) -> Array:
+        return np.full((len(points), 1), -1.0)
+
+    def inside(self, points: Array) -> Array:
+        return np.ones(len(points), dtype=bool)  # the frame of whatever uses it keeps to the flat
+
     @cached_property
     def frame(self) -> Frame:
-        return meet([self.base.frame], self.matrix, self.shift)
+        return spanned(np.zeros(self.dim), np.empty((self.dim, 0)))
 
     @cached_property
-    def system(self) -> Quadratics | None:
-        return self._pull(self.base.system)
+    def system(self) -> Quadratics:
+        return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
 
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        return self._pull(self.base.enclosure)
 
-    @property
-    def is_convex(self) -> bool:
-        return self.base.is_convex
+def _is_shadow(s: Set) -> TypeGuard[AffineImage]:
+    """Whether a set is a projection with no description of its own."""
+    return isinstance(s, AffineImage) and not s.is_faithful and s.cones is None
 
-    @property
-    def is_algebraic(self) -> bool:
-        return self.base.is_algebraic
+
+def _joined_cones(placed: list[Placed]) -> Cones | None:
+    if not all(s.is_convex and s.cones for s, _, _ in placed):
+        return None
+    parts = [s.cones.substitute(s.frame.transition(*view)) for s, *view in placed if s.cones]
+    return Cones.joined(parts)
+
+
+def _region(placed: list[Placed], frame: Frame) -> local.Region:
+    """The intersection of placed sets, as the local solver wants it."""
+
+    def excess(points: Array) -> Array:
+        return np.hstack([s.excess(center + points @ basis.T) for s, center, basis in placed])
+
+    def inside(points: Array) -> Any:
+        return np.all([s.inside(center + points @ basis.T) for s, center, basis in placed], axis=0)
+
+    def gradients(point: Array) -> Array:
+        return np.vstack(
+            [s.gradients(center + basis @ point) @ basis for s, center, basis in placed]
+        )
+
+    known = all(s.gradients(center) is not None for s, center, _ in placed)
+    convex = all(s.is_convex for s, _, _ in placed)
+    dim = placed[0][2].shape[1]
+    return local.Region(
+        dim, excess, inside, gradients if known else None, None, convex, frame.rounding
+    )

@@ -75,10 +75,10 @@ class LevelSet(Set):
                         f"but {self._count} entries at start"
                     )
                 values[row] = value
-        for row in np.flatnonzero(np.isnan(values).any(axis=1)):
+        for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
             if not self._overflows(points[row]):
                 raise InputError(
-                    f"f returned NaN at {points[row]}; return inf where a point is outside its domain"
+                    f"f returned NaN at {points[row]}; return inf for a point outside its domain"
                 )
             values[row] = np.inf
         return values
@@ -111,14 +111,14 @@ class LevelSet(Set):
         return local.Region(
             self.dim,
             excess,
-            lambda v: (excess(v) <= 0).all(axis=1),
+            lambda v: self._holds(frame.outward(v)),
             known,
             hint,
             True,
             frame.rounding,
         )
 
-    def _holds(self, points: Array) -> Array:
+    def _holds(self, points: Array) -> Any:
         return (self._values(points) <= 0).all(axis=1)
 
     def _sizes(self, points: Array) -> Array:

@@ -1,19 +1,40 @@
-"""The choice of algorithm for a quadratic system."""
+"""The choice of algorithm for a support function, for a set given in its own frame."""
+
+from collections.abc import Callable
 
 from setgeom.arrays import Array
-from setgeom.solvers import members
+from setgeom.solvers import cuts, members
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.branch import Search
+from setgeom.solvers.conic import Program
+from setgeom.solvers.conicform import Cones
 from setgeom.solvers.quadratics import Quadratics
 from setgeom.solvers.quadric import canonical
 
 
-def maximize(system: Quadratics, directions: Array, limits: Limits) -> Bounds:
-    """The support function along unit directions, by a closed form or else by duality."""
-    if not system.dim:
+def maximize(
+    system: Quadratics | None,
+    cones: Cones | None,
+    mixture: Callable[[], cuts.Mixture],
+    directions: Array,
+    limits: Limits,
+) -> Bounds:
+    """Bound the support function along unit directions, by the first rung that applies.
+
+    `system` and `cones` each describe the set exactly, where they are not None.
+    """
+    # Closed forms: a point, and one quadric.
+    if system is not None and not system.dim:
         holds = members.feasible(system, directions[:1]).all()
         return Bounds.solved(directions, directions) if holds else Bounds.empty(*directions.shape)
-    if len(system.forms) == 1 and not len(system.rows):
+    if system is not None and len(system.forms) == 1 and not len(system.rows):
         shape = canonical(system.forms[0])
         return shape.frame.reach(directions, shape.maximize)
-    return Search(system, limits).maximize(directions)
+    # Quadratic duality, with branching, where some inequality is not convex.
+    if system is not None and cones is None:
+        return Search(system, limits).maximize(directions)
+    # Conic duality, for convex sets.
+    if cones is not None:
+        return Program(cones).maximize(directions, limits.rtol)
+    # Local search, with whatever proof the set's convex and quadratic parts allow.
+    return cuts.maximize(mixture(), directions, limits)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Region:
         """Move each guess along its chord toward a member, just far enough to be inside."""
         strict = self.excess(anchor[None]).max(initial=-1) < 0
 
-        def inside(points: Array) -> Array:  # with room to spare, spend none of the tolerance
+        def inside(points: Array) -> Any:  # with room to spare, spend none of the tolerance
             return (self.excess(points) <= 0).all(axis=1) if strict else self.inside(points)
 
         return pull(inside, anchor, guesses)

@@ -1,0 +1,72 @@
+"""Convex sets given by conic constraints, and by a user's cvxpy constraints."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks
+from setgeom.errors import InputError
+from setgeom.sets.base import ConicForm
+from setgeom.solvers import fitting, modelling
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.frame import Frame
+
+
+class ConicSet(ConicForm):
+    """The x that meet `cones`, and `equalities @ (u, 1) = 0`, for some u = (x, auxiliaries)."""
+
+    def __init__(self, cones: Cones, equalities: Array, names: Iterable[Any] | None) -> None:
+        super().__init__(cones.dim, names)
+        self._given = fitting.restrict(Frame.identity(np.zeros(cones.dim)), cones, equalities)
+
+    @cached_property
+    def _fitted(self) -> tuple[Frame, Cones]:
+        return fitting.fit(*self._given, rounded=False)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self._fitted[0]
+
+    @cached_property
+    def cones(self) -> Cones:
+        return self._fitted[1]
+
+    @property
+    def is_convex(self) -> bool:
+        return True
+
+    def inside(self, points: Array) -> Array:
+        parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))
+        inside = np.concatenate([ConicForm.inside(self, part) for part in parts])
+        frame, cones = self._given
+        if self.frame.rank < frame.rank and len(self.frame.normals) and not cones.hidden:
+            # Where curved constraints only touch, the frame finds the place to some digits only.
+            inside |= frame.holds(points) & (cones.excess(frame.inward(points)) <= 0).all(axis=1)
+        return inside
+
+
+class ConvexSet(ConicSet):
+    """The values of a cvxpy variable that its attributes and a list of constraints allow.
+
+    Other variables in the constraints are auxiliary, and may take any values. Parameters are read
+    once, here. No variable's value is read or changed. A matrix is flattened row by row.
+
+    >>> import cvxpy as cp
+    >>> import setgeom as sg
+    >>> x = cp.Variable(2, nonneg=True)
+    >>> print(sg.project(sg.ConvexSet(x, [cp.norm(x) <= 5, x[0] >= 3]), [0, 1]).status)
+    exact
+    """
+
+    def __init__(self, variable: Any, constraints: Any, names: Iterable[Any] | None = None) -> None:
+        import cvxpy as cp
+
+        if not isinstance(variable, cp.Variable):
+            raise InputError(f"variable must be a cvxpy Variable, not {type(variable).__name__}")
+        listed = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+        for constraint in listed:
+            if not isinstance(constraint, cp.Constraint):
+                raise InputError(f"constraints must be cvxpy constraints, not {constraint!r}")
+        super().__init__(*modelling.read(variable, listed), names)

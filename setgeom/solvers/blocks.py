@@ -1,0 +1,274 @@
+"""The kinds of convex cone, each as one constraint `matrix @ (u, 1)` in the cone."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero, unit
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class Block(ABC):
+    """A convex constraint on the slack s = matrix @ (u, 1)."""
+
+    matrix: Array
+
+    def over(self, matrix: Array) -> Self:
+        return replace(self, matrix=matrix)
+
+    def normalized(self) -> Self:
+        """The same constraint, with its largest terms of order one."""
+        return self.over(self.matrix / nonzero(lengths(self.matrix).max()))
+
+    def profile(self) -> Array:
+        """Rows of sizes. The terms in one row are in the same units."""
+        return np.abs(self.matrix).max(axis=0, keepdims=True)
+
+    def metric(self, slack: Array) -> Array:
+        """Rows whose unit ball is about the room that a point with this slack has."""
+        return self.matrix[:, :-1] / max(self.margins(slack[None]).min(), _TINY**0.1)
+
+    @abstractmethod
+    def margins(self, slacks: Array) -> Array:
+        """Numbers (columns) that are non-negative exactly for the slacks (rows) that comply."""
+
+    @abstractmethod
+    def conic(self) -> "Cone":
+        """The constraint as a cone."""
+
+
+class Cone(Block):
+    """A slack in a closed convex cone. Multipliers z lie in the dual cone, so that z's >= 0."""
+
+    def conic(self) -> "Cone":
+        return self
+
+    @property
+    @abstractmethod
+    def axis(self) -> Array:
+        """A vector inside both the cone and its dual."""
+
+    @abstractmethod
+    def repair(self, dual: Array) -> Array:
+        """A nearby member of the dual cone."""
+
+    @abstractmethod
+    def native(self, clarabel: Any) -> Any:
+        """Clarabel's name for the cone."""
+
+    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
+        """Apply, to columns, a symmetric map whose small images keep `dual` in the dual cone.
+
+        At a solution the slack is that cone's normal, so the map shrinks moves along it.
+        """
+        normal = unit(slack)
+        shrink = 1 - abs(normal @ unit(dual))
+        return lengths(dual) * (moves - shrink * np.outer(normal, normal @ moves))
+
+    def edges(self) -> tuple[Array, Array, list[Array]]:
+        """A polyhedral part of the cone, as maps (free, fixed): free @ s >= 0 and fixed @ s = 0.
+
+        The list holds, for each free coordinate, the rows that must still be positive if a move
+        along the part can make that coordinate as large as is wished.
+        """
+        return np.empty((0, len(self.matrix))), np.eye(len(self.matrix)), []
+
+
+class Orthant(Cone):
+    """Every entry of the slack is non-negative."""
+
+    def normalized(self) -> Self:
+        return self.over(unit(self.matrix))
+
+    def profile(self) -> Array:
+        return np.abs(self.matrix)
+
+    def metric(self, slack: Array) -> Array:
+        return self.matrix[:, :-1] / np.maximum(slack, _TINY**0.1)[:, None]
+
+    def margins(self, slacks: Array) -> Array:
+        return slacks
+
+    @property
+    def axis(self) -> Array:
+        return np.ones(len(self.matrix))
+
+    def repair(self, dual: Array) -> Array:
+        return np.maximum(dual, 0.0)
+
+    def native(self, clarabel: Any) -> Any:
+        return clarabel.NonnegativeConeT(len(self.matrix))
+
+    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
+        return dual[:, None] * moves
+
+
+class Lorentz(Cone):
+    """The first entry of the slack is at least the length of the rest."""
+
+    def margins(self, slacks: Array) -> Array:
+        return slacks[:, :1] - lengths(slacks[:, 1:])[:, None]
+
+    @property
+    def axis(self) -> Array:
+        return np.eye(1, len(self.matrix))[0]
+
+    def repair(self, dual: Array) -> Array:
+        return np.append(max(dual[0], lengths(dual[1:])), dual[1:])
+
+    def native(self, clarabel: Any) -> Any:
+        return clarabel.SecondOrderConeT(len(self.matrix))
+
+    def edges(self) -> tuple[Array, Array, list[Array]]:
+        eye = np.eye(len(self.matrix))
+        free = np.array([eye[0] + eye[1], eye[0] - eye[1]])
+        return free, eye[2:], [free[1:], free[:1]]
+
+    def simplified(self) -> Block:
+        """The same constraint as a convex quadratic, where it is one."""
+        top, second, rest = self.matrix[0], self.matrix[1], self.matrix[2:]
+        if not top[:-1].any():
+            return Bowl(np.vstack([top * abs(top[-1]), self.matrix[1:]]))
+        for fixed, moving in ((top + second, top - second), (top - second, top + second)):
+            if not fixed[:-1].any() and fixed[-1] > 0:
+                return Bowl(np.vstack([fixed[-1] * moving, rest]))
+        return self
+
+
+class Bowl(Block):
+    """A convex quadratic: the first entry of the slack is at least the squared length of the rest."""
+
+    def normalized(self) -> Self:
+        level, root = self.matrix[0].copy(), self.matrix[1:].copy()
+        offset = root[:, -1].copy()
+        root[:, -1] = 0.0
+        level -= 2 * offset @ root
+        level[-1] -= offset @ offset
+        size = nonzero(max(lengths(level), lengths(root).max(initial=0) ** 2))
+        return self.over(np.vstack([level / size, root / np.sqrt(size)]))
+
+    def profile(self) -> Array:
+        level, root = np.abs(self.matrix[0]), np.abs(self.matrix[1:]).max(axis=0, initial=0)
+        root[-1] = max(root[-1], level[-1] ** 0.5)
+        return np.array([level, root])
+
+    def metric(self, slack: Array) -> Array:
+        room = max(self.margins(slack[None]).min(), _TINY**0.1)
+        level, root = self.matrix[0, :-1], self.matrix[1:, :-1]
+        return np.vstack([(level - 2 * slack[1:] @ root) / room, root / room**0.5])
+
+    def margins(self, slacks: Array) -> Array:
+        return slacks[:, :1] - lengths(slacks[:, 1:])[:, None] ** 2
+
+    def conic(self) -> Cone:
+        level, one = self.matrix[0], np.eye(1, self.matrix.shape[1], self.matrix.shape[1] - 1)
+        return Lorentz(np.vstack([(level + one) / 2, (level - one) / 2, self.matrix[1:]]))
+
+    @property
+    def form(self) -> Array:
+        """The M with w'Mw <= 0, where w = (u, 1)."""
+        form = self.matrix[1:].T @ self.matrix[1:]
+        form[-1] -= self.matrix[0] / 2
+        form[:, -1] -= self.matrix[0] / 2
+        return form
+
+
+class Exponential(Cone):
+    """The slack (x, y, z) has y exp(x/y) <= z and y >= 0."""
+
+    def margins(self, slacks: Array) -> Array:
+        x, (y, z) = slacks[:, 0], np.maximum(slacks[:, 1:], _TINY).T
+        with np.errstate(over="ignore"):
+            room = np.maximum(y * (np.log(z) - np.log(y)) - x, z - y * np.exp(x / y))
+        return np.column_stack([room, slacks[:, 1:]])
+
+    @property
+    def axis(self) -> Array:
+        return np.array([-1.0, 1.0, 1.0])
+
+    def repair(self, dual: Array) -> Array:
+        u, v, w = dual
+        if u >= 0 or v / u > 500:
+            return np.maximum([0.0, v, w], 0.0)
+        return np.array([u, v, max(w, -u * np.exp(v / u - 1))])
+
+    def native(self, clarabel: Any) -> Any:
+        return clarabel.ExponentialConeT()
+
+    def edges(self) -> tuple[Array, Array, list[Array]]:
+        eye = np.eye(3)
+        return np.array([-eye[0], eye[2]]), eye[1:2], [eye[1:], eye[1:2]]
+
+
+@dataclass(frozen=True, eq=False)
+class Power(Cone):
+    """The size of the slack's last entry is at most a weighted geometric mean of the others."""
+
+    weights: Array
+
+    def margins(self, slacks: Array) -> Array:
+        mean = (np.maximum(slacks[:, :-1], 0) ** self.weights).prod(axis=1)
+        return np.column_stack([mean - np.abs(slacks[:, -1]), slacks[:, :-1]])
+
+    @property
+    def axis(self) -> Array:
+        return np.append(np.ones(len(self.weights)), 0.0)
+
+    def repair(self, dual: Array) -> Array:
+        bases = np.maximum(dual[:-1], 0.0)
+        mean = ((bases / self.weights) ** self.weights).prod()
+        return np.append(bases, np.clip(dual[-1], -mean, mean))
+
+    def native(self, clarabel: Any) -> Any:
+        if len(self.weights) == 2:
+            return clarabel.PowerConeT(self.weights[0])
+        return clarabel.GenPowerConeT(self.weights.tolist(), 1)
+
+    def edges(self) -> tuple[Array, Array, list[Array]]:
+        free, fixed = np.split(np.eye(len(self.matrix)), [-1])
+        return free, fixed, [np.delete(free, row, axis=0) for row in range(len(free))]
+
+
+class Semidefinite(Cone):
+    """The slack lists a positive semidefinite matrix's triangle, with √2 off the diagonal."""
+
+    @property
+    def order(self) -> int:
+        return int((2 * len(self.matrix)) ** 0.5)
+
+    @property
+    def unpacking(self) -> Array:
+        """The isometry from triangles to flattened matrices."""
+        rows, columns = np.tril_indices(self.order)
+        entries = np.zeros((len(rows), self.order, self.order))
+        index, size = np.arange(len(rows)), np.where(rows == columns, 1.0, 0.5**0.5)
+        entries[index, rows, columns] = entries[index, columns, rows] = size
+        return entries.reshape(len(rows), -1)
+
+    def _square(self, triangles: Array) -> Array:
+        return (triangles @ self.unpacking).reshape(*triangles.shape[:-1], self.order, self.order)
+
+    def _power(self, triangle: Array, power: float) -> Array:
+        values, vectors = np.linalg.eigh(self._square(triangle))
+        return vectors * np.maximum(values, 0) ** power @ vectors.T
+
+    def margins(self, slacks: Array) -> Array:
+        return np.linalg.eigvalsh(self._square(slacks))[:, :1]
+
+    @property
+    def axis(self) -> Array:
+        return self.unpacking @ np.eye(self.order).ravel()
+
+    def repair(self, dual: Array) -> Array:
+        return self.unpacking @ self._power(dual, 1).ravel()
+
+    def native(self, clarabel: Any) -> Any:
+        return clarabel.PSDTriangleConeT(self.order)
+
+    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
+        root = self._power(dual, 0.5)
+        return self.unpacking @ (root @ self._square(moves.T) @ root).reshape(moves.shape[1], -1).T

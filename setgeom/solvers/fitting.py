@@ -1,0 +1,192 @@
+"""A frame for conic constraints, whatever their units and offset, and however thin the set."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers import recession
+from setgeom.solvers.blocks import Bowl
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.conic import Program
+from setgeom.solvers.eliminate import simplify, solve_hidden
+from setgeom.solvers.frame import Frame, measured, solving, spanned
+from setgeom.solvers.linalg import homogeneous, whiten
+
+_VISIBLE = 1e-6
+"""The least depth that a solver's answer is trusted to show."""
+
+
+def restrict(frame: Frame, cones: Cones, equalities: Array) -> tuple[Frame, Cones]:
+    """Impose `equalities @ (u, 1) = 0`, as a flat frame."""
+    cones, rest = solve_hidden(cones, equalities)
+    if len(rest):
+        rest = rest / nonzero(lengths(rest[:, :-1]))[:, None]
+        hull = solving(rest[:, :-1], rest[:, -1])
+        whole = Frame.identity(np.zeros(cones.dim))
+        frame = frame.within(hull)
+        cones = cones.substitute(whole.transition(hull.center, hull.basis))
+    return frame, simplify(cones)
+
+
+@dataclass(frozen=True)
+class _View:
+    """Coordinates for u: a frame for v, and a centre and scale for each auxiliary."""
+
+    frame: Frame
+    center: Array
+    scale: Array
+
+    @classmethod
+    def stretched(cls, dim: int, center: Array, scale: Array) -> "_View":
+        frame = Frame.identity(center[:dim])
+        frame = replace(frame, basis=np.diag(scale[:dim]), inverse=np.diag(1 / scale[:dim]))
+        return cls(frame, center[dim:], scale[dim:])
+
+    def within(self, inner: "_View") -> "_View":
+        center = self.center + self.scale * inner.center
+        return _View(self.frame.within(inner.frame), center, self.scale * inner.scale)
+
+    def outward(self, point: Array) -> Array:
+        visible, hidden = np.split(point, [self.frame.rank])
+        return np.append(self.frame.outward(visible), self.center + self.scale * hidden)
+
+    def of(self, cones: Cones) -> Cones:
+        dim, rank = self.frame.basis.shape
+        matrix = np.zeros((cones.size + 1, rank + cones.hidden + 1))
+        matrix[:dim, :rank], matrix[dim:-1, rank:-1] = self.frame.basis, np.diag(self.scale)
+        matrix[:, -1] = np.concatenate([self.frame.center, self.center, [1.0]])
+        return cones.mapped(matrix, rank)
+
+
+def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
+    """A frame in which the set is round, with the constraints in it. It may be flat or void.
+
+    The search zooms in on the deepest point until the depth is plainly positive, proved negative,
+    or lost in rounding. `rounded` says that the constraints already bear the frame's rounding.
+    """
+    origin = np.zeros(cones.size)
+    if frame.void or not cones.size:
+        broken = cones.excess(origin[None]) > 1e-12 + 16 * frame.rounding
+        void = frame.void or bool(broken.any())
+        return replace(frame, void=void, natural=True), Cones(
+            frame.rank, np.empty((0, frame.rank + 1))
+        )
+    if frame.natural and (cones.normalized().excess(origin[None]) < -2e-2).all():
+        return frame, cones
+    view = (
+        _View.stretched(cones.dim, origin, origin + 1) if frame.natural else _balanced(frame, cones)
+    )
+    noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
+    zooms, bounded = 0, False
+    for step in range(30):
+        current, fitted = view.of(cones), frame.within(view.frame)
+        if not current.size:
+            return fit(fitted, current)
+        program, dim = Program(current), current.dim
+        point, depth = program.deepest.point[:-1], program.deepest.point[-1]
+        floor = 16 * max(noise, fitted.rounding)
+        if depth > max(floor, _VISIBLE) and program.inside(point[None])[0]:
+            if frame.natural and not step and depth > 1e-2:
+                return frame, cones
+            if not bounded and _is_unbounded(program):
+                break
+            inner, stretch = _dikin(program.cones, point)
+            if bounded and stretch < 10:
+                break
+            bounded, noise = True, 0.0
+        elif depth < -max(floor, _VISIBLE) and np.abs(point).max() < 1e3:
+            return replace(fitted, void=program.is_empty), program.cones
+        elif np.abs(point).max() > 10:
+            inner = _View.stretched(dim, point, np.ones(current.size))
+        elif floor < 0.1 * _VISIBLE and zooms < 5:
+            zoom = max(1e-5, 1e3 * floor)
+            inner = _View.stretched(dim, point, np.full(current.size, zoom))
+            noise, zooms = noise / zoom, zooms + 1
+        else:
+            equalities, rest = _tight(cones, current, program, view.outward(point))
+            if not len(equalities):
+                break
+            flat, rest = restrict(frame, rest, equalities)
+            return fit(replace(flat, void=False), rest)
+        view = view.within(inner)
+    return replace(fitted, natural=bounded), program.cones
+
+
+def _balanced(frame: Frame, cones: Cones) -> _View:
+    """Centre and scale the variables from the coefficients alone, and find the free directions."""
+    dim, origin, scale = cones.dim, np.zeros(cones.size), _scales(cones)
+    rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
+    center = scale * measured(rows[:, :-1], rows[:, -1]).center
+    center[np.abs(center) < 1e-14 * scale] = 0.0
+    scale = _scales(_View.stretched(dim, center, origin + 1).of(cones))
+    offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
+    view = _View.stretched(dim, center, np.maximum(scale, 1e-8 * (offset + np.abs(center))))
+    if cones.hidden:
+        return view
+    rows = _level_rows(view.of(cones))
+    span = measured(rows[:, :-1], np.zeros(len(rows)))
+    return replace(view, frame=view.frame.within(span)) if span.free.size else view
+
+
+def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tuple[Array, Cones]:
+    """The equalities that a depth of zero forces, and the other constraints.
+
+    The multipliers weigh the constraints into a sum that is nowhere positive. So each row with a
+    multiplier is tight on the whole set, and each such quadratic is constant there.
+    """
+    found = program.deepest
+    held = found.dual > np.maximum(1e-6, found.slack)
+    tight = np.zeros(len(cones.rows), dtype=bool)
+    tight[zoomed.binding] = held[: zoomed.binding.sum()]
+    equalities, loose = [cones.rows[tight]], []
+    for block, part in zip(cones.curved, program.parts[1:], strict=True):
+        if isinstance(block, Bowl) and found.dual[part][0] > 1e-4:
+            moving = block.matrix[:, :-1]
+            equalities.append(np.column_stack([moving, -moving @ center]))
+        else:
+            loose.append(block)
+    return np.vstack(equalities), Cones(cones.dim, cones.rows[~tight], tuple(loose))
+
+
+def _is_unbounded(program: Program) -> bool:
+    """Whether some ray raises a slack. Rays in the auxiliaries alone do not count."""
+    direction = unit(program.axis @ program.moving)
+    guess = program.solver()(direction)
+    if not guess.runaway and np.abs(guess.point).max() < 1e4:
+        return False
+    ray = recession.mend(program.blocks, guess.point)
+    ray = recession.loosen(program.blocks, direction)[0] if ray is None else ray
+    return ray is not None and bool(ray[: program.cones.dim].any())
+
+
+def _dikin(cones: Cones, point: Array) -> tuple[_View, float]:
+    """The ellipsoid of room about a point, and how far it is from the unit ball."""
+    slacks = (block.matrix @ homogeneous(point) for block in cones.blocks)
+    metric = np.vstack([b.metric(s) for b, s in zip(cones.blocks, slacks, strict=True)])
+    span, dim = whiten(metric), cones.dim
+    axes = span.basis / nonzero(lengths(metric @ span.basis).max(initial=0))
+    inner = spanned(point[:dim], axes[:dim], span.null[:dim])
+    if inner.rank + inner.free.shape[1] < dim:  # too thin to whiten in one step
+        inner = Frame.identity(point[:dim], True)
+    widths = np.linalg.svd(inner.basis, compute_uv=False)
+    stretch = max(widths.max(initial=1), 1 / widths.min(initial=1))
+    return _View(inner, point[dim:], nonzero(lengths(axes[dim:]))), float(stretch)
+
+
+def _level_rows(cones: Cones) -> Array:
+    """Every row that depends on u, scaled to have a gradient of length one."""
+    rows = np.vstack([block.matrix for block in cones.blocks])
+    rows = rows[rows[:, :-1].any(axis=1)]
+    return rows / lengths(rows[:, :-1])[:, None]
+
+
+def _scales(cones: Cones) -> Array:
+    """The powers of two that make the terms of each constraint most alike, by least squares."""
+    sizes = np.vstack([block.profile() for block in cones.blocks])
+    present = (sizes > 0).astype(float)
+    logs, counts = np.log2(nonzero(sizes)), nonzero(present.sum(axis=1, keepdims=True))
+    centred = present * (logs - logs.sum(axis=1, keepdims=True) / counts)
+    normal = np.diag(present.sum(axis=0)) - present.T @ (present / counts)
+    powers = np.linalg.lstsq(normal[:-1, :-1], -centred.sum(axis=0)[:-1], rcond=1e-12)[0]
+    return 2.0 ** np.round(powers)

@@ -1,0 +1,45 @@
+"""Membership of a convex set that is known by conic constraints, or as a projection."""
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.solvers import local
+from setgeom.solvers.conic import Program
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.eliminate import simplify
+from setgeom.solvers.linalg import homogeneous
+
+
+class Membership:
+    """Points are tested all at once if the auxiliaries can be removed, and otherwise one by one."""
+
+    def __init__(self, cones: Cones) -> None:
+        self.program, self.explicit = Program(cones), simplify(cones, room=2048).normalized()
+        self.tolerance = 1e-8 if self.explicit.hidden else 1e-10
+
+    def excess(self, points: Array) -> Array:
+        """The largest violation at each point, as one column."""
+        if self.explicit.hidden:
+            return np.array([-fibre.point[-1] for fibre in self.program.fibres(points)])[:, None]
+        parts = (points[part] for part in blocks(len(points), len(self.explicit.rows)))
+        return np.vstack([self.explicit.excess(p).max(axis=1, initial=-1)[:, None] for p in parts])
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        """The two ends of each line's chord, NaN where there is none."""
+        ends, pace = np.full((len(points), 2), np.nan), nonzero(lengths(directions))
+        for row, step in enumerate(directions / pace[:, None]):
+            line = np.column_stack([homogeneous(step, 0.0), homogeneous(points[row])])
+            program = Program(self.program.cones.substitute(line))
+            solve, forward = program.solver(), np.eye(1, program.cones.size)[0]
+            for side, guess in enumerate([solve(forward), solve(-forward)]):
+                if not guess.runaway and program.inside(guess.point[None], 1e-7)[0]:
+                    ends[row, side] = guess.point[0] / pace[row]
+        return ends
+
+
+def least_excess(fibre: local.Region) -> float:
+    """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
+    points = np.zeros((1, fibre.dim))
+    for _ in range(2):
+        points = np.vstack([points, fibre.deepest(points[-1])])
+    return float(fibre.excess(points).max(axis=1).min())
