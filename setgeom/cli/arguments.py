@@ -99,7 +99,7 @@ def _region(sub: argparse.ArgumentParser) -> None:
         choices=sets,
         metavar="NAME",
         help=f"{', '.join(sets)}; may be repeated "
-        "(default: sen, or anderson_rubin with instruments, and wald)",
+        "(default: sen, spn and wald; with instruments, anderson_rubin and wald)",
     )
     add("--orient", choices=("jacobian", "identity"), help="for sen, spn and gan")
     add("--coords", nargs=2, metavar=("A", "B"), help="the two coefficients to project and draw")

@@ -31,7 +31,8 @@ def run(options: Namespace) -> None:
     if options.plot is not None:
         _check_picture(Path(options.plot))
     fit, notes = fit_file(options)
-    chosen = options.set or ["anderson_rubin" if isinstance(fit.model, sg.IV) else "sen", "wald"]
+    honest = ["anderson_rubin"] if isinstance(fit.model, sg.IV) else ["sen", "spn"]
+    chosen = options.set or [*honest, "wald"]
     if options.orient and not set(chosen) & set(_ORIENTED):
         raise InputError(f"--orient belongs to the sets {', '.join(_ORIENTED)}")
     sets = {name: _build(name, fit, options) for name in chosen}
@@ -56,7 +57,8 @@ def run(options: Namespace) -> None:
 def _build(name: str, fit: Fit, options: Namespace) -> Set:
     if name == "wald_ellipsoid":
         region = sg.wald(fit, options.alpha, kind="ellipsoid")
-        return region.labelled("Wald ellipsoid", region.alpha, region.notes)
+        label = str(region.label).replace("Wald", "Wald ellipsoid")
+        return region.labelled(label, region.alpha, region.notes)
     oriented = {"orient": options.orient} if options.orient and name in _ORIENTED else {}
     return SETS[name](fit, options.alpha, **oriented)
 
@@ -127,7 +129,7 @@ def _print_tables(records: list[Record]) -> None:
             rows.append([f"  {found['name']}", "", *shown, found["status"], footnotes.mark(gaps)])
         for key, title in _MEASURES.items():
             *values, status = record[key].values()
-            value, *bounds = output.numbers(values)
+            value, *bounds = output.numbers(values, *(values[1:] if status != "exact" else ()))
             rows.append(
                 [f"  {title}", value, *(("", "") if status == "exact" else bounds), status, ""]
             )

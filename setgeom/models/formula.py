@@ -104,7 +104,7 @@ class _Sample:
             counts = [f"{name} in {gap.sum():,}" for name, gap in gaps.items() if gap.any()]
             reason = f": of {len(self.kept):,} rows, a value is missing for {', '.join(counts)}"
             raise InputError(f"no rows are left{reason}" if counts else "the table has no rows")
-        self.scope = dict(parsing.functions())
+        self.scope: dict[str, Any] = {}
         for position, column in self.given.items():
             raw = column if self.rows == len(column) else column[self.kept].reset_index(drop=True)
             self.scope[f"raw{position}"] = self.scope[f"x{position}"] = raw.infer_objects()
@@ -161,11 +161,9 @@ class _Sample:
     def _evaluate(self, factor: Expression, check_text: _Check) -> Any:
         """Numbers or categories. If the result is text, `check_text` sees the columns in it."""
         import pandas as pd
-        from formulaic.utils.stateful_transforms import stateful_eval
 
         try:
-            with _quiet():
-                values = stateful_eval(factor.code, self.scope, None, None, None)
+            values = self._run(factor)
             shape = _shape(values)
         except Exception as error:  # the expression is the user's own code
             self.check_columns(factor, self.columns.require_unambiguous)
@@ -189,6 +187,16 @@ class _Sample:
                 )
         self._check_finite(values, factor.label)
         return values
+
+    def _run(self, factor: Expression) -> Any:
+        from formulaic.utils.stateful_transforms import stateful_eval
+
+        if factor.code in self.scope:
+            return self.scope[factor.code]
+        # formulaic walks through all of a scope, so it gets only what this factor uses.
+        used = {key: self.scope[key] for p in factor.positions for key in (f"x{p}", f"raw{p}")}
+        with _quiet():
+            return stateful_eval(factor.code, parsing.functions() | used, None, None, None)
 
     def _check_finite(self, values: Any, label: str) -> None:
         if _is_factor(values):

@@ -1,8 +1,17 @@
+from dataclasses import replace
+
 import pandas as pd
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
+from setgeom.studies.experiments import EXPERIMENTS
 
-def test_a_study_prints_the_summary_that_it_saves(shell, tmp_path):
+
+def test_a_study_prints_the_summary_that_it_saves(shell, tmp_path, monkeypatch):
+    full = EXPERIMENTS["three-way-split"]
+    parts = {label: replace(part, counts={(60, 2): 80}) for label, part in full.parts.items()}
+    small = replace(full, parts=parts, draw=lambda summary: Figure())
+    monkeypatch.setitem(EXPERIMENTS, "three-way-split", small)
     arguments = "study", "three-way-split", "--out", tmp_path / "out", "--quick"
     assert "three-way-split (quick)" in shell.text(*arguments)
     saved = pd.read_csv(tmp_path / "out" / "summary.csv")
