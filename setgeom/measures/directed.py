@@ -1,5 +1,6 @@
 """The farthest that a point of one set lies from another, which has members too."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -85,6 +86,7 @@ class Directed:
             self._translate,
             self._vertices,
             self._ellipsoid_to_box,
+            self._match,
             self._overhang,
             self._branch,
             self._subdivide,
@@ -196,6 +198,23 @@ class Directed:
         if found := secular.farthest_from_box(axes @ factor @ a.frame.basis, low, high):
             self._settle(a.frame.outward(found[0]))
             self._cap(found[1])
+
+    def _match(self) -> None:
+        """Between two bodies: no point is farther than from the one with the same coordinates."""
+        a, b, factor = self.a, self.b, self.norm.factor
+        if not (bodies.is_bounded(a) and bodies.is_bounded(b) and a.frame.rank == b.frame.rank):
+            return
+        overlap = (factor @ b.frame.basis).T @ factor @ a.frame.basis
+        if isinstance(a, Ellipsoid):  # a ball may be turned
+            left, _, right = np.linalg.svd(overlap)
+            turn = left @ right
+        elif isinstance(b, Parallelotope):
+            turn = np.diag(np.sign(overlap.diagonal()))
+        else:
+            return
+        moves = replace(a.frame, basis=a.frame.basis - b.frame.basis @ turn)
+        body = Ellipsoid.framed(moves) if isinstance(a, Ellipsoid) else Parallelotope(moves)
+        self._cap(bodies.farthest(body, b.frame.center, self.norm)[1])
 
     def _overhang(self) -> None:
         """Toward a parallelotope: clip each of its coordinates, by as much as `a` overhangs.

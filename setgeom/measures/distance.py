@@ -14,8 +14,8 @@ from setgeom.sets.base import Preimage, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.sets.quadratic import QuadraticSet
+from setgeom.solvers import local, secular
 from setgeom.solvers import nearest as convex
-from setgeom.solvers import secular
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.norms import Norm
@@ -109,6 +109,10 @@ class Projector:
             point, lower, normal = (field[0] for field in self.many(target[None]))
             return Nearest(point, float(lower), normal)
         found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
+        for body in bodies.outlines(self.s)[:1]:  # the nearest point of an enclosure is a guide
+            guide = Projector(body, body.frame.center, self.norm, self.limits).rough(target)
+            if guide.lower > 0:
+                found.lower, found.normal = guide.lower, guide.normal
         for _ in range(4):
             before = self.norm(target - found.point)
             support = self._separate(target, found)
@@ -116,6 +120,8 @@ class Projector:
             found.normal = self.norm.tangents(target - found.point)
             if self.norm(target - found.point) > 0.99 * before:
                 break
+        if self.moves.shape[1] > _LIFTED and not self._is_closed(target, found):
+            self._linearize(target, found)
         return found
 
     def best(self, target: Array) -> Nearest:
@@ -181,6 +187,21 @@ class Projector:
         line, place = np.nonzero(np.isfinite(steps))
         points = foot + (1 + 1e-13) * steps[line, place, None] * headings[line]
         self._offer(target, found, np.vstack([foot, points]))
+
+    def _linearize(self, target: Array, found: Nearest) -> None:
+        """Project again and again on the tangent polyhedron, which finds faces and corners."""
+        s, place = self.s, found.point
+        for _ in range(5 if s.dim <= 200 else 2):
+            slopes, excess = s.gradients(place), s.excess(place[None])[0]
+            if slopes is None or len(excess) <= 2 or not np.isfinite(slopes).all():
+                break
+            faces = Quadratics.linear(slopes @ self.moves, excess - np.inf, -excess)
+            image = (target - place)[None] @ self.norm.factor.T
+            step = convex.minimize(faces, self.matrix, image, self.norm)[0][0]
+            if np.isnan(step).any():
+                break
+            place = place + self.moves @ step
+            self._offer(target, found, local.pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
         """Minimise t over the members x in the unit ball |x - target| <= r t, or its square.

@@ -1,6 +1,7 @@
 """The logarithm of a set's volume, and its effective width."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,9 @@ def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     """
     common.check_set(s, "volume")
     check_share(rtol, "rtol")
-    return _log_volume(s, as_generator(rng), rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim))
+    # A stream of its own, as lines would line up with data that were drawn from the same seed.
+    stream = np.random.default_rng(as_generator(rng).integers(2**63, size=4))
+    return _log_volume(s, stream, rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim))
 
 
 def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
@@ -50,7 +53,7 @@ def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     return _mapped(found, lambda value: math.exp(value / s.dim))
 
 
-def _mapped(found: Bracket, change: Any) -> Bracket:
+def _mapped(found: Bracket, change: Callable[[float], float]) -> Bracket:
     return replace(
         found, **{end: change(getattr(found, end)) for end in ("lower", "upper", "value")}
     )
@@ -161,72 +164,74 @@ class _Sampler:
     """Chooses the lines' centre and law from pilot draws, then draws afresh for the estimate."""
 
     def __init__(self, s: Set, outer: list[Aim], points: Array, rng: np.random.Generator) -> None:
-        self.s, self.points, self.rng = s, points, rng
+        self.s, self.outer, self.points, self.rng = s, outer, points, rng
         self.pilot = 256 if s.is_algebraic and s.dim <= 100 else 64
         self.most = int(4e5 / (1 + s.dim / 2)) if s.is_algebraic else 1_500
         """The most lines to draw."""
         parts = s.parts if isinstance(s, Intersection) else ()
-        frames = [part.frame for part in (s, *parts) if part.frame.rank == s.dim]
+        shapes = [part for part in (s, *parts) if not bodies.is_bounded(part)]
+        frames = [part.frame for part in shapes if part.frame.rank == s.dim]
         self.aims = [Aim(f.center, f.basis, cube) for f in frames for cube in (False, True)]
-        self.aims += outer[:1]
+        self.aims += outer[:2]
 
     def estimate(self, goal: float) -> Bracket:
         aim, logs = self._choose()
         if aim is None:
-            return _NIL if logs is None else _UNKNOWN
-        largest = None
+            return _NIL
+        # No line weighs more than a body that encloses the set, or much more than those that
+        # pass through support points.
+        largest = aim.log_volume if aim in self.outer else np.inf
         if self.s.dim <= _SURVEYED:
             headings = aim.toward(self.points)
             largest = float(self._weigh(aim, headings[headings.any(axis=1)]).max(initial=-np.inf))
-        if np.inf not in (largest, logs.max()):
-            logs = self._draw(aim, logs, largest, goal)
-        if np.inf in (largest, logs.max()):  # a random line never leaves, so a whole cone escapes
-            return common.infinite() if self.s.is_algebraic else _UNKNOWN
-        if logs.max() == -np.inf:
+            logs = np.append(logs, np.inf) if largest == np.inf else logs
+
+        def margin(logs: Array) -> float:
+            tail = np.inf if self.s.dim <= _SURVEYED else shooting.margin(logs)
+            return min(shooting.margin(logs, largest), tail)
+
+        if logs.max() < np.inf:
+            logs = self._draw(aim, logs, lambda logs: (margin(logs) / goal) ** 2)
+        if logs.max() == np.inf and self.s.is_algebraic:
+            return common.infinite()  # a random line never leaves, so a whole cone escapes
+        if not np.isfinite(logs.max()):
             return _UNKNOWN
-        value, margin = shooting.log_mean(logs), shooting.margin(logs, largest)
+        value, error = shooting.log_mean(logs), margin(logs)
         # By Markov's inequality, an unbiased estimate is seldom 200 times too large.
-        return Bracket(value - min(margin, math.log(200)), value + margin, value, Status.SAMPLED)
+        return Bracket(value - min(error, math.log(200)), value + error, value, Status.SAMPLED)
 
-    def _draw(self, aim: Aim, logs: Array, largest: float | None, goal: float) -> Array:
-        """Fresh log-weights: of plain lines if enough can be drawn, else of annealed ones."""
-        dim, steps = self.s.dim, 16
-        solid = self.s.is_algebraic and self.s.inside(aim.center[None])[0]
-        margin, count, drawn = shooting.margin(logs, largest), len(logs), np.empty(0)
-        with progress(None, None, "lines") as bar:
-            while len(drawn) < self.most:
-                count = int(
-                    count * (1.05 * min(margin / goal, 1e3)) ** (1 if not len(drawn) else 2)
-                )
-                if largest is None and solid and count > 16 * self.pilot and steps <= 1024:
-                    steps *= 4
-                    shape = min(self.pilot, 128), dim
-                    logs = shooting.anneal(
-                        lambda normals: self._core(aim, aim.headings(normals)),
-                        lambda normals: self._weigh(aim, aim.headings(normals)),
-                        shape,
-                        steps,
-                        self.rng,
-                    )
-                    count, margin = len(logs), shooting.margin(logs, None)
-                    bar.update(steps * count)
-                    if margin <= goal or steps >= 256:
-                        return logs
-                    count *= 17
-                    continue
-                extra = min(max(count - len(drawn), self.pilot), self.most - len(drawn))
-                for part in blocks(extra, dim, budget=2**14):
-                    drawn = np.append(drawn, self._shoot(aim, len(range(extra)[part])))
-                    bar.update(len(range(extra)[part]))
-                if not np.isfinite(drawn.max()):
-                    break
-                count, margin = len(drawn), shooting.margin(drawn, largest)
-                if margin <= goal:
-                    break
-        return drawn
+    def _draw(self, aim: Aim, pilot: Array, shortfall: Callable[[Array], float]) -> Array:
+        """Fresh log-weights, until `shortfall`, the factor by which they are too few, is one."""
+        s, logs = self.s, np.empty(0)
+        wanted = len(pilot) * min(shortfall(pilot), 8)
+        with progress(None, self.most, "lines") as bar:
+            while len(logs) < min(wanted, self.most):
+                extra = int(min(max(wanted - len(logs), self.pilot), self.most - len(logs)))
+                for part in blocks(extra, s.dim, budget=2**14):
+                    logs = np.append(logs, self._shoot(aim, len(range(extra)[part])))
+                    bar.update(len(logs) - bar.n)
+                need = shortfall(logs)
+                wanted = len(logs) * min(1.05 * need, 8) if need > 1 else 0
+                hopeless = len(logs) * need > 50 * self.most and s.dim > _SURVEYED
+                if hopeless and s.is_algebraic and np.isfinite(logs).all():
+                    return self._anneal(aim, shortfall)
+        return logs
 
-    def _choose(self) -> tuple[Any, Any]:
-        """The aim whose weights vary least. As all have one mean, it has the largest mean root."""
+    def _anneal(self, aim: Aim, shortfall: Callable[[Array], float]) -> Array:
+        def weigh(normals: Array) -> Array:
+            return self._weigh(aim, aim.headings(normals))
+
+        for steps in progress([self.most // 400, self.most // 64], 2, "annealing"):
+            logs = shooting.anneal(weigh, (128, self.s.dim), steps, self.rng)
+            if shortfall(logs) <= 1:
+                break
+        return logs
+
+    def _choose(self) -> tuple[Aim | None, Array]:
+        """The aim whose weights vary least. As all have one mean, it has the largest mean root.
+
+        It comes with its pilot weights, and is None if the set is proved flat.
+        """
         tried = [(aim, self._shoot(aim, self.pilot)) for aim in self.aims]
 
         def best() -> tuple[Aim, Array]:
@@ -240,7 +245,7 @@ class _Sampler:
         if self.s.dim <= 30 and not is_even(best()[1]):
             if np.isfinite(best()[1]).mean() < 0.5:
                 if (aim := _rounded(self.s)) is True:
-                    return None, None
+                    return None, np.empty(0)
                 tried += [(aim, self._shoot(aim, self.pilot))] if isinstance(aim, Aim) else []
             for _ in range(4):
                 if (aim := self._refit(best()[0])) is None:
@@ -284,9 +289,3 @@ class _Sampler:
             return np.empty(0)
         edges, inside = _chords(self.s, np.tile(aim.center, (len(headings), 1)), headings)
         return aim.log_volume + shooting.log_masses(edges, inside, self.s.dim)
-
-    def _core(self, aim: Aim, headings: Array) -> Array:
-        """`_weigh` for the stretch about the centre alone, which needs no membership test."""
-        steps = self.s.crossings(np.tile(aim.center, (len(headings), 1)), headings)
-        ends = [np.where(side > 0, side, 1e3).min(axis=1, initial=1e3) for side in (steps, -steps)]
-        return np.logaddexp(*(self.s.dim * np.log(ends)))

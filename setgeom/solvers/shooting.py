@@ -62,24 +62,21 @@ def log_masses(edges: Array, inside: Array, dim: int) -> Array:
         return dim * np.log(top) + np.log(np.bincount(line, pieces, len(top)) + np.isinf(top))
 
 
-def anneal(
-    guide: Weigh, weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator
-) -> Array:
+def anneal(weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator) -> Array:
     """Log-weights with the same mean as those of `weigh`, and less spread.
 
-    This is annealed importance sampling toward the lines that `guide` favours, which must weigh
-    something wherever `weigh` does. Its moves keep the standard normal law.
+    This is annealed importance sampling, with moves that keep the standard normal law.
     """
     normals, stride = rng.normal(size=shape), 0.4
-    levels, total = guide(normals), np.zeros(shape[0])
+    levels, total = weigh(normals), np.zeros(shape[0])
     for heat in np.arange(1, steps + 1) / steps:
         total += levels / steps
         trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=shape)
-        reached = guide(trials)
-        taken = heat * (reached - levels) > -rng.exponential(size=shape[0])
+        reached = weigh(trials)
+        taken = heat * reached > heat * levels - rng.exponential(size=shape[0])
         normals[taken], levels[taken] = trials[taken], reached[taken]
         stride = min(1.0, stride * math.exp(0.5 * (taken.mean() - 0.3)))
-    return total + weigh(normals) - levels
+    return total
 
 
 def log_mean(logs: Array) -> float:
@@ -87,16 +84,18 @@ def log_mean(logs: Array) -> float:
     return float(top + np.log(np.exp(logs - top).mean()) if np.isfinite(top) else top)
 
 
-def margin(logs: Array, largest: float | None) -> float:
+def margin(logs: Array, largest: float | None = None) -> float:
     """The half-width of a 99% interval for `log_mean`.
 
     It adds to the normal error an allowance for lines too rare to have been drawn. Those weigh up to
     exp(`largest`) where that is known; otherwise the upper tail is taken to be lognormal.
     """
     count, mean = len(logs), log_mean(logs)
+    if not np.isfinite(mean):
+        return np.inf if mean < 0 else 0.0
     variance = float(np.exp(logs - mean).var())
     if largest is None:
-        ranked = np.sort(logs)
+        ranked = np.sort(logs).clip(mean - 1e3)
         # For normal logs, the mean of the top 5% is 1.39 deviations above the upper quartile.
         spread = (ranked[-(count // 20) :].mean() - ranked[-(count // 4)]) / 1.39
         variance, largest = max(variance, math.expm1(min(spread**2, 50))), mean
