@@ -15,7 +15,7 @@ from setgeom.models.base import Model
 from setgeom.models.custom import Custom
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Intersection, Set
-from setgeom.solvers import local, restarts
+from setgeom.solvers import restarts
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 
@@ -81,7 +81,7 @@ def explore(region: Set, directions: Array) -> Bounds:
         hunt = Hunt(model, limits, region.frame, directions, bounds)
         hunt.from_estimate()
     if (rows := np.flatnonzero(bounds.lower < np.inf)).size:
-        search = local.maximize if model.is_rough else restarts.maximize
+        search = restarts.maximize_rough if model.is_rough else restarts.maximize
         found = region.frame.reach(directions[rows], partial(search, region._region()))
         bounds.improve(found, rows)
     if hunt is not None:

@@ -30,7 +30,8 @@ def from_statsmodels(result: Any) -> Linear | GLM:
         )
     family = _family(model)
     kind = type(getattr(result, "_results", result)).__name__
-    if kind.startswith(("L1", "Regularized")) or hasattr(result, "constraints"):
+    marked = hasattr(result, "constraints") or hasattr(result, "regularized")
+    if marked or kind.startswith(("L1", "Regularized")):
         raise InputError("a penalised or constrained fit cannot be carried over; see `within=`")
     if model.exog is None:
         raise InputError("this result has had its data removed")

@@ -1,31 +1,60 @@
-"""Further random starts for a local search, for as long as they keep finding other maxima."""
+"""Further starts for a local search, for as long as they keep finding other maxima."""
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths
-from setgeom.solvers import local
+from setgeom.solvers import lines, local
 from setgeom.solvers.bounds import Bounds
 
-_MOST_STARTS = 48
+_MOST_STARTS = 24
 
 
 def maximize(region: local.Region, directions: Array) -> Bounds:
-    """`local.maximize`, and then five starts for each distinct maximum in each direction."""
-    bounds, anchor = local.maximize(region, directions), region.anchor
-    if anchor is None or not region.dim:
-        return bounds
-    starts = np.random.default_rng(1).uniform(-1, 1, (_MOST_STARTS, region.dim))
+    """`local.maximize`, followed by more starts in each direction."""
+    bounds = local.maximize(region, directions)
     for row in np.flatnonzero(directions.any(axis=1) & (lengths(bounds.points) < local.FAR)):
-        direction, maxima = directions[row], [bounds.lower[row]]
-        for count, start in enumerate(starts):
-            if count >= 5 * len(maxima) - 2:
-                break
-            end = local.climb(region.excess, region.slopes, direction, start)[None]
-            if not region.excess(end).max() < 1e-6:
-                continue
-            value = direction @ end[0]
-            if np.abs(np.subtract(maxima, value)).min() > 1e-5:
-                maxima.append(value)
-            if value > bounds.lower[row] + 1e-7:
-                bounds.improve(Bounds.attained(direction[None], region.pull(anchor, end)), [row])
+        best = _improved(region, directions[row], bounds.points[row])
+        bounds.improve(Bounds.attained(directions[[row]], best[None]), [row])
     return bounds
+
+
+def maximize_rough(region: local.Region, directions: Array) -> Bounds:
+    """`local.maximize` for an excess that jumps, followed by a line search in each direction."""
+    bounds = local.maximize(region, directions)
+    if (rows := np.flatnonzero(directions.any(axis=1) & (bounds.lower > -np.inf))).size:
+        points, aims = bounds.points[rows], directions[rows]
+        steps = np.fmax.reduce(lines.scan(region.inside, points, aims), axis=1, initial=0)
+        bounds.improve(Bounds.attained(aims, points + steps[:, None] * aims), rows)
+    return bounds
+
+
+def _improved(region: local.Region, direction: Array, best: Array) -> Array:
+    """Start at random, and if there are several maxima, from the vertices next to the best."""
+    maxima = [direction @ best]
+
+    def shrunk(points: Array) -> Array:
+        """Searches aim just inside, as the chord back to a member may leave the set at once."""
+        return region.excess(points) + 1e-9 + 100 * region.noise
+
+    def attempt(start: Array) -> Array:
+        end = local.climb(shrunk, region.slopes, direction, start)
+        if not region.inside(end[None])[0]:
+            return best
+        if np.abs(np.subtract(maxima, direction @ end)).min() > 1e-5:
+            maxima.append(direction @ end)
+        return end if direction @ (end - best) > 1e-7 else best
+
+    for count, start in enumerate(
+        np.random.default_rng(1).uniform(-1, 1, (_MOST_STARTS, region.dim))
+    ):
+        if count < 5 * len(maxima) - 2:
+            best = attempt(start)
+    for _ in range(5 if len(maxima) > 1 else 0):
+        vertex, active = best, region.excess(best[None])[0] > -1e-6
+        with np.errstate(all="ignore"):
+            normals = np.nan_to_num(region.slopes(vertex)[active], posinf=0, neginf=0)
+        for edge in np.linalg.pinv(normals).T:  # the opposite face lies at an excess of about -2
+            best = attempt(vertex - 2 * edge)
+        if best is vertex:
+            break
+    return best
