@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, blocks, lengths
+from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
@@ -17,6 +17,7 @@ from setgeom.inference.recipe import Recipe
 from setgeom.measures.unions import farthest
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
+from setgeom.models.regression import Regression
 from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
@@ -139,11 +140,11 @@ def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
     """The lower and the upper ends of the all-rows sandwich intervals."""
     model, solution = fit.model, fit.model.solution
     frame, columns = solution.frame, solution.orient(contrasts)
-    spreads = [
-        lengths(model.scores(frame.center, columns[:, part]).T)
-        for part in blocks(len(contrasts), model.units.rows, budget=2**24)
-    ]
-    half = quantile.normal(alpha / 2) * np.concatenate(spreads) / model.units.count
+    if isinstance(model, Regression):
+        spreads = model.score_lengths(frame.center, columns)
+    else:
+        spreads = lengths(model.scores(frame.center, columns).T)
+    half = quantile.normal(alpha / 2) * spreads / model.units.count
     half[frame.drift(contrasts).any(axis=1)] = np.inf
     return contrasts @ frame.center + np.array([-half, half])
 

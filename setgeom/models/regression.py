@@ -1,7 +1,7 @@
 """What regressions share: moments that are an instrument times a residual."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, as_array, as_floats, lengths
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
 from setgeom.models.units import Units, codes, summation
@@ -59,11 +59,31 @@ class Regression(Model):
         return self.instruments * self.residuals(theta)[:, None]
 
     def scores(self, theta: Array, columns: Array) -> Array:
-        scores, residuals = self.instruments @ columns, self.residuals(theta)
-        noise = 1e-11 * lengths(scores.T) * lengths(residuals) / len(scores) ** 0.5
-        scores *= residuals[:, None]
-        scores[:, lengths(scores.T) < noise] = 0.0  # loadings that only rounding kept from zero
+        residuals = self.residuals(theta)
+        scores, squares = np.empty((len(residuals), columns.shape[1])), np.zeros(columns.shape[1])
+        ceiling = np.zeros_like(squares)
+        for part in self._blocks(columns):
+            block = np.matmul(self.instruments[part], columns, out=scores[part])
+            ceiling += np.einsum("ij,ij->j", block, block)
+            block *= residuals[part, None]
+            squares += np.einsum("ij,ij->j", block, block)
+        # Some loadings are kept from zero by rounding alone.
+        scores[:, squares < 1e-22 * ceiling * (residuals @ residuals) / len(scores)] = 0.0
         return self.units.total(scores)
+
+    def score_lengths(self, theta: Array, columns: Array) -> Array:
+        """The length of each column of `scores`, without holding them all."""
+        if self.units.clusters is not None:
+            return lengths(self.scores(theta, columns).T)
+        weights, squares = self.units.weigh(self.residuals(theta)) ** 2, np.zeros(columns.shape[1])
+        for part in self._blocks(columns):
+            loadings = self.instruments[part] @ columns
+            squares += weights[part] @ np.square(loadings, out=loadings)
+        return np.sqrt(squares)
+
+    def _blocks(self, columns: Array) -> Iterator[slice]:
+        """Runs of rows that stay in the cache, yet are long enough for a fast product."""
+        return blocks(self.units.rows, columns.shape[1], budget=max(2**15, 4 * columns.size))
 
     def symmetric(self, factors: Whitening, theta: Array) -> Linearization:
         """The linearization whose Jacobian is the mean square of a factored matrix."""
@@ -119,11 +139,14 @@ class LinearMoments(Regression):
 
     def solve(self, start: Linearization) -> Linearization:
         """Move a linearization at zero to the estimate. The second step mends rounding."""
-        theta, frame = start.frame.center, start.frame
-        for _ in range(2):
-            mean = self.units.weigh(self.X @ theta - self.y) @ self.instruments / self.units.count
-            theta = theta - frame.basis @ (mean @ start.dual)
-        return replace(start, frame=replace(frame, center=theta))
+
+        def step(values: Array) -> Array:
+            mean = self.units.weigh(values) @ self.instruments / self.units.count
+            return start.frame.basis @ (mean @ start.dual)
+
+        theta = step(self.y)
+        theta += step(self.y - self.X @ theta)
+        return replace(start, frame=replace(start.frame, center=theta))
 
     @cached_property
     def blind_spots(self) -> Array:

@@ -176,8 +176,8 @@ def test_weak_instruments_keep_coverage(k):
 
 
 def test_the_set_is_labelled_and_picklable():
-    region = pickle.loads(pickle.dumps(sg.anderson_rubin(sg.IV(*instrumented(k=2)).fit(), 0.1)))
-    assert (region.label, region.alpha, region.dim) == ("Anderson–Rubin", 0.1, 1)
+    region = pickle.loads(pickle.dumps(sg.anderson_rubin(sg.IV(*instrumented(k=3)).fit(), 0.01)))
+    assert (region.label, region.alpha, region.dim) == ("Anderson–Rubin", 0.01, 1)
     assert region.contains(sg.project(region, "x0").witnesses).all()
 
 
