@@ -59,7 +59,7 @@ class Spread:
         return Norms(np.zeros(self.linear.shape[1]), 0.0, 0.0)
 
     def remainders(self, headings: Array) -> Array:
-        """For each unit e, how far T3(v) / |v|² and T4(v) / |v|⁴ can rise above their tangents at e.
+        """How far T3(v) / |v|² and T4(v) / |v|⁴ can rise above their tangents at each unit e.
 
         Each of the two columns is a multiple of |v - e|². On a great circle both functions are
         short Fourier series, and Bernstein's inequality bounds their terms by the norms.
