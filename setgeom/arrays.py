@@ -85,6 +85,18 @@ def blocks(count: int, width: int, budget: int = 2**18) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(count, 1), step))
 
 
+def combine(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`. Many rows along the axes, as in a full table, only pick and scale."""
+    if rows.ndim == 2 and rows.size > 10_000:
+        used = rows != 0
+        axes = used.argmax(axis=1)
+        weights = rows[np.arange(len(rows)), axes]
+        if np.count_nonzero(used) == np.count_nonzero(weights):
+            picked = matrix[axes]
+            return np.multiply(picked, weights[:, None], out=picked)
+    return rows @ matrix
+
+
 def lengths(vectors: Array) -> Array:
     """Euclidean lengths along the last axis."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))

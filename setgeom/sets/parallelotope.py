@@ -94,7 +94,7 @@ class Box(Parallelotope):
 
 
 def slabs(frame: Frame, levels: Array, widths: Array, names: Names | None) -> Set:
-    """The set |levels @ (v, 1)| <= widths in a frame: a parallelotope if the rows are independent."""
+    """The set |levels @ (v, 1)| <= widths in a frame. Independent rows give a parallelotope."""
     rows, offset = levels[:, :-1], levels[:, -1]
     thick = widths > 0
     if not thick.all():

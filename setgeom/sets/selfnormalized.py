@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero
+from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.solvers import vertex
@@ -42,7 +42,10 @@ class SelfNormalized(Set):
         return self.frame.rank <= 1 and super().is_convex
 
     def excess(self, points: Array) -> Array:
-        return self._excess(homogeneous(self.frame.inward(points)))
+        excess = np.empty((len(points), len(self.scores.means)), order="F")
+        for part in blocks(len(points), 1, budget=max(2**12, 2 * self.dim**2)):
+            excess[part] = self._excess(homogeneous(self.frame.inward(points[part])))
+        return excess
 
     def _excess(self, lifted: Array) -> Array:
         return (self.scores.means @ lifted.T).T ** 2 - self.scores.squares(lifted)

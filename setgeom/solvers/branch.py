@@ -61,7 +61,7 @@ class Search:
                 if bounds.gap[row] > self.tolerance(bounds[[row]], directions[row]):
                     bounds.improve(_Tree(self, directions[row], bounds[[row]]).grow(moments), [row])
         if system.dim <= 8 and self.nodes and not bounded:
-            for row in np.flatnonzero(bounds.gap == np.inf):
+            for row in np.flatnonzero(bounds.gap == np.inf).tolist():
                 bounds.improve(self._fence(directions[[row]], bounds[[row]]), [row])
         return bounds
 
@@ -132,7 +132,7 @@ class _Node:
 
 
 class _Tree:
-    """Branch and bound in one direction. A node narrows some of the slabs `low <= rows @ v <= high`.
+    """Branch and bound in one direction. A node narrows some slabs `low <= rows @ v <= high`.
 
     Only points at least as good as the incumbent matter, so the slabs need hold only those.
     """

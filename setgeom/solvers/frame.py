@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.arrays import EPSILON, Array, combine, lengths, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import product, whiten
 
@@ -43,17 +43,20 @@ class Frame:
     def rounding(self) -> float:
         """How far storing a point of the set in floating point can move its coordinates."""
         size = np.abs(self.center) + lengths(self.basis)
-        return EPSILON * float(lengths(np.abs(self.inverse) @ size))
+        mismatch = np.abs(self.inverse @ self.basis - np.eye(self.rank)).sum(axis=1).max(initial=0)
+        return EPSILON * float(lengths(np.abs(self.inverse) @ size)) + float(mismatch)
 
     def inward(self, points: Array) -> Array:
-        return (points - self.center) @ self.inverse.T
+        # Column order keeps NumPy's inner loops long for many points in few dimensions.
+        moves = np.subtract(points, self.center, order="F")
+        return (self.inverse @ moves.T).T if moves.ndim == 2 else moves @ self.inverse.T
 
     def outward(self, coordinates: Array) -> Array:
         return self.center + coordinates @ self.basis.T
 
     def scale(self, directions: Array) -> Array:
         """The whitened scale in each direction: the half-width of the frame's unit ball."""
-        return lengths(directions @ self.basis)
+        return lengths(combine(directions, self.basis))
 
     def holds(self, points: Array) -> Array:
         """Whether points lie in the frame's affine hull."""
@@ -79,7 +82,7 @@ class Frame:
         """Maximise in the frame's coordinates, along unit directions, and map the answer back."""
         if self.void:
             return Bounds.empty(*directions.shape)
-        inner = directions @ self.basis
+        inner = combine(directions, self.basis)
         if len(self.normals) or self.free.size:
             inner = product(directions, self.basis, EPSILON * len(self.center))
         found = solve(unit(inner))
@@ -93,10 +96,11 @@ class Frame:
             shift + scale * found.lower,
             shift + upper,
             self.outward(found.points),
-            unit(found.rays @ self.basis.T),
+            np.full(directions.shape, np.nan),
         )
+        escaping = found.lower == np.inf
+        bounds.rays[escaping] = unit(found.rays[escaping] @ self.basis.T)
         bounds.points[np.isinf(found.lower)] = np.nan
-        bounds.rays[found.lower < np.inf] = np.nan
         if self.free.size:
             drift = self.drift(directions)
             loose = drift.any(axis=1) & (found.upper > -np.inf)

@@ -5,6 +5,7 @@ alternate.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def whiten(matrix: Array) -> Whitening:
             return Whitening(basis / scale[:, None], root.T * scale, np.empty((dim, 0)))
     except np.linalg.LinAlgError:
         pass
-    triangle = np.zeros((1, dim))
+    triangle: Any = np.zeros((1, dim))
     for rows in blocks(count, dim, budget=max(2**17, 8 * dim * dim)):
         triangle = np.linalg.qr(np.vstack([triangle, matrix[rows] / scale]), mode="r")
     _, values, vectors = np.linalg.svd(triangle)
@@ -45,7 +46,7 @@ def whiten(matrix: Array) -> Whitening:
     # Rounding in the place of a zero column would pass for a column in small units.
     kept, values = vectors[:rank] * (gram.diagonal() > 0), values[:rank, None]
     noise = max(1e-12, 100 * EPSILON * float(values[0, 0] / values[-1, 0])) if rank else 0.0
-    noise = min(noise, 1e-4)
+    noise = min(noise, 1e-4) if rank < dim else 0.0
     null = np.where(np.abs(vectors[rank:]) > noise, vectors[rank:], 0.0)
     return Whitening(
         (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, 1e-10)
@@ -79,7 +80,7 @@ def cholesky(stack: Array) -> tuple[Array, Array]:
             return np.eye(stack.shape[-1])[None], np.array([False])
         halves = cholesky(stack[: len(stack) // 2]), cholesky(stack[len(stack) // 2 :])
         return np.concatenate([h[0] for h in halves]), np.concatenate([h[1] for h in halves])
-    definite = np.isfinite(factors[:, -1:, -1:]).all(axis=(1, 2))
+    definite = np.isfinite(factors[:, -1, -1])
     factors[~definite] = np.eye(stack.shape[-1])
     return factors, definite
 
@@ -102,7 +103,9 @@ def quadratic_minimum(forms: Array) -> Array:
 
 def homogeneous(points: Array, last: float = 1.0) -> Array:
     """Append a coordinate: 1 for points, 0 for directions."""
-    return np.concatenate([points, np.full((*points.shape[:-1], 1), last)], axis=-1)
+    lifted = np.empty_like(points, dtype=float, shape=(*points.shape[:-1], points.shape[-1] + 1))
+    lifted[..., :-1], lifted[..., -1] = points, last
+    return lifted
 
 
 def linear_forms(directions: Array) -> Array:

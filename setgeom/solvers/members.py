@@ -16,7 +16,8 @@ def feasible(system: Quadratics, points: Array) -> Array:
     """Far away, rounding alone can reach another sheet of the set, so a margin is needed there."""
     excess, size = system.excess(points), lengths(points)[:, None]
     degree = 1 + (np.arange(excess.shape[1]) < len(system.forms))
-    return (excess <= np.where(size < 1e3, FEASIBLE, -4 * EPSILON * size**degree)).all(axis=1)
+    allowed = np.where(size < 1e3, FEASIBLE, -4 * EPSILON * size**degree)
+    return (excess - allowed).max(axis=1, initial=0) <= 0
 
 
 def interior_point(system: Quadratics) -> Array | None:

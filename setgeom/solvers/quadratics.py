@@ -13,7 +13,7 @@ from setgeom.solvers.lines import quadratic_roots
 
 @dataclass(frozen=True, eq=False)
 class Quadratics:
-    """The v with w'Mw <= 0 for every M in `forms`, where w = (v, 1), and low <= rows @ v <= high."""
+    """The v with low <= rows @ v <= high, and w'Mw <= 0 for w = (v, 1) and each M in `forms`."""
 
     forms: Array
     rows: Array
@@ -62,7 +62,7 @@ class Quadratics:
         return Quadratics(forms, rows, self.low - shift, self.high - shift)
 
     def normalized(self) -> "Quadratics":
-        """The same set, with each inequality's largest term of order one and linear ones as rows."""
+        """The same set, with terms of order one, and with every linear inequality as a row."""
         curved = self.forms[:, :-1, :-1].any(axis=(1, 2))
         forms, flat = self.forms[curved], self.forms[~curved, -1]
         rows = np.vstack([self.rows, 2 * flat[:, :-1]])

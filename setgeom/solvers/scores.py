@@ -58,7 +58,7 @@ class Scores:
         )
 
     def expand(self, points: Array) -> tuple[Array, Callable[[Array], Array]]:
-        """The spreads at each w, and a map from weights to half the gradient of Σ weight · spread²."""
+        """The spreads at each w, and a map from weights to the gradient of Σ weight·spread²/2."""
         count, size = self.means.shape
         if self._prefers_grams(len(points)):
             images = (points @ self.grams.reshape(-1, size).T).reshape(len(points), count, size)
@@ -92,7 +92,7 @@ class Scores:
 
     @cached_property
     def curvature(self) -> Array:
-        """A cheap upper bound on the largest eigenvalue of each G_j, less its last row and column."""
+        """A cheap upper bound on the largest eigenvalue of the quadratic part of each G_j."""
         if self.groups is not None:
             return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
         rows = self.rows[:, :-1]
