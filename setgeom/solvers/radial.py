@@ -43,7 +43,7 @@ class Radial:
 
     def excess(self, points: Array) -> Array:
         mean, error = self.mean(points), self.spread.sizes(points)
-        return np.column_stack([j * mean - k * error for j, k in self.sides])
+        return np.array([j * mean - k * error for j, k in self.sides]).T
 
     def gradients(self, point: Array) -> Array:
         """The Jacobian of `excess`. Where s is zero, and has a kink, its part is taken as zero."""

@@ -84,7 +84,7 @@ def endpoints(dim):
 def membership(kind):
     X, y = design2(2000, 5)
     fit = sg.Linear(X, y).fit()
-    points = fit.estimate + 0.1 * np.random.default_rng(0).normal(size=(100_000, 5))
+    points = fit.estimate + 0.2 * np.random.default_rng(0).normal(size=(100_000, 5))
 
     def ours():
         return getattr(sg, kind)(sg.Linear(X, y).fit()).contains(points)
