@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
-from setgeom.plotting.style import plain, stroke
+from setgeom.plotting.style import PALETTE, plain, stroke
 from setgeom.results import Status
 from setgeom.studies.summary import Layout, groups, share_name, summarize
 
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 MAX_PANELS = 36
 
+_COLORS = (*PALETTE, "#888888")
 _MARKERS = "os^vDP<X"
-_SHARES = {"unbounded": "Share unbounded", **{str(s): f"Share {s}" for s in Status}}
+_SHARES = ("unbounded", *Status)
 
 
 def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None) -> "Figure":
@@ -77,6 +78,7 @@ def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Arra
 
 def with_legend(figure: "Figure") -> "Figure":
     """Add one legend, below the panels, for all their lines."""
+    lines: dict[Any, Any]
     lines = {line.get_gid(): line for ax in figure.axes for line in ax.lines if line.get_gid()}
     widest = max(1, int(12 * figure.get_figwidth() / (8 + max(map(len, lines)))))
     depth = math.ceil(len(lines) / widest)
@@ -98,9 +100,9 @@ def guide(ax: "Axes", x: Any, y: Any, label: str, **style: Any) -> None:
 
 
 def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None:
-    """Make both axes logarithmic, and add a line proportional to `x` below the medians."""
+    """Make a panel logarithmic, state its rates, and add a line proportional to `x` below it."""
     places = summary[x].agg(["min", "max"]).to_numpy()
-    factor = 0.8 * (summary[f"{measure}_median"] / summary[x]).min()
+    factor = 0.7 * (summary[f"{measure}_median"] / summary[x]).min()
     guide(ax, places, factor * places, f"Proportional to {x}")
     _logarithmic(ax.xaxis)
     _logarithmic(ax.yaxis)
@@ -116,24 +118,28 @@ def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Seq
     shown = np.isfinite(values)
     if column.endswith("_median") and _spans(values[shown], 4):
         _logarithmic(ax.yaxis)
+    top = 0.95  # where the next method's infinite medians are marked
     for index, method in enumerate(methods):
         kept = np.flatnonzero(summary["method"] == method)
         if not kept.size:
             continue
         kept = kept[np.argsort(places[kept])]
-        at, style = places[kept], {**stroke(index), "marker": _MARKERS[index % len(_MARKERS)]}
-        heights, color = np.where(shown, values, np.nan)[kept], style["color"]
+        at = _nudged(ax, places, 0.008 * (index - (len(methods) - 1) / 2))[kept]
+        heights, color = np.where(shown, values, np.nan)[kept], _COLORS[index % len(_COLORS)]
+        style = {**stroke(index), "color": color, "marker": _MARKERS[index % len(_MARKERS)]}
         ax.plot(at, heights, gid=method, markersize=4, linewidth=1.3, **style)
-        ends = [np.where(np.isfinite(end[kept]), end[kept], heights) for end in (low, high)]
-        ax.vlines(at, *ends, color=color, linewidth=1)
+        feet, heads = (np.where(np.isfinite(end[kept]), end[kept], heights) for end in (low, high))
+        ax.vlines(at, feet, heads, color=color, linewidth=1)
         ax.fill_between(at, lower[kept], upper[kept], color=color, alpha=0.15, linewidth=0)
         for place in at[values[kept] == np.inf]:
-            top = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "top"}
-            ax.text(place, 1 - 0.045 * _marks_at(ax, place), "∞", color=color, **top)
+            ax.text(place, top, "∞", color=color, ha="center", transform=ax.get_xaxis_transform())
+        if (values[kept] == np.inf).any():
+            top -= 0.045
+            ax.margins(y=1.1 - top)
     if column == "coverage" and "alpha" in summary.attrs:
         level = 1 - summary.attrs["alpha"]
         ax.axhline(level, color="0.45", linewidth=1, zorder=1.9, gid=f"Nominal {level:g}")
-    if x in ("n", "N") and f"{measure}_rate" in summary:
+    if x in ("n", "N"):
         _state_rates(ax, summary, measure, "right")
     ax.set(xlabel=plain(x), ylabel=plain(_title(measure, column)))
 
@@ -154,6 +160,13 @@ def _horizontal(ax: "Axes", values: "pd.Series") -> Array:
     return places
 
 
+def _nudged(ax: "Axes", places: Array, share: float) -> Array:
+    """Move sideways by a share of the axis, so that error bars do not hide each other."""
+    if ax.get_xscale() == "log":
+        return places * (places.max() / places.min()) ** share
+    return places + share * np.ptp(places)
+
+
 def _spans(values: Array, ratio: float) -> bool:
     return values.size > 0 and values.max() >= ratio * values.min() > 0
 
@@ -167,15 +180,12 @@ def _logarithmic(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _marks_at(ax: "Axes", place: float) -> int:
-    return sum(text.get_position()[0] == place for text in ax.texts)
-
-
 def _state_rates(ax: "Axes", summary: "pd.DataFrame", measure: str, side: str) -> None:
     """Print each method's fitted rate in N, in its colour, in an upper corner."""
     colors = {line.get_gid(): line.get_color() for line in ax.lines}
-    fitted = summary.drop_duplicates("method").set_index("method")[f"{measure}_rate"].dropna()
-    corner = {"x": 0.03 if side == "left" else 0.97, "ha": side, "transform": ax.transAxes}
+    fitted = summary.set_index("method").get(f"{measure}_rate", {})
+    fitted = {method: rate for method, rate in fitted.items() if np.isfinite(rate)}
+    corner: Any = {"x": 0.03 if side == "left" else 0.97, "ha": side, "transform": ax.transAxes}
     for line, (method, rate) in enumerate(fitted.items()):
         ax.text(y=0.93 - 0.075 * line, s=f"$N^{{{rate:.2f}}}$", color=colors[method], **corner)
 
@@ -186,4 +196,4 @@ def _title(measure: str, column: str) -> str:
     if column != measure:
         return f"Median {measure}" if column.endswith("_median") else f"Share {measure}"
     stem, _, share = measure.rpartition("_")
-    return f"{_SHARES[share]}: {stem}"
+    return f"Share {share} ({stem})"

@@ -64,7 +64,7 @@ def seconds(region: Set | Interval, started: float) -> float:
 
 
 NAMED: dict[str, Callable[..., Any]] = {
-    function.__name__: function  # type: ignore[misc]
+    function.__name__: function
     for function in (covers, width, diameter, effective_width, hausdorff, seconds)
 }
 

@@ -1,7 +1,7 @@
 """Replications spread over processes or a Dask cluster, in batches of about a quarter second."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from typing import Any
@@ -39,7 +39,7 @@ def pool(n_jobs: int, client: Any, scheduler: str | None) -> Iterator[Any]:
 
 def replicate(
     plan: Plan, points: Mapping[str, Point], wanted: Mapping[str, Sequence[int]], runner: Any
-) -> Iterator[list[Row]]:
+) -> Generator[list[Row], None, None]:
     """Yield the rows of the wanted replications of each point, in whatever order they finish."""
     if runner is None:
         with _one_thread():

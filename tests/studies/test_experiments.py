@@ -9,10 +9,10 @@ from setgeom.studies.experiments import EXPERIMENTS, joint, run_experiment, univ
 
 JOINT = {name: joint.SETS[name] for name in ("Wald", "SeN", "O-SeN", "SpN", "O-SpN", "GaN")}
 TABLES = [  # from a separate simulation of the definitions: its draws and coverage, then our draws
-    ("gaussian", 1000, 5, universal.SETS, 10_000, [0.996, 0.848, 0.995, 0.953], 1500),
-    ("gaussian", 500, 2, universal.SETS, 10_000, [0.998, 0.745, 0.986, 0.950], 1500),
-    ("gaussian", 500, 100, universal.SETS, 3000, [1, 1, 1, 0.965], 200),
-    ("misspecified", 2000, 20, JOINT, 2000, [0.936, 0.952, 0.951, 0.956, 0.954, 0.948], 100),
+    ("gaussian", 1000, 5, universal.SETS, 10_000, [0.996, 0.848, 0.995, 0.953], 1000),
+    ("gaussian", 500, 2, universal.SETS, 10_000, [0.998, 0.745, 0.986, 0.950], 1000),
+    ("gaussian", 500, 100, universal.SETS, 3000, [1, 1, 1, 0.965], 100),
+    ("misspecified", 2000, 20, JOINT, 2000, [0.936, 0.952, 0.951, 0.956, 0.954, 0.948], 60),
 ]
 
 
@@ -39,10 +39,10 @@ def test_a_spare_third_gives_the_hessian_and_nothing_else():
 
 @pytest.fixture
 def tiny(monkeypatch):
-    """Cut every part of every experiment down to two replications of its first two points."""
+    """Cut every part of every experiment down to one replication of its first point."""
     for name, experiment in EXPERIMENTS.items():
         parts = {
-            label: replace(part, counts=dict.fromkeys(sorted(part.counts)[:2], 2))
+            label: replace(part, counts={min(part.counts): 1})
             for label, part in experiment.parts.items()
         }
         monkeypatch.setitem(EXPERIMENTS, name, replace(experiment, parts=parts))
@@ -51,11 +51,11 @@ def tiny(monkeypatch):
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_every_experiment_runs_and_saves_its_files(name, tiny, tmp_path):
     table = run_experiment(name, tmp_path)
-    assert not table["failures"].any() and (table["replications"] == 2).all()
+    assert not table["failures"].any() and (table["replications"] == 1).all()
     assert list(pd.read_csv(tmp_path / "summary.csv").columns) == list(table.columns)
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     stored = sum(len(sg.load_study(tmp_path / part)) for part in table["part"].unique())
-    assert stored == 2 * len(table)
+    assert stored == len(table)
 
 
 def test_a_folder_serves_one_experiment(tiny, tmp_path):

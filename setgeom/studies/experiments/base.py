@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from setgeom.studies import designs
+from setgeom.studies import designs, figures
 from setgeom.studies.runner import study
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+Methods: TypeAlias = Mapping[str, Callable[..., Any]]
 
 GAMMA = "log d / log N"
 
@@ -25,7 +27,7 @@ class Part:
 
     designs: Sequence[str]
     counts: Mapping[tuple[int, int], int]
-    methods: Mapping[str, Callable[..., Any]]
+    methods: Methods
     measures: Any = ("covers",)
     contrast: Any = None
     pilot: float = 0.5
@@ -67,3 +69,17 @@ def at_size(n: int, counts: Mapping[int, int]) -> dict[tuple[int, int], int]:
 
 def with_gamma(summary: "pd.DataFrame") -> "pd.DataFrame":
     return summary.assign(**{GAMMA: np.log(summary["d"]) / np.log(summary["n"])})
+
+
+def draw_rates(summary: "pd.DataFrame", measure: str, x: str, power: float) -> "Figure":
+    """A measure against (d/N) ** power: a panel for each of four methods, and a line for each d."""
+    summary = summary.assign(**{x: (summary["d"] / summary["n"]) ** power})
+    figure, axes = figures.panels(2, 2, sharey=True)
+    dims = [f"d = {d}" for d in summary["d"].unique()]
+    tables = summary.groupby(["design", "method"], sort=False)
+    for ax, ((design, method), table) in zip(axes.flat, tables, strict=True):
+        lines = table.assign(method="d = " + table["d"].astype(str))
+        figures.draw(ax, lines, measure, x, dims)
+        figures.power_law(ax, lines, measure, x)
+        ax.set_title(f"{method}, {design}")
+    return figures.with_legend(figure)

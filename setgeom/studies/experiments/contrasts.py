@@ -9,7 +9,15 @@ from setgeom.measures.hausdorff import hausdorff
 from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.studies import designs, figures
-from setgeom.studies.experiments.base import GAMMA, Experiment, Part, at_size, with_gamma
+from setgeom.studies.experiments.base import (
+    GAMMA,
+    Experiment,
+    Methods,
+    Part,
+    at_size,
+    draw_rates,
+    with_gamma,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,22 +57,21 @@ def _draw_comparison(summary: "pd.DataFrame") -> "Figure":
     return figures.with_legend(figure)
 
 
+def _comparison(contrast: str, methods: Methods, counts: dict[int, int], quick_dim: int) -> Part:
+    names, vector = ("gaussian", "misspecified", "biased"), getattr(designs, contrast)
+    return Part(names, at_size(2000, counts), methods, _MEASURES, vector, quick_dim=quick_dim)
+
+
+_MANY = {3: 1000, 9: 1000, 20: 600, 44: 500, 95: 400, 204: 400, 437: 100}
+_FEW = {3: 60, 9: 30, 20: 10, 44: 10}
+
 COMPARISON = Experiment(
     "Coverage and width of the intervals for a contrast as d grows (Figure 3)",
     {
-        name + ending: Part(
-            ("gaussian", "misspecified", "biased"),
-            at_size(2000, counts),
-            methods,
-            _MEASURES,
-            getattr(designs, name),
-            quick_dim=quick_dim,
-        )
-        for name in _CONTRASTS
-        for ending, methods, counts, quick_dim in [
-            ("", _OURS, {3: 500, 9: 500, 20: 400, 44: 300, 95: 200, 204: 100, 437: 40}, 95),
-            ("-in-sen", _PAPER, {3: 60, 9: 40, 20: 12, 44: 6, 95: 6}, 9),
-        ]
+        "first": _comparison("first", _OURS, _MANY, 204),
+        "first-in-sen": _comparison("first", _PAPER, _FEW, 9),
+        "diagonal": _comparison("diagonal", _OURS, {d: k // 3 for d, k in _MANY.items()}, 204),
+        "diagonal-in-sen": _comparison("diagonal", _PAPER, _FEW, 9),
     },
     _draw_comparison,
 )
@@ -76,34 +83,18 @@ def overshoot(found: Interval, fit: Fit, contrast: Array, alpha: float) -> Brack
     return hausdorff(found, wald, directed=True)
 
 
-_RATIO = "d/N"
-_CLOSE = _slabs(["sen", "spn"], ["ellipsoid", "sen"])
-
-
-def _draw_distances(summary: "pd.DataFrame") -> "Figure":
-    summary = summary.assign(**{_RATIO: summary["d"] / summary["n"]})
-    dims = summary.groupby("d")
-    figure, axes = figures.panels(1, len(dims))
-    for ax, (d, table) in zip(axes.flat, dims, strict=True):
-        figures.draw(ax, table, "overshoot", _RATIO, list(_CLOSE))
-        figures.power_law(ax, table, "overshoot", _RATIO)
-        ax.set(title=f"misspecified, d = {d}", ylabel="Median distance to Wald")
-    return figures.with_legend(figure)
-
-
 HAUSDORFF = Experiment(
     "Hausdorff distance from the intervals to Wald's, against d/N (Theorem 10)",
     {
         "distance": Part(
             ["misspecified"],
-            {(ratio * d, d): 40 for d in (3, 6, 12) for ratio in (200, 600, 2000, 6000)},
-            _CLOSE,
-            [overshoot],
+            {(ratio * d, d): 60 for d in (3, 6, 12) for ratio in (200, 600, 2000, 6000)},
+            _slabs(["sen", "spn"], ["ellipsoid", "sen"]),
+            {"distance": overshoot},
             designs.first,
-            quick_dim=12,
         )
     },
-    _draw_distances,
+    partial(draw_rates, measure="distance", x="d/N", power=1),
 )
 
 _BOUNDED = _WALD | _slabs(["sen"], list(_SETS))
@@ -123,7 +114,7 @@ BOUNDING = Experiment(
     {
         "intervals": Part(
             ("misspecified", "skewed", "heavy_tailed"),
-            at_size(1000, {2: 400, 5: 300, 10: 150, 20: 60, 40: 60}),
+            at_size(1000, {2: 600, 5: 400, 10: 200, 20: 100, 40: 100}),
             _BOUNDED,
             _MEASURES,
             designs.first,

@@ -3,22 +3,29 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from setgeom.inference.gan import gan
 from setgeom.inference.normalized import sen, spn
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
+from setgeom.measures.volume import effective_width
 from setgeom.models.base import Fit
 from setgeom.sets.base import Set
 from setgeom.studies import figures
-from setgeom.studies.experiments.base import GAMMA, Experiment, Part, at_size, with_gamma
+from setgeom.studies.experiments.base import (
+    GAMMA,
+    Experiment,
+    Methods,
+    Part,
+    at_size,
+    draw_rates,
+    with_gamma,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-SETS = {
+SETS: Methods = {
     "Wald": wald,
     "Bias-corrected Wald": partial(wald, correction="bias"),
     "Jackknife Wald": partial(wald, correction="jackknife"),
@@ -61,48 +68,40 @@ COMPARISON = Experiment(
     {
         "coverage": Part(
             _DESIGNS,
-            at_size(2000, {3: 2000, 9: 1000, 20: 1000, 44: 600, 95: 400, 204: 250, 437: 100}),
+            at_size(2000, {3: 1500, 9: 1000, 20: 1000, 44: 500, 95: 300, 204: 250, 437: 60}),
             SETS,
             quick_dim=204,
         ),
         "width": Part(
             _DESIGNS,
-            at_size(2000, {3: 20, 9: 12, 20: 9, 44: 6, 95: 6, 204: 6, 437: 6}),
+            at_size(2000, {3: 30, 9: 20, 20: 12, 44: 6, 95: 6, 204: 6, 437: 6}),
             _BOXED,
-            ["effective_width"],
+            {"effective_width": partial(effective_width, rtol=0.03)},
             quick_dim=20,
         ),
     },
     _draw_comparison,
 )
 
-_ROOT = "√(d/N)"
-_RATES = {"gaussian": {"O-SeN": sen, "O-SpN": spn, "GaN": gan}, "logistic": {"O-SpN": spn}}
-
-
-def _draw_diameters(summary: "pd.DataFrame") -> "Figure":
-    summary = summary.assign(**{_ROOT: np.sqrt(summary["d"] / summary["n"])})
-    methods, dims = list(_RATES["gaussian"]), summary["d"].unique()
-    figure, axes = figures.panels(2, len(dims))
-    for row, (design, table) in zip(axes, summary.groupby("design"), strict=True):
-        for ax, (d, part) in zip(row, table.groupby("d"), strict=False):
-            figures.draw(ax, part, "diameter", _ROOT, methods)
-            figures.power_law(ax, part, "diameter", _ROOT)
-            ax.set_title(f"{design}, d = {d}")
-    return figures.with_legend(figure)
-
+_DIAMETER = {"diameter": partial(diameter, rtol=1e-2, max_nodes=0)}
+_RATIOS = (100, 300, 1000, 3000)
 
 DIAMETER = Experiment(
     "Diameter against √(d/N), for linear and logistic regression (Theorems 8 and 13)",
     {
-        design: Part(
-            [design],
-            {(ratio * d, d): 12 for d in (2, 5, 10) for ratio in (100, 300, 1000, 3000)},
-            methods,
-            {"diameter": partial(diameter, rtol=1e-2, max_nodes=0)},
-            quick_dim=5,
-        )
-        for design, methods in _RATES.items()
+        "linear": Part(
+            ["gaussian"],
+            {(ratio * d, d): 40 for d in (2, 5, 10, 20) for ratio in _RATIOS},
+            {name: SETS[name] for name in ("O-SeN", "O-SpN", "GaN")},
+            _DIAMETER,
+        ),
+        "logistic": Part(
+            ["logistic"],
+            {(ratio * d, d): 6 for d in (2, 5, 10) for ratio in _RATIOS},
+            {"O-SpN": spn},
+            _DIAMETER,
+            quick_dim=2,
+        ),
     },
-    _draw_diameters,
+    partial(draw_rates, measure="diameter", x="√(d/N)", power=0.5),
 )

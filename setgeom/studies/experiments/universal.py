@@ -11,13 +11,13 @@ from setgeom.models.linear import Linear
 from setgeom.plotting.style import PALETTE
 from setgeom.sets.base import Set
 from setgeom.studies import figures, theory
-from setgeom.studies.experiments.base import Experiment, Part, at_size
+from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-SETS = {
+SETS: Methods = {
     "Universal, σ = 1": partial(universal, sigma=1.0),
     "Universal, σ = 0.1": partial(universal, sigma=0.1),
     "Studentized": studentized,
@@ -34,10 +34,11 @@ def _coverage(description: str, design: str, variance: float) -> Experiment:
 
 def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
     figure, axes = figures.panels(2, 2)
-    views = {"n": ("d", 5), "d": ("n", 500)}
-    for column, (x, (fixed, value)) in zip(axes.T, views.items(), strict=True):
+    summary = summary.rename(columns={"n": "N"})
+    views = {"N": ("d", 5, 10, 5000), "d": ("N", 500, 2, 250)}
+    for column, (x, (fixed, value, *ends)) in zip(axes.T, views.items(), strict=True):
         part = summary[summary[fixed] == value]
-        places = np.geomspace(part[x].min(), part[x].max(), 60)
+        places = np.geomspace(ends[0], ends[1], 60)
         dims = places if x == "d" else value
         limits = [
             theory.universal_coverage(dims, ratio=variance),
@@ -51,11 +52,11 @@ def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
             floor = theory.universal_floor(ratio=variance)
             figures.guide(ax, places, floor, "Floor of Corollary 1.2, σ = 1", linestyle="-.")
         column[0].set_title(f"{fixed} = {value}")
-        column[1].set(ylim=(0.935, 1.003), ylabel="Coverage, enlarged")
+        column[1].set(ylim=(0.925, 1.003), ylabel="Coverage, enlarged")
     return figures.with_legend(figure)
 
 
-_LIMIT = "Limits of Theorem 1 and Remark 2"
+_LIMIT = "Pale: limits of Theorem 1 and Remark 2"
 
 
 def corrected_from(fit: Fit, alpha: float, hessian: str) -> Set:
@@ -76,11 +77,9 @@ _HESSIANS = {
 
 
 def _draw_hessians(summary: "pd.DataFrame") -> "Figure":
-    figure, axes = figures.panels(1, 2, sharey=False)
-    for ax in axes.flat:
-        figures.draw(ax, summary, "covers", "d", list(_HESSIANS))
-    axes[0, 1].set(ylim=(0.8, 1.005), ylabel="Coverage, enlarged")
-    figure.suptitle("The bias-corrected set, on three parts of 250 rows")
+    figure, ((ax,),) = figures.panels(1, 1)
+    figures.draw(ax, summary, "covers", "d", list(_HESSIANS))
+    ax.set_title("The bias-corrected set, on three parts of 250 rows")
     return figures.with_legend(figure)
 
 
