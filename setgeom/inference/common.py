@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, check_choice, check_share
 from setgeom.errors import InputError
-from setgeom.models.base import Fit, Linearization
+from setgeom.models.base import Fit
 from setgeom.models.iv import IV
 from setgeom.models.regression import as_matrix
 from setgeom.solvers.frame import Frame
@@ -75,14 +75,14 @@ def rescaled(frame: Frame, scale: float) -> Frame:
     return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale, natural=True)
 
 
-def score_frame(solution: Linearization, scores: Array, radius: float) -> Frame:
-    """The frame whose unit ball is a sandwich ellipsoid, given the scores along `solution.dual`.
+def score_frame(scores: Array, radius: float) -> Frame:
+    """The frame whose unit ball is a sandwich ellipsoid, given the scores along a solution's `dual`.
 
-    That ball has the shape radius² Σ score score' / n², in the coordinates of `solution`.
+    That ball has the shape radius² Σ score score' / n², in the coordinates of that solution.
     """
     factors, scale = whiten(scores), radius / len(scores)
     rank = scores.shape[1]
-    inner = Frame(
+    return Frame(
         np.zeros(rank),
         factors.inverse.T * scale,
         factors.basis.T / scale,
@@ -90,4 +90,3 @@ def score_frame(solution: Linearization, scores: Array, radius: float) -> Frame:
         factors.null.T,
         noise=factors.noise,
     )
-    return solution.frame.within(inner)

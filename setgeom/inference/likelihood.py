@@ -20,7 +20,7 @@ from setgeom.sets.leastsquares import LossEllipsoid
 from setgeom.sets.radial import Quartic
 from setgeom.solvers.losses import Losses
 
-_LARGEST_EXPONENT = 500
+_LARGEST_EXPONENT = 200
 _BOUNDLESS = (
     "the pilot half is fitted so closely that the set outgrows floating point and is taken as "
     "the whole space; give sigma, or more rows"
@@ -36,7 +36,7 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     alpha = _check(fit, alpha, "the universal set")
     _require_independent_rows(fit, "the universal set")
     model, threshold = fit.evaluation, -math.log(alpha)
-    if isinstance(model, GLM | Likelihood):
+    if not isinstance(model, Linear):
         if sigma is not None:
             raise InputError(
                 f"sigma belongs to linear regression; a {type(model).__name__} has none"
@@ -87,7 +87,7 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     _require_independent_rows(fit, "the likelihood-ratio set")
     frame, rows = fit.model.solution.frame, fit.model.units.rows
     limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
-    if isinstance(fit.model, GLM | Likelihood):
+    if not isinstance(fit.model, Linear):
         return LossLevel(fit.model, limit / 2).labelled("Likelihood ratio", alpha)
     if rows <= frame.rank:
         raise InputError(
@@ -102,7 +102,7 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
 
 def _check(fit: Fit, alpha: float, what: str, split: bool = True) -> float:
     alpha = common.check(fit, alpha)
-    if not isinstance(fit.model, Linear | GLM | Likelihood):
+    if not isinstance(fit.model, (Linear, GLM, Likelihood)):
         raise InputError(
             f"{what} needs a likelihood, which {type(fit.model).__name__} does not have; "
             "use a set built on moments, such as sen"
@@ -164,7 +164,7 @@ def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
 def _statistic(fit: Fit, limit: float, hessian: str | Array | None) -> Set:
     """The studentized set, or with a `hessian` the bias-corrected one."""
     model = fit.evaluation
-    if not isinstance(model, GLM | Likelihood):
+    if isinstance(model, Linear):
         penalty = 0.0 if hessian is None else _penalty(fit, hessian)
         return Quartic(_evaluation_losses(fit), limit, penalty, fit.names)
     if isinstance(hessian, str):

@@ -9,6 +9,7 @@ from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference.common import rescaled
 from setgeom.inference.statistic import Statistic, ball_frame, ratios, require_defined
+from setgeom.models.base import Model
 from setgeom.models.custom import Likelihood
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Set
@@ -22,7 +23,8 @@ class LossSet(Statistic):
 
     model: GLM | Likelihood
 
-    def __init__(self, model: GLM | Likelihood, reference: Array) -> None:
+    def __init__(self, model: Model, reference: Array) -> None:
+        assert isinstance(model, GLM | Likelihood)
         super().__init__(model)
         self.reference, self.baseline = reference, _losses_at(model, reference)
 
@@ -40,12 +42,10 @@ class LossSet(Statistic):
 class LossLevel(LossSet):
     """The θ whose total loss exceeds that at `pilot`, or else the least, by at most `threshold`."""
 
-    def __init__(
-        self, model: GLM | Likelihood, threshold: float, pilot: Array | None = None
-    ) -> None:
+    def __init__(self, model: Model, threshold: float, pilot: Array | None = None) -> None:
         super().__init__(model, model.solution.frame.center)
         if pilot is not None:
-            threshold += float((_losses_at(model, pilot) - self.baseline).sum())
+            threshold += float((_losses_at(self.model, pilot) - self.baseline).sum())
         self.slack = min(threshold, 1e300)
         self.scale = 2 * abs(self.slack) or 1.0
 
@@ -97,9 +97,7 @@ class LossStatistic(LossSet):
     That is the studentized set if `hessian` is None, and otherwise the bias-corrected one.
     """
 
-    def __init__(
-        self, model: GLM | Likelihood, pilot: Array, limit: float, hessian: Array | None
-    ) -> None:
+    def __init__(self, model: Model, pilot: Array, limit: float, hessian: Array | None) -> None:
         super().__init__(model, pilot)
         self.limit, self.hessian = limit, hessian
         if np.isinf(self.baseline).any():

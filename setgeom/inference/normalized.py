@@ -63,7 +63,9 @@ def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
     rank = max(solution.frame.rank, 1)
     common.require_units(fit, rank + 1, "the score ellipsoid")
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
-    frame = common.score_frame(solution, common.pilot_scores(fit, solution.dual), radius)
+    inner = common.score_frame(common.pilot_scores(fit, solution.dual), radius)
+    frame = solution.frame.within(inner)
+    fit.cache["score ellipsoid"] = frame, inner.basis, radius
     return Ellipsoid.framed(frame, fit.names).labelled(common.label(fit, "Score ellipsoid"), alpha)
 
 

@@ -4,7 +4,7 @@ Far along a ray the logistic means saturate and one Poisson row outgrows the oth
 has a limit. If that is strictly inside its bounds, so is every distant point of the ray.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ class Hunt:
     """A search for rays, which it records in `bounds`. Each of the `limits` must be negative."""
 
     model: GLM
-    limits: list[Callable[[GLM, Array, Array], float]]
+    limits: Sequence[Callable[[GLM, Array, Array], float]]
     frame: Frame
     directions: Array
     bounds: Bounds
@@ -67,7 +67,7 @@ class Hunt:
             return np.array([[f(self.model, base, ray) for f in self.limits] for base in bases])
 
         def strict(coordinates: Array) -> Array:
-            return (margins(coordinates) < _STRICT).all(axis=1)
+            return margins(coordinates).max(axis=1) < _STRICT
 
         start = np.zeros(self.frame.rank)
         with np.errstate(all="ignore"):

@@ -20,6 +20,7 @@ from setgeom.sets.parallelotope import Parallelotope
 from setgeom.solvers import grading, slab, tangent
 from setgeom.solvers.bodies import cut_ball, cut_cube
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame
 
 
 def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
@@ -110,15 +111,26 @@ def _cut_body(
         if method == "sen":
             scores = normalized.linear_scores(fit, frame, columns, limit)
             return slab.maximize(scores, cube, directions, limits)
-        change = fit.evaluation.solution.frame.transition(frame.center, frame.basis)
-        levels = np.tile(common.mean_levels(fit, columns) @ change, (2, 1))
-        width = np.tile(limit * normalized.pilot_errors(fit, columns), 2) * (1 - 1e-13)
-        low, high = -width - levels[:, -1], width - levels[:, -1]
+        normals, offset, errors = _flat_slabs(fit, columns, frame)
+        width = limit * errors * (1 - 1e-13)
+        low, high = np.tile([-width - offset, width - offset], 2)
         cut = cut_cube if cube else cut_ball
-        return Bounds.solved(directions, cut(directions, levels[:, :-1], low, high)[0])
+        return Bounds.solved(directions, cut(directions, np.tile(normals, (2, 1)), low, high)[0])
 
     bounds = frame.reach(np.vstack([contrasts, -contrasts]), solve)
     return grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
+
+
+def _flat_slabs(fit: Fit, columns: Array, frame: Frame) -> tuple[Array, Array, Array]:
+    """Each a'ψ̄ as normals @ v + offset in a frame, and its pilot standard error."""
+    solution, levels = fit.evaluation.solution, common.mean_levels(fit, columns)
+    own, root, radius = fit.cache.get("score ellipsoid", (None, None, None))
+    if frame is own and len(solution.dual) == solution.frame.rank:
+        # The score ellipsoid reaches `radius` standard errors in every combination of moments.
+        normals = levels[:, :-1] @ root
+        return normals, levels[:, -1], lengths(normals) / radius
+    levels = levels @ solution.frame.transition(frame.center, frame.basis)
+    return levels[:, :-1], levels[:, -1], normalized.pilot_errors(fit, columns)
 
 
 def _cut_curved(

@@ -62,7 +62,7 @@ def _standard_frame(fit: Fit, model: Model, correction: str | None) -> Frame:
         raise InputError(f"a sandwich needs at least 2 {model.units.noun}, not {count}")
     scores = model.scores(solution.frame.center, solution.dual)
     if correction is None:
-        return common.score_frame(solution, scores, 1.0)
+        return solution.frame.within(common.score_frame(scores, 1.0))
     leverages = _leverages(fit, model, correction)
     if correction == "bias":
         shift = -(leverages @ scores) / count
@@ -70,7 +70,7 @@ def _standard_frame(fit: Fit, model: Model, correction: str | None) -> Frame:
         scores /= (1 - leverages)[:, None]  # now n times each leave-one-out change
         shift = -(count - 1) * scores.mean(axis=0) / count
         scores = (scores - scores.mean(axis=0)) * (1 - 1 / count) ** 0.5
-    frame = common.score_frame(solution, scores, 1.0)
+    frame = solution.frame.within(common.score_frame(scores, 1.0))
     return replace(frame, center=solution.frame.outward(shift))
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, as_generator, check_choice, check_share
+from setgeom.arrays import Array, as_array, as_generator, check_choice, check_share, combine
 from setgeom.errors import FitError, InputError
 from setgeom.models.units import Units
 from setgeom.names import Names
@@ -35,7 +35,7 @@ class Linearization:
     def orient(self, contrasts: Array) -> Array:
         """The columns a = Q'ξ, for the rows ξ of `contrasts`."""
         frame = self.frame
-        columns = self.dual @ (contrasts @ frame.basis).T
+        columns = self.dual @ combine(contrasts, frame.basis).T
         if frame.free.size and len(self.dual) == len(frame.center):
             columns += frame.drift(contrasts).T  # keeps Q invertible where J is not
         return columns

@@ -24,7 +24,10 @@ def maximize_rough(region: local.Region, directions: Array) -> Bounds:
     if (rows := np.flatnonzero(directions.any(axis=1) & (bounds.lower > -np.inf))).size:
         points, aims = bounds.points[rows], directions[rows]
         steps = np.fmax.reduce(lines.scan(region.inside, points, aims), axis=1, initial=0)
-        bounds.improve(Bounds.attained(aims, points + steps[:, None] * aims), rows)
+        # A step short of the jump, so that rounding cannot carry the witness across it.
+        points = points + (steps[:, None] - 1e-9 - 100 * region.noise) * aims
+        points[~region.inside(points)] = np.nan
+        bounds.improve(Bounds.attained(aims, points), rows)
     return bounds
 
 

@@ -135,7 +135,7 @@ class _Ascent:
             return np.vstack([(level - spread) / scale, (-level - spread) / scale, 2 * point])
 
         def inside(points: Array) -> Array:
-            return (excess(points) <= 0).all(axis=1)
+            return excess(points).max(axis=1) <= 0
 
         end = local.climb(lambda v: excess(v) + self.margin, gradients, self.directions[row], start)
         ends = local.pull(inside, 0 * start, end[None])
