@@ -55,6 +55,11 @@ class RadialSet(Set):
 
         return self.polar.reach(directions, maximize)
 
+    def planes(self, point: Array) -> Array:
+        """The supporting half-space that is parallel to the outer boundary at a point."""
+        normal = self.gradients(point)[:1]
+        return np.append(-normal, self.reach(normal, Limits(1e-8)).upper)[None]
+
     @cached_property
     def _solver(self) -> pinched.Solver:
         return pinched.solver(self.form)
@@ -83,7 +88,7 @@ class Limacon(RadialSet):
         rank = frame.rank
         quadric = -np.eye(rank + 1)
         quadric[:-1, :-1] = (square + square.T) / 2
-        shape = canonical(quadric)
+        shape = canonical(quadric, whitened=True)
         axes, signs = shape.frame.basis, shape.signs
         if not (signs > 0).any():
             signs, drift = -signs, -drift
