@@ -26,7 +26,7 @@ class Reduction:
 
     For the endogenous coefficients β with coordinates v in `frame`, and w = (v, 1), regress
     y - x'β on the controls. Then `lift @ w` is θ, and `residuals @ w` is the fitted value less the
-    outcome. The excluded `instruments` are orthonormal, and so is `controls @ basis`.
+    outcome. The excluded `instruments` are orthonormal, and so are the controls, `X @ basis`.
     """
 
     model: IV
@@ -34,7 +34,6 @@ class Reduction:
     lift: Array
     residuals: Array
     instruments: Array
-    controls: Array
     basis: Array
 
     def test(self, alpha: float) -> Hotelling:
@@ -117,34 +116,37 @@ def reduction(fit: Fit) -> Reduction:
 
 
 def _reduce(model: IV) -> Reduction:
-    units, endogenous = model.units, model.endogenous
-    controls = units.scale(model.X[:, ~endogenous])
-    basis = whiten(controls).basis
-    instruments = _excluded(model, controls, basis)
-    given = units.scale(np.column_stack([model.X[:, endogenous], -model.y]))
-    rest, coefficients = residualize(given, controls, basis)
+    units, (first, endogenous) = model.units, model.first_stage
+    # In whitened instruments the controls are a small matrix, and the rest is what those add.
+    controls = model.whitening.inverse @ first[:, ~endogenous]
+    inner = whiten(controls).basis
+    added = np.linalg.qr(controls @ inner, mode="complete")[0][:, inner.shape[1] :]
+    _check_width(model, added.shape[1])
+    X, basis = units.scale(model.X), np.zeros((model.dim, inner.shape[1]))
+    basis[~endogenous] = inner
+    instruments = units.scale(model.Z @ (model.whitening.basis @ added))
+    instruments -= X @ (basis @ (basis.T @ (X.T @ instruments)))  # this mends rounding
+    given = np.column_stack([X[:, endogenous], -units.scale(model.y)])
+    rest, coefficients = residualize(given, X, basis)
     frame, exact = _frame(model, rest, instruments, lengths(given.T))
-    change = Frame.identity(np.zeros(len(frame.center))).transition(frame.center, frame.basis)
-    lift = np.empty((model.dim, frame.rank + 1))
-    lift[endogenous], lift[~endogenous] = change[:-1], -coefficients @ change
+    change = np.eye(len(frame.center) + 1, frame.rank + 1, frame.rank - len(frame.center))
+    change[:-1] = np.column_stack([frame.basis, frame.center])
+    lift = -coefficients @ change
+    lift[endogenous] = change[:-1]
     residuals = rest @ change
     residuals[:, -1] *= not exact
-    return Reduction(model, frame, lift, residuals, instruments, controls, basis)
+    return Reduction(model, frame, lift, residuals, instruments, basis)
 
 
-def _excluded(model: IV, controls: Array, basis: Array) -> Array:
-    """An orthonormal basis of what the instruments add to the controls."""
-    units, whitening = model.units, model.factors[1].basis
-    whitened = units.scale(model.Z) @ whitening
-    added = np.linalg.svd(whitened.T @ controls @ basis)[0][:, basis.shape[1] :]
-    if not added.size:
+def _check_width(model: IV, width: int) -> None:
+    units = model.units
+    if not width:
         raise InputError("the instruments add nothing to the controls, so they identify nothing")
-    if units.count <= added.shape[1]:
+    if units.count <= width:
         raise InputError(
-            f"too few {units.noun} for the Anderson–Rubin set with {added.shape[1]} excluded "
-            f"instruments: the data has {units.count} and needs at least {added.shape[1] + 1}"
+            f"too few {units.noun} for the Anderson–Rubin set with {width} excluded "
+            f"instruments: the data has {units.count} and needs at least {width + 1}"
         )
-    return residualize(whitened @ added, controls, basis)[0]
 
 
 def _frame(model: IV, rest: Array, instruments: Array, sizes: Array) -> tuple[Frame, bool]:
@@ -154,11 +156,14 @@ def _frame(model: IV, rest: Array, instruments: Array, sizes: Array) -> tuple[Fr
     chance alone would give. So it stays finite when the instruments are irrelevant.
     """
     units, width = model.units, instruments.shape[1]
-    null = model.factors[0].null[model.endogenous]
-    base = spanned(np.zeros(len(null)), np.diag(1 / nonzero(lengths(rest.T)[:-1])), null)
     chance = ((width + 3) / units.rows) ** 0.5
     metric = np.vstack([instruments.T @ rest, chance * np.linalg.qr(rest, mode="r")])
-    frame = base.within(measured(metric[:, :-1] @ base.basis, metric[:, -1]))
+    if rest.shape[1] == 2:
+        frame = measured(metric[:, :-1], metric[:, -1])
+    else:  # collinear regressors show in X, but not in the rounding that is left of them here
+        null = whiten(units.scale(model.X)).null[model.endogenous]
+        base = spanned(np.zeros(len(null)), np.diag(1 / nonzero(lengths(rest.T)[:-1])), null)
+        frame = base.within(measured(metric[:, :-1] @ base.basis, metric[:, -1]))
     point = np.append(frame.center, 1.0)
     error, size = float(lengths(rest @ point)), float(sizes @ np.abs(point))
     exact = error <= 1e-14 * size

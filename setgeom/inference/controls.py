@@ -64,12 +64,12 @@ def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
 def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> cones.Objectives:
     """The upper ends of the sandwich intervals as functions of w, then the lower ends negated."""
     model, linear = reduced.model, contrasts @ reduced.lift
-    steps = reduced.basis @ (contrasts[:, ~model.endogenous] @ reduced.basis).T
+    units, steps = model.units, reduced.basis @ (contrasts @ reduced.basis).T
     grams = [
         Scores(
-            linear[part], reduced.residuals, reduced.controls @ steps[:, part], model.units.groups
+            linear[part], reduced.residuals, units.scale(model.X @ steps[:, part]), units.groups
         ).grams
-        for part in blocks(len(contrasts), model.units.rows, budget=2**22)
+        for part in blocks(len(contrasts), units.rows, budget=2**22)
     ]
     forms = np.concatenate(grams * 2) * quantile.normal(alpha / 4) ** 2
     return cones.Objectives(np.vstack([linear, -linear]), forms)
@@ -106,15 +106,13 @@ def _over_pieces(ends: cones.Objectives, pieces: Array) -> Interval:
 
 def _completed(reduced: Reduction, contrast: Array, interval: Interval) -> Interval:
     """Extend the witnesses from β to θ, with controls at which the contrast reaches its end."""
-    controls = ~reduced.model.endogenous
-    step = np.zeros(len(contrast))
-    step[controls] = reduced.basis @ (contrast[controls] @ reduced.basis)
+    step = reduced.basis @ (contrast @ reduced.basis)
 
     def whole(beta: Array | None, end: float) -> Array | None:
         if beta is None:
             return None
         theta = reduced.lift @ homogeneous(reduced.frame.inward(beta))
-        theta[~controls] = beta
+        theta[reduced.model.endogenous] = beta
         return theta + step * (end - contrast @ theta) / nonzero(contrast @ step)
 
     low, high = map(whole, interval.witnesses, interval.inner)

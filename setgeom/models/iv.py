@@ -78,25 +78,39 @@ class IV(LinearMoments):
         return self.X, self.y, self.Z
 
     @cached_property
-    def factors(self) -> tuple[Whitening, Whitening]:
-        """The factors of X and of the instruments."""
-        return whiten(self.units.scale(self.X)), whiten(self.units.scale(self.Z))
+    def whitening(self) -> Whitening:
+        """The factors of the instruments."""
+        return whiten(self.units.scale(self.Z))
 
     @cached_property
-    def endogenous(self) -> Array:
-        """Which columns of X the instruments do not reproduce. The others are the controls."""
-        X, basis = self.units.scale(self.X), self.factors[1].basis
+    def first_stage(self) -> tuple[Array, Array]:
+        """The coefficients of X on the instruments, and which columns leave a residual."""
+        X, Z, basis = self.units.scale(self.X), self.units.scale(self.Z), self.whitening.basis
         if len(X) <= basis.shape[1]:
             raise InputError(
                 f"too few rows: {len(X)} are fitted exactly by {self.Z.shape[1]} instruments"
             )
-        rest = residualize(X, self.units.scale(self.Z), basis)[0]
-        return lengths(rest.T) > 1e-11 * lengths(X.T)
+        # Most controls are plain copies, which a fingerprint finds without a regression.
+        probe = np.sqrt(np.arange(1.0, len(X) + 1))
+        twins = np.abs(np.subtract.outer(probe @ Z, probe @ X)).argmin(axis=0)
+        coefficients = np.eye(Z.shape[1])[:, twins]
+        rest = Z @ coefficients
+        rest -= X
+        differs = probe @ np.abs(rest, out=rest) > 0
+        others = X[:, differs]
+        rest, coefficients[:, differs] = residualize(others, Z, basis)
+        differs[differs] = lengths(rest.T) > 1e-11 * lengths(others.T)
+        return coefficients, differs
+
+    @property
+    def endogenous(self) -> Array:
+        """Which columns of X the instruments do not reproduce. The others are the controls."""
+        return self.first_stage[1]
 
     @cached_property
     def solution(self) -> Linearization:
         """Factor the Jacobian by the canonical correlations of X with the instruments."""
-        regressors, instruments = self.factors
+        regressors, instruments = whiten(self.units.scale(self.X)), self.whitening
         cross = (self.Z @ instruments.basis).T @ self.units.weigh(self.X @ regressors.basis)
         left, correlations, right = np.linalg.svd(cross)
         noise, root = max(regressors.noise, instruments.noise), self.units.count**0.5

@@ -80,7 +80,10 @@ def codes(labels: Any, what: str, kept: Array) -> Array:
     labels = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
     if labels.shape != kept.shape:
         raise InputError(f"{what} needs one label for each of {len(kept)} rows, not {labels.shape}")
-    numbers = pd.factorize(labels[kept])[0]
+    try:
+        numbers = pd.factorize(labels[kept])[0]
+    except TypeError as error:
+        raise InputError(f"{what} must hold labels, such as numbers or text: {error}") from None
     if (numbers < 0).any():
         raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")
     return numbers

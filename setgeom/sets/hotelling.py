@@ -4,15 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers import cones, lines
+from setgeom.solvers import cells, cones, lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.hotelling import Hotelling
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratics import Quadratics, form_values
 
 
 class HotellingSet(Set):
@@ -57,6 +57,16 @@ class HotellingSet(Set):
             return self.system
         inward = ball.transition(np.zeros(ball.rank), np.eye(ball.rank))
         return Quadratics.ball(ball.rank).substitute(inward)
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        """Members have G - ss' ⪰ 0, whose eigenvalues move no further than its entries (Weyl)."""
+        sums, (size, width) = self.test.sums, self.test.sums.shape
+        margins = self.test.grams - np.einsum("ai,bj->abij", sums, sums)
+        forms = (margins + margins.swapaxes(0, 1)).reshape(size, size, -1).T / 2
+        inner = self.frame.inward(centers)
+        values = form_values(forms, homogeneous(inner)).reshape(-1, width, width)
+        moves = lengths(cells.swing(forms, inner, self.frame.inverse @ axes))
+        return cells.verdict(-np.linalg.eigvalsh(values)[:, :1], moves[:, None])
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         def solve(inner: Array) -> Bounds:

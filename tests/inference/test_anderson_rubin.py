@@ -115,6 +115,19 @@ def test_several_regressors_are_proved(m, k, kind):
     assert found.status == "exact" and found.low == pytest.approx(-best, abs=1e-6)
 
 
+def test_measures_work_on_the_set():
+    fit = sg.IV(*instrumented(m=2, k=2, seed=1)).fit()
+    region, inner = sg.anderson_rubin(fit), sg.anderson_rubin(fit, 0.5)
+    corners = np.array(sg.polygon(region).exterior.coords)
+    assert corners[:, 0].max() == pytest.approx(region.support("x0").value, abs=1e-4)
+    centers = fit.estimate[:2] + np.random.default_rng(0).uniform(-0.3, 0.3, (200, 2))
+    sides = region.sides(centers, 0.01 * np.eye(2))
+    assert set(sides) == {-1, 0, 1}
+    for corner in [0.01, 0.01], [-0.01, 0.01], [0.01, -0.01], [-0.01, -0.01]:
+        assert (region.contains(centers + corner) == (sides > 0))[sides != 0].all()
+    assert region.contains(sg.project(inner, "x1").witnesses).all()
+
+
 def test_a_work_limit_leaves_true_bounds():
     fit = sg.IV(*instrumented(m=3, k=3, seed=1)).fit()
     full, cut = sg.interval(fit, "x0"), sg.interval(fit, "x0", max_nodes=0)

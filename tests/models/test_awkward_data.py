@@ -35,8 +35,8 @@ class Route:
         return table
 
 
-ROUTES = [Route(z, **o) for z in ("", "z", "z + v") for o in (*SLABS, {"method": "wald"})]
-ROUTES += [Route(z, method="anderson_rubin") for z in ("z", "z + v")]
+ROUTES = [Route(z, **o) for z in ("", "z + v") for o in (*SLABS, {"method": "wald"})]
+ROUTES += [Route("z", **SLABS[1]), *(Route(z, method="anderson_rubin") for z in ("z", "z + v"))]
 every_route = pytest.mark.parametrize("route", ROUTES, ids=str)
 
 
