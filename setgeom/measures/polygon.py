@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, check_share, lengths, unit
+from setgeom.arrays import Array, as_array, check_share, lengths, nonzero, unit
 from setgeom.errors import InputError, UndecidableError
 from setgeom.measures.survey import Survey, enlarged, parallelogram
 from setgeom.sets.base import Set
@@ -192,8 +192,11 @@ def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
         return s.inside(domain.outward(points))
 
     def exact(x: Array) -> Array:
-        starts = domain.center + x[:, None] * domain.basis[:, 0]
-        return s.crossings(starts, np.broadcast_to(domain.basis[:, 1], starts.shape))
+        starts, step = domain.center + x[:, None] * domain.basis[:, 0], domain.basis[:, 1]
+        # Roots lose digits far from the set, so each line starts where it passes nearest.
+        pace = s.frame.inverse @ step
+        shift = (s.frame.inward(starts) @ pace / -nonzero(pace @ pace)).clip(-1, 1)[:, None]
+        return shift + s.crossings(starts + shift * step, np.broadcast_to(step, starts.shape))
 
     def sampled(x: Array) -> Array:
         return sampled_crossings(partial(_excess, s, domain), x, grid, finest / 100)

@@ -120,8 +120,9 @@ def _bars(
     }.items():
         if chosen.any():
             ax.plot(shown[chosen], heights[chosen], marker, color=color, ms=5, clip_on=False)
-    beside = {"transform": ax.get_yaxis_transform(), "va": "center_baseline", "size": "small"}
+    beside = ax.get_yaxis_transform()
     for row, found in enumerate(intervals):
-        ax.text(1.03, row + 1.15 * shift, typeset(found), color=color, **beside)
+        text, height = typeset(found), row + 1.15 * shift
+        ax.text(1.03, height, text, color=color, size="small", va="center", transform=beside)
     width = 2.4 if shift < 0 else 1.2
-    return ax.hlines(rows + shift, *shown.T, color, linewidth=width, label=label)
+    return ax.hlines(rows + shift, shown[:, 0], shown[:, 1], color, linewidth=width, label=label)

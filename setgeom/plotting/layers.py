@@ -48,14 +48,6 @@ class Layer:
         words += ["projection"] * (region.dim > 2 or lossy) + ["slice"] * _is_slice(region)
         return " of ".join(words) or "set"
 
-    @property
-    def landmarks(self) -> Array:
-        """Points that a picture of the set should take in."""
-        if self.whole is not None:
-            return np.reshape([] if self.whole.is_empty else self.whole.bounds, (-1, 2))
-        frame = self.plane.frame
-        return frame.center + np.outer([-3, 3], lengths(frame.basis) * frame.natural)
-
     def draw(self, ax: "Axes", window: Array, index: int, opacity: float) -> "Line2D":
         """Draw the part in the window, and return the outline, which stands for it in a legend."""
         import shapely
@@ -91,6 +83,22 @@ class Layer:
         elif not shapely.box(*window).covers(self.whole):
             remarks.append("clipped")
         return plain(f"{self.label} ({', '.join(remarks)})" if remarks else self.label)
+
+
+def landmarks(layers: Sequence[Layer]) -> Array:
+    """Points that a picture should take in, with NaN for a coordinate that could be anything."""
+    points = []
+    # A half-plane has no size of its own, and must not dwarf a set that has.
+    unsized = all(layer.whole is None for layer in layers)
+    for layer in layers:
+        frame = layer.plane.frame
+        if layer.whole is not None:
+            points.append(np.reshape(layer.whole.bounds, (2, 2)))
+        else:
+            spread = np.outer([-3, 3], lengths(frame.basis)) * (frame.natural or unsized)
+            matters = np.vstack([frame.inverse, frame.normals]).any(axis=0)
+            points.append(np.where(matters, frame.center + spread, np.nan))
+    return np.vstack(points)
 
 
 def _is_slice(s: Set) -> bool:

@@ -15,7 +15,7 @@ from setgeom.errors import InputError, SetgeomError
 from setgeom.measures.diameter import diameter as measure_diameter
 from setgeom.measures.polygon import check_window
 from setgeom.measures.project import project, ranges
-from setgeom.plotting.layers import LIMITS, Layer
+from setgeom.plotting.layers import LIMITS, Layer, landmarks
 from setgeom.plotting.style import plain, stroke, typeset
 from setgeom.sets.base import Set
 
@@ -53,7 +53,7 @@ def plot(
     layers = [Layer(label, region, pair) for label, region in sets]
     marks = _marks(estimate, truth, points, names, dim, pair)
     window = check_window(window)
-    spots = [*(layer.landmarks for layer in layers), *marks.values()]
+    spots = [landmarks(layers), *marks.values()]
     if window is None:
         if ax is not None and ax.has_data():
             spots.append(ax.viewLim.get_points())
@@ -79,8 +79,10 @@ def plot(
         for ends, marker, text in found:
             handles += ax.plot(*ends.T, marker, label=plain(text), **style)
     _name_axes(ax, names or naming.default_names(dim), pair)
-    place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "frameon": False} if own else {}
-    legend = ax.legend(handles=handles, fontsize="small", handlelength=2.6, **place)
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)} if own else {}
+    legend = ax.legend(
+        handles=handles, fontsize="small", handlelength=2.6, frameon=not own, **place
+    )
     if own:  # the legend gets room of its own, however long its entries are
         figure: Any = ax.figure
         figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
@@ -114,7 +116,7 @@ def plot_pairs(
     spots = [[point[:, axis] for point in marks.values()] for axis in range(count)]
     for pair, layers in panels.items():
         for side, axis in enumerate(pair):
-            spots[axis] += [layer.landmarks[:, side] for layer in layers]
+            spots[axis].append(landmarks(layers)[:, side])
     spans = np.array([_span(np.concatenate(values)) for values in spots])
 
     size = 2.4 + 1.5 * count
@@ -197,6 +199,7 @@ def _marks(
 
 def _span(values: Array) -> tuple[float, float]:
     """Axis limits that take in the values, with a margin."""
+    values = values[~np.isnan(values)]
     low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
     margin = 0.06 * (high - low) if high - low > 1e-13 * abs(high) else abs(high) / 10 or 1
     return low - margin, high + margin
@@ -230,7 +233,7 @@ def _panel(
         outlines.append(layer.draw(ax, window, index, 0.06 + 0.16 / len(layers) ** 2))
         outlines[-1].set_label(layer.caption(window, stated))
     ax.set(xlim=window[::2], ylim=window[1::2])
-    ax.locator_params(nbins=5)
+    ax.locator_params(nbins=6)
     return outlines
 
 
@@ -257,7 +260,9 @@ def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array,
         extent = project(region, vector)
         ends = [end for end in extent.witnesses if end is not None]
         wanted.append((ends, "s", f"{text} on {layer.label}: {typeset(extent)}"))
-    return [(np.array(ends)[:, layer.coords], *rest) for ends, *rest in wanted if len(ends)]
+    return [
+        (np.array(ends)[:, layer.coords], form, text) for ends, form, text in wanted if len(ends)
+    ]
 
 
 def _diagonal(ax: "Axes", pieces: list[Any], span: Array) -> None:

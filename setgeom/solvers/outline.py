@@ -70,7 +70,7 @@ def _next_directions(asked: Array, points: Array, escapes: Array, allowed: float
     sine = np.maximum(np.vecdot(turned, onward), 1e-7)
     side = np.vecdot(onward, base) / sine
     corners = np.stack([points, ahead, points + side[:, None] * turned])
-    hidden = ((corners > 1).all(axis=0) | (corners < -1).all(axis=0)).any(axis=1)
+    hidden = ((corners.min(axis=0) > 1) | (corners.max(axis=0) < -1)).any(axis=1)
     triangles = np.maximum(-side * np.vecdot(asked, base) / 2, 0)
     roots = np.cbrt(np.where(hidden | escapes | next_escapes, 0, triangles.clip(max=4)))
     large = (0.7 * roots**2 * roots.sum() > allowed) & (sine > 1e-7) & (lengths(base) > 1e-9)

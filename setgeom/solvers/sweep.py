@@ -16,6 +16,9 @@ from setgeom.arrays import Array, nonzero
 _CORNER = 0.15
 """The turn, in radians, above which a vertex may hide a corner."""
 
+_NOISE = 200
+"""So many changes in the number of chords are noise, which closer lines would only multiply."""
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -68,7 +71,9 @@ class Sweep:
         allowed = 0.1 * rtol * np.trapezoid(heights, x)
         # The fewest lines that meet the allowance leave the same error in every slab.
         parts = np.ceil(0.9 * roots * np.sqrt(roots.sum() / nonzero(allowed)))
-        parts[changes | (_beside(np.diff(np.arctan(slopes), axis=0)) > _CORNER)] = self.fan
+        sharp = changes | (_beside(np.diff(np.arctan(slopes), axis=0)) > _CORNER)
+        if changes.sum() < _NOISE:
+            parts[sharp] = self.fan
         extra = np.where(width > self.finest, parts.clip(1, self.fan) - 1, 0).astype(int)
         widest = np.argsort(-width)
         extra[widest[np.cumsum(extra[widest]) > self.max_lines - len(x)]] = 0

@@ -1,0 +1,27 @@
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+
+@pytest.fixture(autouse=True)
+def settings_are_left_alone():
+    before = dict(matplotlib.rcParams)
+    yield
+    pyplot.close("all")
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.fixture
+def printed():
+    """The strings that a figure prints. Mathematics would come out glyph by glyph."""
+
+    def strings(figure):
+        svg = io.StringIO()
+        with matplotlib.rc_context({"svg.fonttype": "none"}):
+            figure.savefig(svg, format="svg")
+        return [node.text for node in ElementTree.fromstring(svg.getvalue()).findall(".//{*}text")]
+
+    return strings

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import setgeom as sg
+from tests.samples import design1
+
+INF = np.inf
+
+
+def table(**rows):
+    columns = ["estimate", "low", "high", "wald_low", "wald_high"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+
+
+def bars(figure):
+    """The two ends of each honest bar."""
+    (lines,) = (c for c in figure.axes[0].collections if c.get_label() == "Honest")
+    return np.array(lines.get_segments())[..., 0]
+
+
+def test_a_real_table_with_odd_names(printed):
+    names = ["$a$", "_b<c>"]
+    found = sg.intervals(sg.Linear(*design1(200, 2), names=names).fit())
+    figure = sg.plot_intervals(found)
+    assert {*names, found.attrs["title"]} <= set(printed(figure))
+    assert bars(figure) == pytest.approx(found[["low", "high"]].to_numpy())
+
+
+def test_infinite_ends_gaps_and_empty_intervals(printed):
+    rows = table(gap=[0, -INF, INF, -1, 1], none=[0, INF, -INF, -1, 1], point=[1, 1, 1, 1, 1])
+    rows.attrs["pieces"] = {"gap": ((-INF, -2), (0.5, INF))}
+    figure = sg.plot_intervals(rows)
+    left, right = figure.axes[0].get_xlim()
+    assert bars(figure).tolist() == [[left, -2], [0.5, right], [1, 1]]
+    assert {"<", ">"} <= {line.get_marker() for line in figure.axes[0].lines}
+    assert {"empty", "(−∞, −2] ∪ [0.5, ∞)"} <= set(printed(figure))
+
+
+def test_very_different_scales_stay_readable():
+    rows = table(big=[1e8, 1e8 - 4, 1e8 + 4, 1e8 - 1, 1e8 + 1], tiny=[0, -2e-9, 3e-9, -1e-9, 1e-9])
+    figure = sg.plot_intervals(rows)
+    assert (np.ptp(bars(figure), axis=1) > np.ptp(figure.axes[0].get_xlim()) / 2).all()
+    assert bars(sg.plot_intervals(rows, scale="common"))[0, 0] == 1e8 - 4
+
+
+def test_hundreds_of_rows_keep_their_room():
+    figure = sg.plot_intervals(table(**{f"x{i}": [0, -2, 2, -1, 1] for i in range(300)}))
+    assert len(bars(figure)) == 300 and figure.get_figheight() > 300 * 0.25
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([1, 2], "columns"),
+        (table(), "1 to 1,000 rows"),
+        (table(a=[0, np.nan, 1, 0, 1]), "'low' holds NaN"),
+        (table(a=[0, 2, 1, 0, 1]), "low <= high"),
+    ],
+)
+def test_bad_input(given, message):
+    with pytest.raises(sg.InputError, match=message):
+        sg.plot_intervals(given)
