@@ -76,9 +76,9 @@ def rescaled(frame: Frame, scale: float) -> Frame:
 
 
 def score_frame(scores: Array, radius: float) -> Frame:
-    """The frame whose unit ball is a sandwich ellipsoid, given the scores along a solution's `dual`.
+    """The frame of a sandwich ellipsoid, given the scores along a solution's `dual`.
 
-    That ball has the shape radius² Σ score score' / n², in the coordinates of that solution.
+    Its unit ball has the shape radius² Σ score score' / n², in the coordinates of that solution.
     """
     factors, scale = whiten(scores), radius / len(scores)
     rank = scores.shape[1]

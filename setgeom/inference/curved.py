@@ -76,7 +76,9 @@ class Normalized(Statistic):
         statistics = ratios(sums, self.faces.spreads(squares))
         return np.hstack([statistics - 1, -statistics - 1])
 
-    def gradients(self, point: Array) -> Array:
+    def gradients(self, point: Array) -> Array | None:
+        if self.model.is_rough:
+            return None
         every = np.arange(self.faces.columns.shape[1])
         sums, spreads, sum_slopes, spread_slopes = self.faces.expand(every, point[None])
         slopes = sum_slopes - (sums / nonzero(spreads))[:, None] * spread_slopes
@@ -110,7 +112,9 @@ class Aligned(Statistic):
         statistics = ratios(np.vecdot(moves, sums), lengths(moves @ self.root.T))
         return np.column_stack([statistics - 1, -statistics - 1])
 
-    def gradients(self, point: Array) -> Array:
+    def gradients(self, point: Array) -> Array | None:
+        if self.model.is_rough:
+            return None
         move, found = point - self.pilot, self.model.slopes(point[None], self.columns)
         spread = nonzero(lengths(self.root @ move))
         slope = found.sums + move @ found.sum_gradients

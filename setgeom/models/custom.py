@@ -109,8 +109,7 @@ class Custom(Model):
 
     def slopes(self, points: Array, columns: Array) -> Slopes:
         """Each point goes with its own column, or one point with them all."""
-        near = self.expansion
-        moves = near.moves * near.share
+        moves = differences.FINE * self.expansion.moves
         inverse, found = np.linalg.inv(moves).T, []
         for point, chosen in zip(points, np.split(columns, len(points), axis=1), strict=True):
 

@@ -40,11 +40,6 @@ class Expansion:
     def is_rough(self) -> bool:
         return differences.jumps(self.function, self.point, self.moves)
 
-    @property
-    def share(self) -> float:
-        """How much of a move a difference spans. Jumps are averaged over n^(2/3) of the rows."""
-        return 2 * len(self.values) ** (1 / 6) if self.is_rough else FINE
-
     @cached_property
     def metric(self) -> Array:
         """The matrix that turns a mean of moments into standard errors."""
@@ -57,7 +52,9 @@ class Expansion:
         """The change in the mean along each move, as columns."""
         if self.jacobian is not None:
             return self.jacobian(self.point) @ self.moves.T
-        return differences.along(self.mean, self.point, self.share * self.moves) / self.share
+        # Jumps are averaged over about n^(2/3) rows, as for the density at a quantile.
+        share = 2 * len(self.values) ** (1 / 6) if self.is_rough else FINE
+        return differences.along(self.mean, self.point, share * self.moves) / share
 
     def whitened(self) -> "Expansion":
         """The expansion along moves that are nearer to orthogonal, in which jumps blur less."""

@@ -19,15 +19,22 @@ def maximize(region: local.Region, directions: Array) -> Bounds:
 
 
 def maximize_rough(region: local.Region, directions: Array) -> Bounds:
-    """`local.maximize` for an excess that jumps, followed by a line search in each direction."""
-    bounds = local.maximize(region, directions)
-    if (rows := np.flatnonzero(directions.any(axis=1) & (bounds.lower > -np.inf))).size:
-        points, aims = bounds.points[rows], directions[rows]
-        steps = np.fmax.reduce(lines.scan(region.inside, points, aims), axis=1, initial=0)
-        # A step short of the jump, so that rounding cannot carry the witness across it.
-        points = points + (steps[:, None] - 1e-9 - 100 * region.noise) * aims
-        points[~region.inside(points)] = np.nan
-        bounds.improve(Bounds.attained(aims, points), rows)
+    """For an excess that jumps: the best of several evolutions, each ended by a line search."""
+    bounds, anchor = Bounds.unknown(*directions.shape), region.anchor
+    if anchor is None or not region.dim:
+        return local.maximize(region, directions)
+    rng = np.random.default_rng(0)
+    for _ in range(min(region.dim, 3)):
+        with np.errstate(all="ignore"):
+            points = local._evolve(
+                region, anchor, directions, region.shoot(anchor, directions), rng
+            )
+        bounds.improve(Bounds.attained(directions, points))
+    steps = np.fmax.reduce(lines.scan(region.inside, bounds.points, directions), axis=1, initial=0)
+    # A step short of the jump, so that rounding cannot carry the witness across it.
+    points = bounds.points + (steps[:, None] - 1e-9 - 100 * region.noise) * directions
+    points[~region.inside(points)] = np.nan
+    bounds.improve(Bounds.attained(directions, points))
     return bounds
 
 
