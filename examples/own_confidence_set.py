@@ -1,35 +1,43 @@
 """A new confidence set from `fit.moments`, on which every measure and picture works.
 
-The set inverts the score test n ψ̄'V̂⁻¹ψ̄ <= χ², with the variance taken at θ itself.
+At the true θ the whitened mean moments are standard normal. The set bounds the sum of their fourth
+powers, so it lies between the score ellipsoid and a box.
 """
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
 
 import setgeom as sg
 
 
-def score_test_set(fit, alpha=0.05):
-    limit = chi2.isf(alpha, len(fit.names))
+def rounded_box(fit, alpha=0.05):
+    scores = fit.moments(fit.pilot_estimate)
+    whitening = np.linalg.inv(np.linalg.cholesky(np.cov(scores.T) / len(scores)))
+    draws = np.random.default_rng(0).normal(size=(100_000, len(whitening)))
+    limit = np.quantile((draws**4).sum(axis=1), 1 - alpha)
 
-    def excess(theta):
-        moments = fit.moments(theta, rows="all")
-        mean = moments.mean(axis=0)
-        return len(moments) * mean @ np.linalg.solve(np.cov(moments.T), mean) - limit
+    def statistics(theta):
+        return whitening @ fit.moments(theta).mean(axis=0)
 
-    return sg.LevelSet(excess, fit.estimate, names=fit.names).labelled("Score test", alpha)
+    region = sg.LevelSet(
+        lambda theta: (statistics(theta) ** 4).sum() - limit,
+        start=fit.evaluation_estimate,
+        jac=lambda theta: 4 * statistics(theta) ** 3 @ whitening @ fit.jacobian(theta),
+        convex=True,  # as the moments of a linear regression are linear in θ
+        names=fit.names,
+    )
+    return region.labelled("Rounded box", alpha)
 
 
 frame = pd.read_csv(Path(__file__).parent / "data" / "anes96.csv")
 fit = sg.Linear.from_formula("selfLR ~ educ", frame).fit()
-region, wald = score_test_set(fit), sg.wald(fit, kind="ellipsoid")
+region, wald = rounded_box(fit), sg.wald(fit, kind="ellipsoid")
 
 print("educ               ", sg.project(region, "educ"))
 print("diameter           ", sg.diameter(region))
 print("distance to (4, 0) ", sg.distance(region, [4, 0]))
 print("Hausdorff to Wald  ", sg.hausdorff(region, wald))
 print("effective width    ", sg.effective_width(region))
-sg.plot({"Score test": region, "Wald": wald}).figure.savefig("own_confidence_set.png")
+sg.plot({"Rounded box": region, "Wald": wald}).figure.savefig("own_confidence_set.png")
