@@ -41,12 +41,8 @@ class Reach:
         gap = 0.2 * limits.rtol  # the set holds a ball of diameter about a half
         bounds = self._climb(headings, directions, gap)
         rows = bounds.unsettled(gap)
-        if rows.size and quartic > 0.1:  # a heavy row may raise a second summit
-            starts = np.vstack([self.spikes, -self.spikes])
-            values = directions[rows] @ starts.T * form.far_ends(starts).clip(max=1e9)
-            rivals = values.max(axis=1) > 0.5 * bounds.lower[rows]
-            rows, starts = rows[rivals], starts[values.argmax(axis=1)[rivals]]
-            bounds.improve(self._climb(starts, directions[rows], gap), rows)
+        if rows.size and quartic > 0.03:
+            bounds.improve(self._rivals(directions[rows], bounds.lower[rows], gap), rows)
             rows = bounds.unsettled(gap)
         if rows.size and form.dim <= _BRANCHED:
             nodes = limits.nodes(min(40_000 if form.dim <= 3 else 4000, 10**7 // form.spread.width))
@@ -68,6 +64,20 @@ class Reach:
             best = np.where((fourth > heights)[:, None], headings, best)
             heights, headings = np.maximum(heights, fourth), unit(slopes + 1e-9 * headings)
         return best
+
+    def _rivals(self, directions: Array, lower: Array, gap: float) -> Bounds:
+        """Climb from the most promising heavy headings, which may lead to other summits."""
+        form, bounds = self.form, Bounds.unknown(*directions.shape)
+        starts = np.vstack([self.spikes, unit(form.spread.heavy)])
+        starts = np.vstack([starts, -starts])
+        values = directions @ starts.T * form.far_ends(starts).clip(max=1e9)
+        for _ in range(3):
+            rows = np.flatnonzero(values.max(axis=1) > 0.3 * lower)
+            if rows.size:
+                chosen = starts[values[rows].argmax(axis=1)]
+                bounds.improve(self._climb(chosen, directions[rows], gap), rows)
+                values[rows] *= chosen @ starts.T < 0.9  # its neighbours lead to the same summit
+        return bounds
 
     def _solve(
         self, level: Array, slope: Array, bend: Array | float, directions: Array

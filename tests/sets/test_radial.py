@@ -341,3 +341,14 @@ def test_hostile_small_problems(seed):
             assert found.lower <= found.upper and (members @ c <= found.upper).all()
             assert found.status == "exact" or dim > 3
             assert found.witness is None or raw.set.contains(found.witness)
+
+
+@pytest.mark.parametrize("kind", METHODS)
+def test_a_section_is_proved_by_the_supporting_plane(kind):
+    raw = Raw(kind, *design2(2000, 3))
+    held = raw.fit.evaluation_estimate[0]
+    found = sg.section(raw.set, {0: held}).support([1, 0])
+    assert found.status == "exact" and raw.holds([held, *found.witness], 1e-6)
+    members = raw.cloud(2000)
+    members[:, 0] = held
+    assert members[raw.holds(members), 1].max() <= found.upper
