@@ -101,7 +101,7 @@ def guide(ax: "Axes", x: Any, y: Any, label: str, **style: Any) -> None:
 
 def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None:
     """Make a panel logarithmic, state its rates, and add a line proportional to `x` below it."""
-    places = summary[x].agg(["min", "max"]).to_numpy()
+    places = summary[x].agg(["min", "max"]).to_numpy() * [0.9, 1.1]
     factor = 0.7 * (summary[f"{measure}_median"] / summary[x]).min()
     guide(ax, places, factor * places, f"Proportional to {x}")
     _logarithmic(ax.xaxis)

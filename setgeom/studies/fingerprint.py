@@ -10,6 +10,7 @@ import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from logging import Logger
 from pathlib import Path
@@ -25,25 +26,35 @@ _MUTATORS = {"add", "append", "extend", "pop", "put", "setdefault", "update"}
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(ascii(_content(value, ())).encode()).hexdigest()[:32]
+    return _digest(_content(value, {}))
 
 
-def _content(value: Any, parents: tuple[int, ...]) -> Any:
-    """The value as nested lists of strings and numbers."""
+def _digest(content: Any) -> str:
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
+
+
+def _content(value: Any, seen: dict[int, tuple[Any, Any]]) -> Any:
+    """The value as nested lists of strings and numbers.
+
+    `seen` has the digest of each object met so far. It keeps them alive, so that no id is reused.
+    """
     if isinstance(value, int | float | complex | str | bytes | None):
         return value
-    if id(value) in parents:
-        return "cycle"
     if isinstance(value, ModuleType):
         return value.__name__
-    inner = partial(_content, parents=(*parents, id(value)))
-    if isinstance(value, list | tuple):
-        return [inner(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(ascii(inner(item)) for item in value)
-    if isinstance(value, Mapping):
-        return sorted(ascii(inner(item)) for item in value.items())
-    return _installed_name(value) or inner(_parts(value))
+    if name := _installed_name(value):
+        return name
+    if id(value) not in seen:
+        seen[id(value)] = value, "cycle"
+        if isinstance(value, list | tuple):
+            content = [_content(item, seen) for item in value]
+        elif isinstance(value, set | frozenset | Mapping):
+            items = value.items() if isinstance(value, Mapping) else value
+            content = sorted(ascii(_content(item, seen)) for item in items)
+        else:
+            content = _content(_parts(value), seen)
+        seen[id(value)] = value, _digest(content)
+    return seen[id(value)][1]
 
 
 def _parts(value: Any) -> Any:
@@ -107,7 +118,7 @@ def _is_installed(module: Any) -> bool:
     path = getattr(module, "__file__", None)
     if path is None or module.__name__.partition(".")[0] == "setgeom":
         return True
-    return "site-packages" in path or Path(path).is_relative_to(sysconfig.get_path("stdlib"))
+    return "-packages" in path or Path(path).is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _references(function: FunctionType) -> dict[str, Any]:
@@ -119,7 +130,8 @@ def _references(function: FunctionType) -> dict[str, Any]:
         if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__
     }
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        found[name] = cell.cell_contents
+        with suppress(ValueError):  # a variable that is not yet assigned
+            found[name] = cell.cell_contents
     # An assignment such as `calls["n"] += 1` starts at the same place as the name that it changes.
     changes = {_start(step) for step in steps if _changes(step)}
     for step in steps:

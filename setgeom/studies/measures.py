@@ -46,7 +46,9 @@ def effective_width(region: Set | Interval, fit: Fit) -> Bracket:
     if isinstance(region, Set):
         return volumes.effective_width(region, rng=fit.seed)
     length = sum(high - low for low, high in region.pieces)
-    return _length(region) if len(region.pieces) < 2 else _graded(length, length, region.status)
+    if len(region.pieces) < 2:
+        return _length(region)
+    return _graded(length if region.status == Status.EXACT else 0.0, length, region.status)
 
 
 def hausdorff(region: Set | Interval, fit: Fit, alpha: float, contrast: Array) -> Bracket:
@@ -82,7 +84,7 @@ class Measure:
         if not callable(function):
             check_choice(function, "a measure that is not a function", NAMED)
             function = NAMED[function]
-        later = list(inspect.signature(function).parameters)[1:]
+        later = list(_signature(function).parameters)[1:]
         needs = tuple(parameter for parameter in later if parameter in CONTEXT)
         check_call(function, f"the measure {name!r}", ["region"], needs)
         return cls(name, function, needs)
@@ -135,10 +137,17 @@ def name_of(function: Any) -> str:
 def check_call(function: Any, what: str, places: list[str], keywords: Iterable[str]) -> None:
     """Refuse at the start a function that every replication would fail to call."""
     try:
-        inspect.signature(function).bind(*places, **dict.fromkeys(keywords))
+        _signature(function).bind(*places, **dict.fromkeys(keywords))
     except TypeError as error:
         arguments = ", ".join([*places, *(f"{name}=…" for name in keywords)])
         raise InputError(f"{what} cannot be called with ({arguments}): {error}") from None
+
+
+def _signature(function: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # some functions written in C, such as attrgetter's, state none
+        return inspect.signature(lambda *places, **keywords: None)
 
 
 def _length(found: Interval) -> Bracket:

@@ -78,7 +78,7 @@ def study(
         saved, record = store.tabulate([]), None
         if out is not None:
             description = plan.describe()
-            folder = store.Store(store.claim(out, description), description)
+            folder = store.Store(store.claim(out, description), description, points)
             record = stack.enter_context(folder.recording())
             saved = folder.read()
             saved = saved[saved["replication"] < saved["grid_point"].map(counts).astype(float)]

@@ -7,7 +7,7 @@ Whole files are replaced atomically, so a kill can at worst cut the journal's la
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,25 +30,30 @@ def load_study(out: Any) -> "pd.DataFrame":
     study = _read_manifest(folder)
     if "parts" in study:
         raise InputError(f"{folder} holds an experiment, whose studies are in {study['parts']}")
-    rows = Store(folder, study).read()
-    points = {key: grid.from_key(key, study["grid"]) for key in rows["grid_point"].unique()}
-    return arrange(rows, points, study).drop(columns="grid_point")
+    return Store(folder, study).table().drop(columns="grid_point")
 
 
 class Store:
-    """The rows of one study, in a folder that has been claimed for it."""
+    """The rows of one study, in a folder that has been claimed for it. The `first` points lead."""
 
-    def __init__(self, folder: Path, study: Mapping[str, Any]) -> None:
-        self.folder, self.study = folder, study
+    def __init__(self, folder: Path, study: Mapping[str, Any], first: Iterable[str] = ()) -> None:
+        self.folder, self.study, self.first = folder, study, first
+
+    def table(self) -> "pd.DataFrame":
+        rows = self.read()
+        keys = dict.fromkeys([*self.first, *rows["grid_point"].unique()])
+        points = {key: grid.from_key(key, self.study["grid"]) for key in keys}
+        return arrange(rows, points, self.study)
 
     def read(self) -> "pd.DataFrame":
         """The complete replications, each once."""
         import pandas as pd
 
         # The journal comes first: a run that ends meanwhile moves its rows into the table.
-        journal, table = self.folder / JOURNAL, self.folder / ROWS
+        lines, table = [], self.folder / ROWS
         try:
-            lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
+            with suppress(FileNotFoundError):
+                lines = (self.folder / JOURNAL).read_bytes().split(b"\n")[:-1]
             recent = tabulate([json.loads(line) for line in lines])
             rows = join([pd.read_parquet(table), recent]) if table.exists() else recent
             rows = rows.drop_duplicates(KEYS)
@@ -73,10 +78,8 @@ class Store:
     def _fold(self) -> None:
         if not (self.folder / JOURNAL).exists():
             return
-        rows, names = self.read(), list(self.study["grid"])
-        points = {key: grid.from_key(key, names) for key in rows["grid_point"].unique()}
-        table = arrange(rows, points, self.study)
-        mixed = {name: "string" for name in names if table[name].dtype == object}
+        table = self.table()
+        mixed = {name: "string" for name in self.study["grid"] if table[name].dtype == object}
         replace(self.folder / ROWS, table.astype(mixed).to_parquet(index=False))
         (self.folder / JOURNAL).unlink(missing_ok=True)
 

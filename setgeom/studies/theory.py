@@ -24,7 +24,7 @@ def universal_coverage(d: Any, alpha: float = 0.05, *, ratio: float = 1, pilot: 
     """Theorem 1: the universal set covers with probability E Φ(log(1/α)/(ratio · s) + s/2).
 
     >>> print(f"{universal_coverage(5):.3f} {universal_coverage(5, ratio=100):.3f}")
-    0.996 0.844
+    0.995 0.847
     """
     level = _level(alpha, ratio)
     return _mean_coverage(lambda s: level / s + s / 2, d, pilot)

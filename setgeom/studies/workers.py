@@ -97,7 +97,12 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise InputError('a scheduler needs Dask: install the extra "setgeom[dask]"') from None
+    client = Client.__new__(
+        Client
+    )  # one that fails to connect must be closed, or it stalls the exit
     try:
-        return Client(address, timeout=10, set_as_default=False)
+        Client.__init__(client, str(address), timeout=10, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
+        client.close()
         raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from None
+    return client

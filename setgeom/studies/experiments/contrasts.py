@@ -63,15 +63,15 @@ def _comparison(contrast: str, methods: Methods, counts: dict[int, int], quick_d
 
 
 _MANY = {3: 1000, 9: 1000, 20: 600, 44: 500, 95: 400, 204: 400, 437: 100}
-_FEW = {3: 60, 9: 30, 20: 10, 44: 10}
+_FEW = {3: 150, 9: 50, 20: 20, 44: 20}
 
 COMPARISON = Experiment(
     "Coverage and width of the intervals for a contrast as d grows (Figure 3)",
     {
         "first": _comparison("first", _OURS, _MANY, 204),
-        "first-in-sen": _comparison("first", _PAPER, _FEW, 9),
+        "first-in-sen": _comparison("first", _PAPER, _FEW, 44),
         "diagonal": _comparison("diagonal", _OURS, {d: k // 3 for d, k in _MANY.items()}, 204),
-        "diagonal-in-sen": _comparison("diagonal", _PAPER, _FEW, 9),
+        "diagonal-in-sen": _comparison("diagonal", _PAPER, _FEW, 44),
     },
     _draw_comparison,
 )

@@ -43,7 +43,7 @@ def boxed_sen(fit: Fit, alpha: float, orient: str) -> Set:
     return sen(fit, alpha, orient=orient) & spn(fit, 1 / sum(fit.counts), orient=orient)
 
 
-_BOXED = {
+_BOXED: Methods = {
     **SETS,
     "SeN": partial(boxed_sen, orient="identity"),
     "O-SeN": partial(boxed_sen, orient="jacobian"),
@@ -54,11 +54,11 @@ def _draw_comparison(summary: "pd.DataFrame") -> "Figure":
     figure, axes = figures.panels(3, 2)
     for column, (design, table) in zip(axes.T, with_gamma(summary).groupby("design"), strict=True):
         coverage, sizes = (table[table["part"] == part] for part in COMPARISON.parts)
-        for ax in column[:2]:
-            figures.draw(ax, coverage, "covers", GAMMA, list(SETS))
+        baseline = coverage["method"].str.endswith("Wald")
+        figures.draw(column[0], coverage[baseline], "covers", GAMMA, list(SETS))
+        figures.draw(column[1], coverage[~baseline], "covers", GAMMA, list(SETS))
         figures.draw(column[2], sizes, "effective_width", GAMMA, list(SETS))
         column[0].set_title(f"{design}, N = 2,000")
-        column[1].set(ylim=(0.88, 1.005), ylabel="Coverage, enlarged")
         column[2].set_ylabel("Median effective width")
     return figures.with_legend(figure)
 
