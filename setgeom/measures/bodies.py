@@ -5,10 +5,12 @@ from typing import TypeAlias
 import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
+from setgeom.measures import common
 from setgeom.sets.base import Intersection, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box, Parallelotope
 from setgeom.solvers import corners, secular
+from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratics import Quadratics
@@ -92,6 +94,30 @@ def farthest(body: Set, point: Array, norm: Norm) -> tuple[Array, float]:
         signs, bound = corners.longest(np.column_stack([matrix, offset]))
         return frame.outward(signs[:-1] * signs[-1]), bound
     return frame.outward(best), float(norm.length(matrix @ best + offset))
+
+
+def generators(s: Set, most: int) -> tuple[Array, Array] | None:
+    """The vertices and rays of a polyhedron in its frame, if there are at most `most` vertices."""
+    if not s.frame.rank:
+        return np.zeros((1, 0)), np.zeros((0, 0))
+    if isinstance(s, Parallelotope):
+        axes, count = np.eye(s.frame.rank), int((~s.one_sided).sum())
+        few = 2**count <= most
+        return (corners.signs(count) @ axes[~s.one_sided], -axes[s.one_sided]) if few else None
+    found = s.system and corners.generators(s.system)
+    return found if found and len(found[0]) <= most else None
+
+
+def boxed(s: Set, limits: Limits) -> list[Set]:
+    """The box that a set's support values prove, in its own frame."""
+    frame = s.frame
+    if frame.free.size or s.reach(frame.inverse[:1], common.hasty(limits)).upper[0] == np.inf:
+        return []
+    along = np.vstack([frame.inverse, -frame.inverse])
+    ends = common.reach(s, along, common.hasty(limits)).upper - along @ frame.center
+    high, low = ends.reshape(2, -1)
+    box = Box(np.minimum(-low, high), high)
+    return [Parallelotope(frame.within(box.frame))] if np.isfinite(ends).all() else []
 
 
 def _log_sizes(forms: Array) -> Array:

@@ -67,7 +67,7 @@ class _Search:
             self.pair, self.lower = pair, length
 
     def widths(self, along: Array, limits: Limits) -> tuple[Array, Array]:
-        """Proved widths along directions of unit dual norm, and the chords between the far points."""
+        """Proved widths along directions of unit dual norm, and the chords that show them."""
         found = common.reach(self.s, np.vstack([along, -along]), limits)
         if (found.lower == np.inf).any():
             self.verdict = common.infinite(found.rays[found.lower.argmax()])
@@ -76,7 +76,7 @@ class _Search:
         if self.verdict:
             return np.zeros(len(along)), np.zeros_like(along)
         pairs = found.points.reshape(2, *along.shape)
-        whole = np.isfinite(found.lower).reshape(2, -1).all(axis=0)
+        whole = np.isfinite(found.lower.reshape(2, -1).sum(axis=0))
         chords = np.where(whole[:, None], pairs[0] - pairs[1], 0.0)
         if whole.any():
             best = np.where(whole, self.norm(chords), -1.0).argmax()

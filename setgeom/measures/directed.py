@@ -10,7 +10,7 @@ from setgeom.measures import bodies, common, subdivision
 from setgeom.measures.distance import Nearest, Projector
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
-from setgeom.sets.parallelotope import Box, Parallelotope
+from setgeom.sets.parallelotope import Parallelotope
 from setgeom.solvers import corners, directions, secular
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.escape import escapes
@@ -37,6 +37,8 @@ class Directed:
         self.pair, self.lower, self.upper = pair, -np.inf, np.inf
         self.value, self.size = -np.inf, 0.0
         """The distance of the pair, and the largest distance seen within `a`."""
+        self.is_guess = True
+        """Whether nothing at all is proved of the pair's distance."""
 
     @cached_property
     def projector(self) -> Projector:
@@ -58,7 +60,7 @@ class Directed:
         return along, self.a.reach(along, limits), self.b.reach(along, limits)
 
     def escape(self) -> Array | None:
-        """A ray, possibly NaN, if `a` is proved unbounded in a direction in which `b` is bounded."""
+        """A ray, possibly NaN, if `a` is proved unbounded in a direction where `b` is not."""
         if self.a is self.b:
             return None
         along, ours, theirs = self._probes
@@ -70,6 +72,8 @@ class Directed:
 
     def explore(self) -> None:
         """Find a good pair, from the directions in which `a` reaches beyond `b`."""
+        if _is_copy(self.a, self.b):  # then no point is farther than the copy is shifted
+            self._cap(self.norm(self.a.frame.center - self.b.frame.center))
         self.a, self.b = bodies.plain(_sliced(self.a, self.b)), bodies.plain(self.b)
         _, ours, theirs = self._probes
         found = np.isfinite(ours.lower)
@@ -83,7 +87,6 @@ class Directed:
     def prove(self, floor: float, tolerance: float) -> None:
         """Bring the bound down to `floor` or to the lower one, by the first method that can."""
         methods = [
-            self._translate,
             self._vertices,
             self._ellipsoid_to_box,
             self._match,
@@ -111,8 +114,10 @@ class Directed:
         same = np.array_equal(point, self.pair[0])
         if same and value > self.value > -np.inf:
             self.lower = max(self.lower, found.lower)
+            self.is_guess &= found.lower == -np.inf
         elif same or (max(found.lower, 0), value) > (max(self.lower, 0), self.value):
             self.pair, self.value = (point, found.point), value
+            self.is_guess = found.lower == -np.inf and (self.is_guess or not same)
             self.lower = max(self.lower, found.lower)
             return True
         return False
@@ -134,19 +139,8 @@ class Directed:
 
     # Upper bounds.
 
-    def _cap(self, upper: float) -> None:
+    def _cap(self, upper: float | Array) -> None:
         self.upper = min(self.upper, float(upper))
-
-    def _translate(self) -> None:
-        """A set is no farther from a copy of itself than the copy is shifted."""
-        ours, theirs = self.a.system, self.b.system
-        if self.a is self.b:
-            self._cap(0.0)
-        elif ours and theirs and not self.a.frame.free.size:
-            fields = [(getattr(ours, name), getattr(theirs, name)) for name in vars(ours)]
-            fields = [*fields[:4], (self.a.frame.basis, self.b.frame.basis)]
-            if all(np.array_equal(*pair) for pair in fields):
-                self._cap(self.norm(self.a.frame.center - self.b.frame.center))
 
     def _vertices(self) -> None:
         """The distance to a convex set is convex, so over a polyhedron it peaks at a vertex.
@@ -157,7 +151,7 @@ class Directed:
         if a.frame.free.size or not (self.b.is_convex or not a.frame.rank):
             return
         most = self.limits.nodes(_VERTICES if self.projector.is_batched else 16)
-        if (found := _generators(a, most)) is None:
+        if (found := bodies.generators(a, most)) is None:
             return
         vertices, rays = a.frame.outward(found[0]), found[1] @ a.frame.basis.T
         if not (len(vertices) and a.inside(vertices).all()):
@@ -272,29 +266,30 @@ class Directed:
             axes, b = axes[values > 1e-12], _sliced(b, b)
         if not 0 < len(axes) <= 3 or b.frame.free.size:
             return
-        best = [self.value, self.pair[0]]
+        if not np.isfinite(self._probes[1].upper).all():
+            return
+        if not self.projector.is_batched:
+            self._settle(self.pair[0])
+        lead, leader = self.value if self.is_guess else self.lower, self.pair[0]
 
         def probe(weights: Array, cones: Array, accuracy: float) -> tuple[Array, float]:
+            nonlocal lead, leader
             along, limits = norm.directions(weights @ axes), common.finer(self.limits, accuracy)
             ours, theirs = (common.reach(s, along, limits) for s in (a, b))
             with np.errstate(invalid="ignore"):
                 leads = np.where(np.isfinite(ours.lower), ours.lower - theirs.upper, -np.inf)
-            if leads.max() > best[0]:
-                best[:] = leads.max(), ours.points[leads.argmax()]
-                self._offer(best[1], self.projector.rough(best[1]))
+            if leads.max() > lead:
+                lead, leader = leads.max(), ours.points[leads.argmax()]
+                self._offer(leader, self.projector.rough(leader))
             offsets = np.where(np.isnan(theirs.points), self.pair[1], theirs.points) - self.pair[1]
             levels = (ours.upper - along @ self.pair[1])[cones]
             shifted = levels[:, None] - offsets[cones] @ along[cones].mT
             levels = np.minimum(levels.max(axis=1), shifted.max(axis=2).min(axis=1))
-            return levels, max(self.target, best[0] + self.tolerance)
+            return levels, max(self.target, lead + self.tolerance)
 
-        if not self.projector.is_batched:
-            self._settle(self.pair[0])
-            best[0] = self.value
-        if np.isfinite(self._probes[1].upper).all():
-            nodes = self.limits.nodes(_DIRECTIONS[len(axes)] * (1 + 9 * bodies.is_bounded(a)))
-            self._cap(directions.maximize(probe, len(axes), nodes, sphere=norm.is_round))
-            self._settle(best[1])
+        nodes = self.limits.nodes(_DIRECTIONS[len(axes)] * (1 + 9 * bodies.is_bounded(a)))
+        self._cap(directions.maximize(probe, len(axes), nodes, sphere=norm.is_round))
+        self._settle(leader)
 
     def _subdivide(self) -> None:
         a, b = self.a, self.b
@@ -326,7 +321,9 @@ class Directed:
         a, b, norm = self.a, self.b, self.norm
         middle = a.frame.center if b.inside(a.frame.center[None])[0] else self.pair[1]
         outer = (
-            bodies.outlines(a) or bodies.fitted(a, norm.factor, middle) or _boxed(a, self.limits)
+            bodies.outlines(a)
+            or bodies.fitted(a, norm.factor, middle)
+            or bodies.boxed(a, self.limits)
         )
         for body in outer:
             point, bound = bodies.farthest(body, middle, norm)
@@ -360,25 +357,12 @@ def _sliced(a: Set, b: Set) -> Set:
     return a.image(lifted, a.frame.center - lifted @ a.frame.center, None)
 
 
-def _generators(s: Set, most: int) -> tuple[Array, Array] | None:
-    """The vertices and rays of a polyhedron in its frame, if there are at most `most` vertices."""
-    if not s.frame.rank:
-        return np.zeros((1, 0)), np.zeros((0, 0))
-    if isinstance(s, Parallelotope):
-        axes, count = np.eye(s.frame.rank), int((~s.one_sided).sum())
-        few = 2**count <= most
-        return (corners.signs(count) @ axes[~s.one_sided], -axes[s.one_sided]) if few else None
-    found = s.system and corners.generators(s.system)
-    return found if found and len(found[0]) <= most else None
-
-
-def _boxed(s: Set, limits: Limits) -> list[Set]:
-    """The box that a set's support values prove, in its own frame."""
-    frame = s.frame
-    if frame.free.size or s.reach(frame.inverse[:1], common.hasty(limits)).upper[0] == np.inf:
-        return []
-    along = np.vstack([frame.inverse, -frame.inverse])
-    ends = common.reach(s, along, common.hasty(limits)).upper - along @ frame.center
-    high, low = ends.reshape(2, -1)
-    box = Box(np.minimum(-low, high), high)
-    return [Parallelotope(frame.within(box.frame))] if np.isfinite(ends).all() else []
+def _is_copy(a: Set, b: Set) -> bool:
+    """Whether two sets are described alike, but for the centres of their frames."""
+    if a is b or a.frame.rank > 30 or not (a.system and b.system):
+        return a is b
+    ours, theirs = (
+        (s.frame.basis, s.frame.free, system.forms, system.rows, system.low, system.high)
+        for s, system in ((a, a.system), (b, b.system))
+    )
+    return all(map(np.array_equal, ours, theirs))

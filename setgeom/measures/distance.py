@@ -144,7 +144,7 @@ class Projector:
         return found
 
     def _is_closed(self, target: Array, found: Nearest) -> bool:
-        """Judge the gap against the set's scale along the normal, or the distance if that is nil."""
+        """Judge the gap by the set's scale along the normal, or if that is nil the distance."""
         upper, frame = float(self.norm(target - found.point)), self.s.frame
         scale = float(frame.scale(found.normal)) if frame.natural else 0.0
         rounding = 16 * EPSILON * float(self.norm(np.abs(target) + np.abs(found.point)))

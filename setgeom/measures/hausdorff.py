@@ -69,10 +69,10 @@ def _largest(ways: list[Directed], limits: Limits) -> Bracket:
     size = max(way.size for way in ways)
     for way in sorted(ways, key=lambda way: -way.value):
         way.prove(max(other.lower for other in ways), limits.rtol * size / 2)
-    # Without a proof on either side, the pair that was found is all there is to go by.
-    best = max(ways, key=lambda way: (way.lower if way.lower > 0 else way.value, way.value))
+    # Without a proof, the pair that was found is all there is to go by.
+    best = max(ways, key=lambda way: (way.value if way.is_guess else way.lower, -way.value))
     upper = max(way.upper for way in ways)
-    if best.lower == -np.inf and upper > limits.rtol * size:
+    if best.is_guess and upper > limits.rtol * size:
         upper = np.inf
     lower = max(0.0, *(way.lower for way in ways))
     pair = best.pair if best is ways[0] else best.pair[::-1]

@@ -52,60 +52,60 @@ def farthest(
     The upper bound need not come below `floor`.
     """
     outer = _Cover(a, pair[0], np.inf, norm, limits)
-    if not np.isfinite(outer.radius):
+    if outer.span == np.inf:
         return Farthest(pair, -np.inf, np.inf)
-    window = 1.01 * (float(norm(pair[0] - pair[1])) + 4 * outer.radius)
+    window = 1.01 * (float(norm(pair[0] - pair[1])) + 2 * outer.span)
     inner = _Cover(b, pair[0], window, norm, limits, pair[1])
-    solid = not len(b.frame.normals)
     lower, upper, settled = 0.0, np.inf, 0.0
-    partners, goal = pair[1][None], _GOAL / limits.rtol * tolerance * (a.frame.rank <= 2)
+    partners, trials = inner.seeds, outer.seeds
+    goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 else np.inf
 
     def gaps(points: Array, cloud: Array) -> tuple[Array, Array]:
         from scipy.spatial import KDTree
 
-        images = [(stack - inner.origin) @ norm.factor.T for stack in (cloud, points)]
+        images = [(stack - inner.seeds[0]) @ norm.factor.T for stack in (cloud, points)]
         tree = KDTree(images[0], balanced_tree=False, compact_nodes=False)
         return tree.query(images[1], p=norm.order)
 
     for _ in range(100):
         cloud = np.vstack([partners, inner.members])
-        if solid:  # from outside, the nearest point is on the boundary
+        if not len(b.frame.normals):  # from outside, the nearest point is on the boundary
             inner.keep(inner.sides == 0)
             outer.keep(inner.classify(outer.centers, outer.axes) < 1)
         # Above: no point of a cell is farther than its centre, plus its radius.
-        apart, closest = gaps(outer.centers, cloud)
-        apart[b.inside(outer.centers)] = 0.0
-        tops = apart + outer.radius
+        apart, closest = gaps(np.vstack([outer.centers, pair[0]]), cloud)
+        pair, apart, closest = (pair[0], cloud[closest[-1]]), apart[:-1], closest[:-1]
+        tops = np.where(b.inside(outer.centers), 0.0, apart) + outer.radius
         # Below: a member is at least as far as the nearest cell.
-        trials = np.vstack([pair[0], outer.members_near(np.argsort(-apart)[:32])])
-        trials = trials[~b.inside(trials)]
-        if len(trials):
+        trials = np.vstack([trials, outer.members_near(np.argsort(-tops)[:64])])
+        trials, close, level = trials[~b.inside(trials)], inner.may_split(1), floor
+        if len(trials) and len(inner.centers):
             estimates, nearest = gaps(trials, cloud)
-            best = estimates.argmax()
-            pair = trials[best], cloud[nearest[best]]
-            if len(inner.centers):
-                lower = max(lower, float(gaps(trials, inner.centers)[0].max()) - inner.radius)
-        pending = tops > max(lower + tolerance, floor)
-        settled = max(settled, tops[~pending].max(initial=0))
+            proved = gaps(trials, inner.centers)[0] - inner.radius
+            best = proved.argmax() if close else estimates.argmax()
+            if proved[best] >= lower or not close and estimates[best] > norm(pair[0] - pair[1]):
+                pair, lower = (trials[best], cloud[nearest[best]]), max(lower, proved[best])
+            if not close:  # no better members are coming, so the bound cannot fall below this
+                level = max(floor, estimates[best] + tolerance)
+        level = max(level, lower + tolerance)
+        settled = max(settled, tops[tops <= level].max(initial=0))
         upper = min(upper, max(settled, tops.max(initial=0)))
-        if not pending.any():
+        outer.keep(tops > level)
+        if not len(outer.centers):
             break
-        outer.keep(pending)
-        partners = np.vstack([pair[1], cloud[np.unique(closest[pending])]])
-        if len(outer.centers) < _CELLS:
-            inner.keep(gaps(inner.centers, outer.centers)[0] <= upper + outer.radius + inner.radius)
-        patience = _PATIENCE if upper - max(lower, floor) > goal > 0 else 1
-        wide, close = outer.may_split(patience), inner.may_split(1)
+        partners, trials = np.vstack([pair[1], cloud[np.unique(closest[tops > level])]]), trials[:0]
+        if len(outer.centers) <= _CELLS:  # drop what is too far to be nearest to any later trial
+            reach = upper + 3 * outer.radius + inner.radius
+            inner.keep(gaps(inner.centers, outer.centers)[0] <= reach)
+        wide = outer.may_split(_PATIENCE if upper - level > goal else 1)
+        if not wide and (not close or 8 * inner.radius < outer.radius):
+            break
         if wide and (2 * outer.radius >= inner.radius or not close):
             outer.split()
-        elif not close:
-            break
         if close and (inner.radius > outer.radius or not wide):
             inner.split()
-        if not wide and 8 * inner.radius < outer.radius:
-            break
     sure = outer.is_proved and inner.is_proved
-    return Farthest(pair, lower if inner.is_proved else -np.inf, upper if sure else np.inf)
+    return Farthest(pair, float(lower) if inner.is_proved else -np.inf, upper if sure else np.inf)
 
 
 class _Cover:
@@ -120,7 +120,7 @@ class _Cover:
         limits: Limits,
         member: Array | None = None,
     ) -> None:
-        self.s, self.norm, self.origin, frame = s, norm, origin, s.frame
+        self.s, self.norm, frame = s, norm, s.frame
         moves = np.hstack([frame.basis, frame.free])
         lift = np.linalg.pinv(unit((norm.factor @ moves).T).T)
         lift /= lengths((norm.factor @ moves).T)[:, None]
@@ -136,10 +136,12 @@ class _Cover:
                 reaches = (found.lower - along @ frame.center).reshape(2, -1)
                 reaches, self.is_proved = reaches + 0.1 * np.abs(reaches.sum(axis=0)), False
             ends[:, : frame.rank] = np.minimum(ends[:, : frame.rank], reaches)
-        self.radius = np.inf
+        self.span = np.inf
+        """A bound on the diameter of what is covered."""
         if np.isfinite(ends).all():
             self.centers = (frame.center + moves @ (ends[0] - ends[1]) / 2)[None]
             self.axes = moves * ends.sum(axis=0) * 0.5001
+            self.span = 2 * float(norm(self.axes.T).sum())
             self.classify = self._classifier(limits)
             self.most = limits.nodes(_CELLS if self.is_proved else _GUESSED_CELLS)
             self.sides = np.zeros(1, dtype=int)
@@ -147,7 +149,7 @@ class _Cover:
 
     def _classifier(self, limits: Limits) -> Callable[[Array, Array], Array]:
         """The set's own proofs; else its support planes, if it is convex; else sampling."""
-        s, (dim, rank) = self.s, self.axes.shape
+        s, rank = self.s, self.axes.shape[1]
         places = self.centers + np.random.default_rng(0).uniform(-1, 1, (64, rank)) @ self.axes.T
         if not rank or s.sides(places, 1e-9 * self.axes).all():
             return s.sides
@@ -184,7 +186,7 @@ class _Cover:
         return self._members
 
     def members_near(self, rows: Array | slice) -> Array:
-        """Members in or beside some cells: their centres, and where their axes meet the boundary."""
+        """Members in or beside cells: their centres, and where their axes meet the boundary."""
         s, points, sides = self.s, self.centers[rows], self.sides[rows]
         doubtful = points[sides == 0]
         found = [doubtful]
@@ -193,7 +195,7 @@ class _Cover:
             steps = s.crossings(doubtful, headings)
             found.append(lines.along(doubtful, headings, steps)[np.abs(steps.ravel()) <= 1.5])
         trials = np.vstack([*found, points[sides > 0]])
-        return np.vstack([self.seeds, trials[s.inside(trials)]])
+        return trials[s.inside(trials)]
 
 
 def _planes(s: Set, points: Array, limits: Limits) -> tuple[Quadratics, Array]:

@@ -7,7 +7,7 @@ from setgeom.results import Bracket, Interval, Status
 
 
 def hausdorff(a: Interval, b: Interval, directed: bool, scale: float) -> Bracket:
-    """The Hausdorff distance between intervals as they stand, in a norm that stretches by `scale`."""
+    """The Hausdorff distance between intervals as they stand, times `scale`."""
     value, pair = farthest(a, b)
     if not directed and (back := farthest(b, a))[0] > value:
         value, pair = back[0], back[1] and back[1][::-1]

@@ -24,4 +24,4 @@ def swing(forms: Array, centers: Array, axes: Array) -> Array:
 
 def verdict(values: Array, moves: Array) -> Array:
     """`sides` for inequalities (columns) that stay within `moves` of `values` on each cell."""
-    return 1 * (values + moves <= 0).all(axis=1) - (values - moves > 1e-12).any(axis=1)
+    return np.where((values - moves > 1e-12).any(axis=1), -1, (values + moves <= 0).all(axis=1))

@@ -85,6 +85,6 @@ def generators(system: Quadratics, most: int = 20_000) -> tuple[Array, Array] | 
     bases = faces[list(combinations(range(len(faces)), dim))]
     edges = np.linalg.qr(bases.mT, mode="complete")[0][..., -1]
     edges = np.vstack([edges, -edges])
-    edges = edges[(edges @ faces.T <= 1e-12).all(axis=1)]
+    edges = edges[(edges @ faces.T <= 1e-11).all(axis=1)]
     finite = edges[:, -1] > 1e-11
     return edges[finite, :-1] / edges[finite, -1:], edges[~finite, :-1]

@@ -58,7 +58,7 @@ def _maxima(offsets: Array, values: Array, side: float) -> Array:
 
 
 def farthest_from_box(matrix: Array, low: Array, high: Array) -> tuple[Array, float] | None:
-    """The v whose image is farthest from a box, and that distance. None if the box has too many faces.
+    """The v whose image is farthest from a box, and that distance, unless faces are too many.
 
     The image lies beyond some face of the box, so it is a local maximum of the distance to that
     face's affine hull. Every such maximum of every face is tried.

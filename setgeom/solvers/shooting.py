@@ -12,7 +12,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from setgeom.arrays import Array, nonzero, unit
+from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers.quadratics import Quadratics
 
 Weigh: TypeAlias = Callable[[Array], Array]
 """The log-weight of each of a stack of standard normal vectors."""
@@ -51,6 +52,25 @@ class Aim:
         return rim @ self.basis.T
 
 
+def barrier(system: Quadratics) -> tuple[Array, Array] | None:
+    """The analytic centre and axes of a bounded convex system that holds the origin."""
+    point, curved = np.zeros(system.dim), len(system.forms)
+    for _ in range(100):
+        slacks = -system.excess(point[None])[0]
+        if not (slacks > 0).all():
+            return None
+        slopes = system.gradients(point) / slacks[:, None]
+        bends = np.tensordot(2 / slacks[:curved], system.forms[:, :-1, :-1], 1)
+        values, axes = np.linalg.eigh(slopes.T @ slopes + bends)
+        if not values[0] > 1e-14 * values[-1]:
+            return None
+        step = slopes.sum(axis=0) @ (root := axes / np.sqrt(values))
+        if lengths(step) < 0.05:
+            break
+        point = point - root @ step / (1 + lengths(step))  # damped, so it stays inside
+    return point, root
+
+
 def log_masses(edges: Array, inside: Array, dim: int) -> Array:
     """The logarithm of d/2 ∫ |t|^(d-1) dt over the stretches of each line that are inside."""
     low, high = np.where(inside, edges[:, :-1], 0.0), np.where(inside, edges[:, 1:], 0.0)
@@ -60,6 +80,21 @@ def log_masses(edges: Array, inside: Array, dim: int) -> Array:
     pieces = np.diff(np.copysign(np.abs(ends) ** dim, ends), axis=0)[0] / 2
     with np.errstate(divide="ignore"):
         return dim * np.log(top) + np.log(np.bincount(line, pieces, len(top)) + np.isinf(top))
+
+
+def strata(count: int, dim: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Fixed stretches of each line, and a place in each that is drawn in proportion to its mass.
+
+    Counting a stretch when its place is inside gives an unbiased weight, however thin the set.
+    """
+    spread = min(0.9, 2.5 / dim**0.5)
+    fine = np.exp(np.linspace(-spread, spread, 30))
+    side = np.concatenate([fine, np.geomspace(1.3 * fine[-1], 1e6, 9)])
+    shares = (np.append(0, side[:-1]) / side) ** dim
+    places = side * (shares + (1 - shares) * rng.random((2, count, len(side)))) ** (1 / dim)
+    places[..., -1], side[-1] = side[-1], np.inf
+    edges = np.concatenate([-side[::-1], [0], side])
+    return np.tile(edges, (count, 1)), np.hstack([-places[0, :, ::-1], places[1]])
 
 
 def anneal(weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator) -> Array:
@@ -87,8 +122,8 @@ def log_mean(logs: Array) -> float:
 def margin(logs: Array, largest: float | None = None) -> float:
     """The half-width of a 99% interval for `log_mean`.
 
-    It adds to the normal error an allowance for lines too rare to have been drawn. Those weigh up to
-    exp(`largest`) where that is known; otherwise the upper tail is taken to be lognormal.
+    It adds to the normal error an allowance for lines too rare to have been drawn. Those weigh up
+    to exp(`largest`) where that is known; otherwise the upper tail is taken to be lognormal.
     """
     count, mean = len(logs), log_mean(logs)
     if not np.isfinite(mean):
