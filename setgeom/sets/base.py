@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from typing import Any, Self, TypeAlias, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from setgeom.arrays import EPSILON, Array, as_array, as_floats, lengths, nonzero
 from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
 from setgeom.results import Bracket
+from setgeom.sets import placed
+from setgeom.sets.placed import Placed
 from setgeom.solvers import cells, eliminate, fitting, ladder, lines, local, modelling
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conicform import Cones
@@ -23,9 +25,6 @@ from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.membership import Membership, least_excess
 from setgeom.solvers.quadratics import Quadratics
 from setgeom.solvers.quadric import canonical
-
-Placed: TypeAlias = tuple["Set", Array, Array]
-"""A set, and the center and basis of coordinates u in which its points are center + basis @ u."""
 
 
 class Set(ABC):
@@ -177,12 +176,16 @@ class Set(ABC):
         solve = partial(ladder.maximize, self.system, self.cones, self._mixture, limits=limits)
         return self.frame.reach(directions, solve)
 
+    def planes(self, point: Array) -> Array:
+        """Rows (a, b) with a'x + b >= 0 proved on the set, and tight near a boundary point."""
+        return np.empty((0, self.dim + 1))
+
     def gap(self, direction: Array) -> tuple[float, float] | None:
         """An open stretch of c'x that is proved to hold no member, for a set of one quadric."""
         system = self.system
         if system is None or len(system.forms) != 1 or len(system.rows):
             return None
-        shape = canonical(system.forms[0])
+        shape = canonical(system.forms[0], whitened=True)
         return replace(shape, frame=self.frame.within(shape.frame)).gap(direction)
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
@@ -219,31 +222,17 @@ class Set(ABC):
         return system.substitute(self.frame.transition(center, basis))
 
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
-        """The simplest sets whose intersection this is, each with its view of center + basis @ u."""
-        return [(self, center, basis)]
+        """The simplest sets that meet in this one, each with its view of center + basis @ u."""
+        return [Placed(self, center, basis)]
 
     def _region(self) -> local.Region:
         """The hooks in the frame's coordinates, as the local solver wants them."""
         frame, anchor = self.frame, self.anchor
-        region = _region([(self, frame.center, frame.basis)], frame)
+        region = placed.region([Placed(self, frame.center, frame.basis)], frame.rounding)
         return replace(region, hint=None if anchor is None else frame.inward(anchor))
 
     def _mixture(self) -> Mixture:
-        """The set's parts, sorted by what each can prove."""
-        frame = self.frame
-        leaves = self._leaves(frame.center, frame.basis)
-        conic = [leaf for leaf in leaves if leaf[0].system is None and leaf[0].cones is not None]
-        rest = [leaf for leaf in leaves if leaf[0].system is not None or leaf[0].cones is None]
-        opaque = [_region([leaf], frame) for leaf in rest if leaf[0].system is None]
-        smooth = [region for region in opaque if region.convex and region.gradients]
-        none = Quadratics.linear(np.empty((0, frame.rank)), np.empty(0), np.empty(0))
-        return Mixture(
-            _region(rest, frame) if conic else self._region(),
-            (self.enclosure or none).normalized(),
-            _joined_cones(conic) if conic else None,
-            smooth,
-            faithful=len(smooth) == len(opaque),
-        )
+        return placed.mixture(self, self._leaves(self.frame.center, self.frame.basis))
 
     # Operators.
 
@@ -296,11 +285,11 @@ class ConicForm(Set):
 
     @cached_property
     def system(self) -> Quadratics | None:
-        return self.cones and self.cones.system
+        return self.cones.system if self.cones else None
 
     @cached_property
     def enclosure(self) -> Quadratics | None:
-        return self.cones and self.cones.enclosure
+        return self.cones.enclosure if self.cones else None
 
     @cached_property
     def _membership(self) -> Membership:
@@ -339,10 +328,10 @@ class Composite(Set):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones | None]:
-        """The frame, and with it the cones if the parts' own frames did not suit what they share."""
+        """The frame, with new cones if the parts' own frames did not suit what they share."""
         _, shift, matrix = self._placed(np.zeros(self.dim), np.eye(self.dim))[0]
         frame = meet([part.frame for part in self.parts], matrix, shift)
-        cones = _joined_cones(self._placed(frame.center, frame.basis))
+        cones = placed.cones(self._placed(frame.center, frame.basis))
         if cones is None or frame.void or not frame.rank or len(cones.curved) + len(cones.rows) < 2:
             return frame, None
         fitted, cones = fitting.fit(frame, cones)
@@ -354,7 +343,7 @@ class Composite(Set):
 
     @cached_property
     def cones(self) -> Cones | None:
-        return self._fitted[1] or _joined_cones(self._placed(self.frame.center, self.frame.basis))
+        return self._fitted[1] or placed.cones(self._placed(self.frame.center, self.frame.basis))
 
     @cached_property
     def system(self) -> Quadratics | None:
@@ -365,8 +354,8 @@ class Composite(Set):
     def enclosure(self) -> Quadratics | None:
         if cones := self._fitted[1]:
             return cones.enclosure
-        placed = self._placed(self.frame.center, self.frame.basis)
-        systems = [s.pulled_back(s.enclosure, *view) for s, *view in placed if s.enclosure]
+        parts = self._placed(self.frame.center, self.frame.basis)
+        systems = [s.pulled_back(s.enclosure, *view) for s, *view in parts if s.enclosure]
         return Quadratics.joined(systems) if systems else None
 
     @property
@@ -396,6 +385,10 @@ class Composite(Set):
             else:
                 parts.append(Preimage(s, matrix @ own, shift, None))
         return AffineImage(Intersection(parts), own, np.zeros(self.dim), None)
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        return super().anchor if self._lifted is None else self._lifted.anchor
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if self._lifted is not None:
@@ -451,30 +444,27 @@ class Intersection(Composite):
         return np.min([part.sides(centers, axes) for part in self.parts], axis=0)
 
     def _placed(self, center: Array, basis: Array) -> list[Placed]:
-        return [(part, center, basis) for part in self.parts]
+        return [Placed(part, center, basis) for part in self.parts]
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        """Ask the cheapest first. Where a gap is left, no part alone has a better bound."""
-        parts, quick = partial(self._reach_of, self.parts), Limits(limits.rtol, 0)
-        steps = [(parts, limits), (super().reach, limits)]
-        if self.cones is not None or self._lifted is not None:
-            closed = [part for part in self.parts if not isinstance(part, ConicForm | Composite)]
-            steps = [(partial(self._reach_of, closed), quick), *steps[::-1]]
-        elif self.system is not None:
-            unfenced = [] if self.frame.natural else [(super().reach, quick)]
-            steps = [(parts, quick), *unfenced, *steps[::-1]]
+        """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
+        parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
+        # Each step is a method, its work limit, and the share of `rtol` that then settles a row.
+        steps = [(parts, limits, 1e-3), (whole, limits, 0.0)]
+        if self.system is not None and not self.is_convex:
+            unfenced = [] if self.frame.natural else [(whole, quick, 0.5)]
+            steps = [(parts, quick, 1e-3), *unfenced, (whole, limits, 0.5), (parts, limits, 0.0)]
         bounds, rows = Bounds.unknown(*directions.shape), np.arange(len(directions))
-        tolerance = limits.rtol * self.frame.scale(directions)
-        for step, (reach, work) in enumerate(steps):
+        for reach, work, share in steps:
             if rows.size:
                 bounds.improve(reach(directions[rows], work), rows)
-                rows = bounds.unsettled(tolerance * (0.5 if step == len(steps) - 2 > 0 else 1e-3))
+                rows = bounds.unsettled(share * limits.rtol * self.frame.scale(directions))
         return bounds
 
-    def _reach_of(self, parts: Iterable[Set], directions: Array, limits: Limits) -> Bounds:
+    def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:
         """The parts' own upper bounds, and those of their witnesses that all parts share."""
         bounds = Bounds.unknown(*directions.shape)
-        for part in parts:
+        for part in self.parts:
             alone = part.reach(directions, limits)
             shared = np.isfinite(alone.lower) & (self._lifted is None)
             if shared.any():
@@ -530,7 +520,8 @@ class AffineImage(ConicForm):
             )
         frame = self.base.frame
         lost = frame.basis @ whiten(self._turn).null
-        fibres = (_region([(self.base, point, lost)], frame) for point in self._source(points))
+        views = (Placed(self.base, point, lost) for point in self._source(points))
+        fibres = (placed.region([view], frame.rounding) for view in views)
         return np.array([least_excess(fibre) - 1e-8 for fibre in fibres])[:, None]
 
     def gradients(self, point: Array) -> Array | None:
@@ -610,7 +601,7 @@ class Preimage(Composite):
         return points @ self.matrix.T + self.shift
 
     def _placed(self, center: Array, basis: Array) -> list[Placed]:
-        return [(self.base, self._target(center), self.matrix @ basis)]
+        return [Placed(self.base, self._target(center), self.matrix @ basis)]
 
     def excess(self, points: Array) -> Array:
         return self.base.excess(self._target(points))
@@ -650,32 +641,3 @@ class _Origin(Set):
 def _is_shadow(s: Set) -> TypeGuard[AffineImage]:
     """Whether a set is a projection with no description of its own."""
     return isinstance(s, AffineImage) and not s.is_faithful and s.cones is None
-
-
-def _joined_cones(placed: list[Placed]) -> Cones | None:
-    if not all(s.is_convex and s.cones for s, _, _ in placed):
-        return None
-    parts = [s.cones.substitute(s.frame.transition(*view)) for s, *view in placed if s.cones]
-    return Cones.joined(parts)
-
-
-def _region(placed: list[Placed], frame: Frame) -> local.Region:
-    """The intersection of placed sets, as the local solver wants it."""
-
-    def excess(points: Array) -> Array:
-        return np.hstack([s.excess(center + points @ basis.T) for s, center, basis in placed])
-
-    def inside(points: Array) -> Any:
-        return np.all([s.inside(center + points @ basis.T) for s, center, basis in placed], axis=0)
-
-    def gradients(point: Array) -> Array:
-        return np.vstack(
-            [s.gradients(center + basis @ point) @ basis for s, center, basis in placed]
-        )
-
-    known = all(s.gradients(center) is not None for s, center, _ in placed)
-    convex = all(s.is_convex for s, _, _ in placed)
-    dim = placed[0][2].shape[1]
-    return local.Region(
-        dim, excess, inside, gradients if known else None, None, convex, frame.rounding
-    )

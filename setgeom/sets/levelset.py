@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero
+from setgeom import names as naming
+from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.solvers import local
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.rounding import along_axes, rounded
 
@@ -44,11 +46,25 @@ class LevelSet(Set):
         if first.ndim > 1 or not first.size:
             raise InputError(f"f must return a number or a vector, not shape {first.shape}")
         self._count = first.size
+        self._require_defined(self.start[None])
         if np.isfinite(self._values(self.start[None])).all() and jac is not None:
-            self._jacobian(self.start)
+            self._check_jacobian()
+
+    def contains(self, x: Any) -> Any:
+        inside = super().contains(x)
+        self._require_defined(naming.points(x, self.names, self.dim)[0][~np.ravel(inside)])
+        return inside
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        """A search may stray where f is NaN, but NaN must not be what stops it."""
+        bounds, basis = super().reach(directions, limits), self.frame.basis
+        beyond = bounds.points + 1e-5 * unit(directions @ basis) @ basis.T
+        self._require_defined(beyond[np.isfinite(bounds.lower) & (bounds.upper == np.inf)])
+        return bounds
 
     def excess(self, points: Array) -> Array:
-        return self._values(points) / self._survey[1]
+        with np.errstate(over="ignore"):
+            return self._values(points) / self._survey[1]
 
     def gradients(self, point: Array) -> Array | None:
         return None if self.jac is None else self._jacobian(point) / self._survey[1][:, None]
@@ -61,7 +77,15 @@ class LevelSet(Set):
     def is_convex(self) -> bool:
         return self.convex
 
+    def _require_defined(self, points: Array) -> None:
+        for point in points[np.isnan(self._evaluate(points)).any(axis=1)]:
+            raise InputError(f"f returned NaN at {point}; return inf for a point that is outside")
+
     def _values(self, points: Array) -> Array:
+        values = self._evaluate(points)
+        return np.where(np.isnan(values), np.inf, values)
+
+    def _evaluate(self, points: Array) -> Array:
         values = np.empty((len(points), self._count))
         with np.errstate(all="ignore"):
             for row, point in enumerate(points):
@@ -75,21 +99,7 @@ class LevelSet(Set):
                         f"but {self._count} entries at start"
                     )
                 values[row] = value
-        for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
-            if not self._overflows(points[row]):
-                raise InputError(
-                    f"f returned NaN at {points[row]}; return inf for a point outside its domain"
-                )
-            values[row] = np.inf
         return values
-
-    def _overflows(self, point: Array) -> bool:
-        try:
-            with np.errstate(all="ignore", over="raise"):
-                self.f(point.copy())
-        except FloatingPointError:
-            return True
-        return False
 
     def _jacobian(self, point: Array) -> Array:
         assert self.jac is not None
@@ -99,6 +109,12 @@ class LevelSet(Set):
         if slopes.shape != shape and not (slopes.ndim < 2 and slopes.size == sum(shape) - 1):
             raise InputError(f"jac must return shape {shape}, not {slopes.shape}")
         return slopes.reshape(shape)
+
+    def _check_jacobian(self) -> None:
+        """A Jacobian may be NaN at a kink, as at the centre of a norm, but not all around it."""
+        nearby = self.start + 1e-6 * (1 + np.abs(self.start))
+        if np.isnan(self._jacobian(self.start)).any() and np.isnan(self._jacobian(nearby)).any():
+            raise InputError(f"jac returned NaN at {self.start}")
 
     def _within(self, frame: Frame, scales: Array, hint: Array | None) -> local.Region:
         def excess(coordinates: Array) -> Array:

@@ -25,8 +25,9 @@ class Block(ABC):
         return self.over(self.matrix / nonzero(lengths(self.matrix).max()))
 
     def profile(self) -> Array:
-        """Rows of sizes. The terms in one row are in the same units."""
-        return np.abs(self.matrix).max(axis=0, keepdims=True)
+        """For each separate inequality, the sizes of its terms in some unit, and in its square."""
+        sizes = np.abs(self.matrix).max(axis=0)
+        return np.array([[sizes, 0 * sizes]])
 
     def metric(self, slack: Array) -> Array:
         """Rows whose unit ball is about the room that a point with this slack has."""
@@ -85,7 +86,7 @@ class Orthant(Cone):
         return self.over(unit(self.matrix))
 
     def profile(self) -> Array:
-        return np.abs(self.matrix)
+        return np.stack([np.abs(self.matrix), 0 * self.matrix], axis=1)
 
     def metric(self, slack: Array) -> Array:
         return self.matrix[:, :-1] / np.maximum(slack, _TINY**0.1)[:, None]
@@ -140,7 +141,7 @@ class Lorentz(Cone):
 
 
 class Bowl(Block):
-    """A convex quadratic: the first entry of the slack is at least the squared length of the rest."""
+    """A convex quadratic: the slack's first entry is at least the squared length of the rest."""
 
     def normalized(self) -> Self:
         level, root = self.matrix[0].copy(), self.matrix[1:].copy()
@@ -152,9 +153,8 @@ class Bowl(Block):
         return self.over(np.vstack([level / size, root / np.sqrt(size)]))
 
     def profile(self) -> Array:
-        level, root = np.abs(self.matrix[0]), np.abs(self.matrix[1:]).max(axis=0, initial=0)
-        root[-1] = max(root[-1], level[-1] ** 0.5)
-        return np.array([level, root])
+        sizes = np.abs(self.matrix)
+        return np.array([[sizes[1:].max(axis=0, initial=0), sizes[0]]])
 
     def metric(self, slack: Array) -> Array:
         room = max(self.margins(slack[None]).min(), _TINY**0.1)

@@ -9,8 +9,8 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, unit
 from setgeom.solvers import local, recession
-from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.blocks import Cone, Orthant
+from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.conicform import Cones
 from setgeom.solvers.linalg import homogeneous
 
@@ -25,8 +25,10 @@ class Guess:
     runaway: bool
 
 
-def _solver(cones: list[Cone], moving: Array, offset: Array) -> Callable[..., Guess]:
-    """A function that maximises c'u with moving @ u + offset in the cones, and may change offset."""
+def _solver(
+    cones: list[Cone], moving: Array, offset: Array, stride: float = 0.99
+) -> Callable[..., Guess]:
+    """A function that maximises c'u with moving @ u + offset in the cones, for any offset."""
     import clarabel
     from scipy.sparse import csc_matrix
 
@@ -34,7 +36,7 @@ def _solver(cones: list[Cone], moving: Array, offset: Array) -> Callable[..., Gu
     settings.verbose = settings.equilibrate_enable = False
     settings.presolve_enable = settings.chordal_decomposition_enable = False  # these bar updates
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
-    settings.max_iter, settings.max_threads = 100, 1
+    settings.max_step_fraction, settings.max_threads = stride, 1
     size = moving.shape[1]
     kinds = [cone.native(clarabel) for cone in cones if len(cone.matrix)]
     data = csc_matrix((size, size)), np.zeros(size), csc_matrix(-moving), offset
@@ -66,8 +68,8 @@ class Program:
         ends = np.cumsum([0, *(len(block.matrix) for block in self.blocks)])
         self.parts = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
 
-    def solver(self) -> Callable[..., Guess]:
-        return _solver(self.blocks, self.moving, self.offset)
+    def solver(self, stride: float = 0.99) -> Callable[..., Guess]:
+        return _solver(self.blocks, self.moving, self.offset, stride)
 
     def _depth_solver(self, moving: Array) -> Callable[[Array], Guess]:
         """Maximise a last variable, up to a half, by which the slack is inside along the axis."""
@@ -101,14 +103,22 @@ class Program:
         point = self.deepest.point[:-1]
         return point if (self.cones.excess(point[None]) < 0).all() else None
 
-    def inside(self, points: Array, tolerance: float = 0.0) -> Array:
-        return np.max(self.cones.excess(points), axis=1, initial=-1.0) <= tolerance
-
     def fibres(self, points: Array) -> Iterator[Guess]:
         """For each v, the auxiliaries that put it deepest inside, followed by that depth."""
         visible, hidden = np.hsplit(self.moving, [self.cones.dim])
         deepest = self._depth_solver(hidden)
         return (deepest(self.offset + visible @ point) for point in points)
+
+    def chord(self, point: Array, step: Array) -> Array:
+        """The greatest and least t for which point + t * step is a member, or NaN."""
+        visible, hidden = np.hsplit(self.moving, [self.cones.dim])
+        moving, offset = np.column_stack([hidden, visible @ step]), self.offset + visible @ point
+        solve, last = _solver(self.blocks, moving, offset), homogeneous(np.zeros(hidden.shape[1]))
+        ends = np.full(2, np.nan)
+        for side, guess in enumerate([solve(last), solve(-last)]):
+            if np.abs(moving @ guess.point + offset - guess.slack).max() < 1e-6:
+                ends[side] = np.nan if guess.runaway else guess.point[-1]
+        return ends
 
     def normal(self, guess: Guess) -> Array:
         """The direction in v that a guess's multipliers hold back."""
@@ -121,15 +131,21 @@ class Program:
         The solver's z meets that equation only roughly, so it is corrected until it does so to
         rounding, term by term.
         """
-        pairs, dual = list(zip(self.blocks, self.parts, strict=True)), guess.dual
-        if guess.runaway or not np.abs(dual).max() < 1e7:
+        if guess.runaway or not np.abs(guess.dual).max() < 1e7:
             return np.inf
-        for _ in range(8):
+        binding = guess.dual.copy()  # leaving out the slack rows is sharper, and mostly enough
+        binding[self.parts[0]] *= binding[self.parts[0]] > guess.slack[self.parts[0]]
+        found = self._corrected(direction, guess, binding, 3)
+        return found if found < np.inf else self._corrected(direction, guess, guess.dual, 12)
+
+    def _corrected(self, direction: Array, guess: Guess, dual: Array, steps: int) -> float:
+        pairs = list(zip(self.blocks, self.parts, strict=True))
+        for _ in range(steps):
             dual = np.where(np.abs(dual) > 1e-15 * np.abs(dual).max(), dual, 0.0)
             dual = np.concatenate([cone.repair(dual[part]) for cone, part in pairs])
             miss = -direction - dual @ self.moving
             size = np.abs(dual) @ self._pattern + (direction != 0)
-            if (np.abs(miss) <= np.minimum(32 * EPSILON * size, 1e-10)).all():
+            if (np.abs(miss) <= np.minimum(1e-12 * size, 1e-10)).all():
                 reach = 1 + np.abs(guess.point).max(initial=0)
                 return float(self.offset @ dual + (np.abs(miss) + EPSILON * size).sum() * reach)
             rooms = [(cone, guess.slack[part], dual[part], part) for cone, part in pairs]
@@ -151,28 +167,44 @@ class Program:
     def _lifted(self, directions: Array, rtol: float) -> Bounds:
         if self.anchor is None and self.is_empty:
             return Bounds.empty(*directions.shape)
-        solve = self.solver()
+        bounds = self._attempt(directions, 0.99)
+        for row in bounds.unsettled(0.1 * rtol):
+            if bounds.lower[row] > -np.inf:
+                bounds.improve(self._recede(directions[row], rtol), [row])
+        for stride in (0.8, 0.5):  # shorter steps get through where the solver stalls
+            if (rows := bounds.unsettled(0.1 * rtol)).size:
+                bounds.improve(self._attempt(directions[rows], stride), rows)
+        return bounds
+
+    def _attempt(self, directions: Array, stride: float) -> Bounds:
+        solve = self.solver(stride)
         guesses = [solve(direction) for direction in directions]
         ends = np.array([guess.point for guess in guesses]).reshape(directions.shape)
-        ends[[guess.runaway for guess in guesses]] = np.nan
-        bounds = Bounds.attained(directions, self._members(ends))
+        runaway = np.array([guess.runaway for guess in guesses], dtype=bool)
+        bounds = Bounds.attained(
+            directions, self._members(np.where(runaway[:, None], np.nan, ends))
+        )
+        if not self.cones.curved:
+            corners = np.array([self._corner(guess) for guess in guesses]).reshape(ends.shape)
+            corners[runaway | ~self.cones.holds(corners, 16 * EPSILON)] = np.nan
+            bounds.improve(Bounds.attained(directions, corners))
         bounds.cap(np.array([self.bound(*pair) for pair in zip(directions, guesses, strict=True)]))
-        for row in bounds.unsettled(0.1 * rtol):
-            direction, guess = directions[row], guesses[row]
-            if bounds.lower[row] == -np.inf:
-                continue
-            ray = recession.mend(self.blocks, guess.point) if guess.runaway else None
-            if ray is not None and direction @ ray > 1e-6:
+        for row in np.flatnonzero(runaway & (bounds.lower > -np.inf)):
+            ray = recession.mend(self.blocks, ends[row])
+            if ray is not None and directions[row] @ ray > 1e-6:
                 bounds.escape(row, ray)
-            else:
-                bounds.improve(self._recede(direction, rtol), [row])
         return bounds
+
+    def _corner(self, guess: Guess) -> Array:
+        """The nearest point at which the rows with multipliers are tight."""
+        rows, offset = (part[guess.dual > guess.slack] for part in (self.moving, self.offset))
+        return guess.point - np.linalg.lstsq(rows, rows @ guess.point + offset)[0]
 
     def _members(self, guesses: Array) -> Array:
         if self.anchor is not None:
-            return local.pull(self.inside, self.anchor, guesses)
+            return local.pull(self.cones.holds, self.anchor, guesses)
         guesses = np.where(np.isnan(guesses), self.deepest.point[:-1], guesses)
-        return np.where(self.inside(guesses, 1e-11)[:, None], guesses, np.nan)
+        return np.where(self.cones.holds(guesses, 1e-11)[:, None], guesses, np.nan)
 
     def _recede(self, direction: Array, rtol: float) -> Bounds:
         """Settle a supremum that is not attained, by moves to infinity that leave c'u as it is."""
@@ -188,7 +220,7 @@ class Program:
             elif loose.lower[0] > -np.inf:
                 start = loose.points[0] + 0.1 * rtol * unit(self.anchor - loose.points[0])
                 path = start + np.append(0, np.geomspace(1, 1e12, 25))[:, None] * move
-                members = path[self.inside(path)][:1]
+                members = path[self.cones.holds(path)][:1]
                 if len(members):
                     bounds.improve(Bounds.attained(direction[None], members))
                 bounds.cap(loose.upper)

@@ -101,10 +101,10 @@ class Cones:
                 curved.append(block)
         return Cones(self.dim, np.vstack(rows), tuple(curved))
 
-    def mapped(self, transition: Array, dim: int) -> "Cones":
+    def mapped(self, transition: Array, dim: int, noise: float = 8 * EPSILON) -> "Cones":
         """The constraints in new variables, where (u, 1) = transition @ (new, 1)."""
         rows, *curved = (
-            block.over(product(block.matrix, transition, 8 * EPSILON)) for block in self.blocks
+            block.over(product(block.matrix, transition, noise)) for block in self.blocks
         )
         return Cones(dim, rows.matrix, tuple(curved))
 
@@ -120,6 +120,10 @@ class Cones:
         """The same set, with each constraint's largest terms of order one."""
         rows, *curved = (block.normalized() for block in self.blocks)
         return Cones(self.dim, rows.matrix[self.binding], tuple(curved))
+
+    def holds(self, points: Array, tolerance: float = 0.0) -> Array:
+        """Whether each u meets every constraint."""
+        return np.max(self.excess(points), axis=1, initial=-1.0) <= tolerance
 
     def excess(self, points: Array) -> Array:
         """How far each constraint (columns) is broken at each u (rows)."""

@@ -1,7 +1,8 @@
 """Sets with mixed parts: members by local search, and proofs by cuts from the convex parts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Mixture:
     cones: Cones | None
     smooth: list[local.Region]
     faithful: bool
+    planes: Callable[[Array], Array]
 
     @property
     def complete(self) -> bool:
@@ -53,7 +55,7 @@ class Mixture:
         if self.cones is None:
             return region
         cones = self.cones.normalized()
-        conic = local.Region(cones.size, cones.excess, lambda u: (cones.excess(u) <= 1e-11).all(1))
+        conic = local.Region(cones.size, cones.excess, partial(cones.holds, tolerance=1e-11))
         padding = [(0, 0), (0, cones.hidden)]
         return replace(
             region,
@@ -85,17 +87,37 @@ class Mixture:
         return Program(self.convex_part.adding(blocks))
 
 
+def boxed(system: Quadratics) -> Quadratics:
+    """The same system with the box that its half-spaces imply, if they bound it.
+
+    A half-space alone adds no curvature to a Lagrangian, and a slab does.
+    """
+    if np.isfinite(system.high - system.low).all():
+        return system
+    if np.linalg.eigvalsh(system.forms[system.convex, :-1, :-1].sum(axis=0))[0] > 1e-9:
+        return system
+    program, eye = Program(Cones.of(system)), np.eye(system.dim)
+    if program.solver()(unit(program.axis @ program.moving)).runaway:
+        return system
+    high, low = np.split(program.maximize(np.vstack([eye, -eye])).upper, 2)
+    if (high == -np.inf).any():
+        return Quadratics.joined([Quadratics.curved(np.eye(system.dim + 1)[None]), system])
+    return Quadratics.joined([system, Quadratics.linear(eye, -low - 1e-6, high + 1e-6)])
+
+
 def maximize(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
     """Bound the support function along unit directions."""
     dim, enclosure = mixture.region.dim, mixture.enclosure
     bounds = Bounds.unknown(*directions.shape)
     if mixture.cones and mixture.program.anchor is None and mixture.program.is_empty:
         return Bounds.empty(*directions.shape)
-    if not mixture.complete:
+    if not (mixture.complete and dim):
         padded = np.pad(directions, [(0, 0), (0, mixture.lifted.dim - dim)])
         bounds = Bounds.attained(directions, local.maximize(mixture.lifted, padded).points[:, :dim])
     if not dim:
         bounds.cap(bounds.lower)
+    elif not all(part.looks_convex for part in mixture.smooth):
+        return bounds
     elif mixture.cones or mixture.smooth or len(enclosure.forms) or len(enclosure.rows):
         members = bounds.points[np.isfinite(bounds.lower)]
         for row, direction in enumerate(directions):
@@ -126,6 +148,7 @@ class _Refinement:
             point = mixture.lifted.deepest(np.zeros(mixture.lifted.dim))[:dim]
         if not self.convex and not mixture.enclosure.convex.any():
             self._fence()
+        self._add(mixture.planes(point))
         witness, upper = point, np.inf
         rounds = self.limits.nodes(min(40 * dim, 200) if self.convex else 20)
         for step in range(1 + rounds):
@@ -157,9 +180,8 @@ class _Refinement:
         cuts = Quadratics.linear(-rows[:, :-1], np.full(len(rows), -np.inf), rows[:, -1])
         # Branching on an enclosure that is not the set itself would only sharpen the wrong answer.
         nodes = self.limits.max_nodes if mixture.faithful else 0
-        search = Search(
-            Quadratics.joined([mixture.enclosure, cuts]), Limits(self.limits.rtol, nodes)
-        )
+        system = boxed(Quadratics.joined([mixture.enclosure, cuts]))
+        search = Search(system, Limits(self.limits.rtol, nodes))
         return search.maximize(direction, self.bounds[[0]])
 
     def _add(self, rows: Array) -> None:
@@ -220,7 +242,7 @@ class _Refinement:
             self._add(np.append(-unit(normal), level)[None])
 
     def _climb(self, point: Array) -> None:
-        """Climb through convex restrictions, then cut where the multipliers say that the cones bind."""
+        """Climb through convex restrictions, then cut where the multipliers say the cones bind."""
         mixture, direction = self.mixture, self.direction
         padded = np.pad(direction, (0, mixture.convex_part.hidden))
         for _ in range(30):

@@ -39,13 +39,13 @@ def simplify(cones: Cones, room: int = 128) -> Cones:
     for column in range(cones.dim, cones.size):
         cones = _tighten(cones, column)
     cones = _combine(cones, room)
-    used = np.vstack([block.matrix for block in cones.blocks]).any(axis=0)
+    used = np.abs(np.vstack([block.matrix for block in cones.blocks])).sum(axis=0) > 0
     used[: cones.dim] = used[-1] = True
     return cones.mapped(np.eye(len(used))[:, used], cones.dim)
 
 
 def _cleared(matrix: Array, pivot: Array, column: int) -> Array:
-    """Subtract the multiple of `pivot`, whose entry in the column is one, that clears the column."""
+    """Clear a column by subtracting multiples of `pivot`, whose entry there is one."""
     change = np.outer(matrix[:, column], pivot)
     return np.where(np.abs(matrix - change) > 1e-14 * np.abs(change), matrix - change, 0.0)
 
@@ -56,7 +56,7 @@ def _recognize(cones: Cones) -> Cones:
 
 
 def _tighten(cones: Cones, column: int) -> Cones:
-    """If all constraints but one row welcome a move in an auxiliary, move it until that row binds."""
+    """If all but one row welcome a move in an auxiliary, move it until that row binds."""
     touched = [block.conic() for block in cones.curved if block.matrix[:, column].any()]
     if not any(block.matrix[:, column].any() for block in cones.curved if type(block) is not Bowl):
         return cones

@@ -7,8 +7,8 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.solvers import recession
 from setgeom.solvers.blocks import Bowl
-from setgeom.solvers.conicform import Cones
 from setgeom.solvers.conic import Program
+from setgeom.solvers.conicform import Cones
 from setgeom.solvers.eliminate import simplify, solve_hidden
 from setgeom.solvers.frame import Frame, measured, solving, spanned
 from setgeom.solvers.linalg import homogeneous, whiten
@@ -51,12 +51,12 @@ class _View:
         visible, hidden = np.split(point, [self.frame.rank])
         return np.append(self.frame.outward(visible), self.center + self.scale * hidden)
 
-    def of(self, cones: Cones) -> Cones:
+    def of(self, cones: Cones, noise: float = 8 * EPSILON) -> Cones:
         dim, rank = self.frame.basis.shape
         matrix = np.zeros((cones.size + 1, rank + cones.hidden + 1))
         matrix[:dim, :rank], matrix[dim:-1, rank:-1] = self.frame.basis, np.diag(self.scale)
         matrix[:, -1] = np.concatenate([self.frame.center, self.center, [1.0]])
-        return cones.mapped(matrix, rank)
+        return cones.mapped(matrix, rank, noise)
 
 
 def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
@@ -78,7 +78,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         _View.stretched(cones.dim, origin, origin + 1) if frame.natural else _balanced(frame, cones)
     )
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
-    zooms, bounded = 0, False
+    zooms, bounded, moved = 0, False, False
     for step in range(30):
         current, fitted = view.of(cones), frame.within(view.frame)
         if not current.size:
@@ -86,23 +86,25 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         program, dim = Program(current), current.dim
         point, depth = program.deepest.point[:-1], program.deepest.point[-1]
         floor = 16 * max(noise, fitted.rounding)
-        if depth > max(floor, _VISIBLE) and program.inside(point[None])[0]:
+        if depth > max(floor, _VISIBLE) and program.cones.holds(point[None])[0]:
             if frame.natural and not step and depth > 1e-2:
                 return frame, cones
             if not bounded and _is_unbounded(program):
                 break
+            middle = program.solver()(0 * point).point  # with no objective, about the centre
+            point = middle if (program.cones.excess(middle[None]) < 0).all() else point
             inner, stretch = _dikin(program.cones, point)
             if bounded and stretch < 10:
                 break
             bounded, noise = True, 0.0
         elif depth < -max(floor, _VISIBLE) and np.abs(point).max() < 1e3:
             return replace(fitted, void=program.is_empty), program.cones
-        elif np.abs(point).max() > 10:
-            inner = _View.stretched(dim, point, np.ones(current.size))
+        elif np.abs(point).max() > 10 and not moved:
+            inner, moved = _View.stretched(dim, point, np.ones(current.size)), True
         elif floor < 0.1 * _VISIBLE and zooms < 5:
             zoom = max(1e-5, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
-            noise, zooms = noise / zoom, zooms + 1
+            noise, zooms, moved = noise / zoom, zooms + 1, False
         else:
             equalities, rest = _tight(cones, current, program, view.outward(point))
             if not len(equalities):
@@ -119,7 +121,7 @@ def _balanced(frame: Frame, cones: Cones) -> _View:
     rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
     center = scale * measured(rows[:, :-1], rows[:, -1]).center
     center[np.abs(center) < 1e-14 * scale] = 0.0
-    scale = _scales(_View.stretched(dim, center, origin + 1).of(cones))
+    scale = _scales(_View.stretched(dim, center, origin + 1).of(cones, noise=1e-11))
     offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
     view = _View.stretched(dim, center, np.maximum(scale, 1e-8 * (offset + np.abs(center))))
     if cones.hidden:
@@ -184,9 +186,10 @@ def _level_rows(cones: Cones) -> Array:
 def _scales(cones: Cones) -> Array:
     """The powers of two that make the terms of each constraint most alike, by least squares."""
     sizes = np.vstack([block.profile() for block in cones.blocks])
-    present = (sizes > 0).astype(float)
-    logs, counts = np.log2(nonzero(sizes)), nonzero(present.sum(axis=1, keepdims=True))
-    centred = present * (logs - logs.sum(axis=1, keepdims=True) / counts)
-    normal = np.diag(present.sum(axis=0)) - present.T @ (present / counts)
-    powers = np.linalg.lstsq(normal[:-1, :-1], -centred.sum(axis=0)[:-1], rcond=1e-12)[0]
-    return 2.0 ** np.round(powers)
+    present, logs, degrees = sizes > 0, np.log2(nonzero(sizes)), np.array([1.0, 2.0])
+    # Each term's log, plus its variable's power, should be its degree times its row's own unit.
+    loads, totals = degrees @ present, nonzero((degrees**2 @ present).sum(axis=1))
+    normal = np.diag(present.sum(axis=(0, 1))) - loads.T @ (loads / totals[:, None])
+    target = ((degrees @ logs).sum(axis=1) / totals) @ loads - logs.sum(axis=(0, 1))
+    powers = np.linalg.lstsq(normal[:-1, :-1], target[:-1], rcond=1e-12)[0]
+    return np.exp2(powers.round())

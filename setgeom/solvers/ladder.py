@@ -28,11 +28,11 @@ def maximize(
         holds = members.feasible(system, directions[:1]).all()
         return Bounds.solved(directions, directions) if holds else Bounds.empty(*directions.shape)
     if system is not None and len(system.forms) == 1 and not len(system.rows):
-        shape = canonical(system.forms[0])
+        shape = canonical(system.forms[0], whitened=True)
         return shape.frame.reach(directions, shape.maximize)
     # Quadratic duality, with branching, where some inequality is not convex.
     if system is not None and cones is None:
-        return Search(system, limits).maximize(directions)
+        return Search(cuts.boxed(system), limits).maximize(directions)
     # Conic duality, for convex sets.
     if cones is not None:
         return Program(cones).maximize(directions, limits.rtol)

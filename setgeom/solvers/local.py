@@ -88,6 +88,18 @@ class Region:
 
         return pull(inside, anchor, guesses)
 
+    def summit(self, anchor: Array, direction: Array, start: Array) -> Array:
+        """The member that a climb from `start` reaches."""
+        end = climb(self.excess, self.slopes, direction, start)
+        member = self.pull(anchor, end[None])[0]
+        if not self.convex and lengths(end - member) > 1e-5 and lengths(end) < FAR:
+            # The chord misses this corner, so climb again with a margin that ends inside it.
+            margin = 1e-9 + 100 * self.noise
+            end = climb(lambda v: self.excess(v) + margin, self.slopes, direction, end)
+            if self.inside(end[None])[0] and direction @ (end - member) > 0:
+                return end
+        return member
+
     def shoot(self, anchor: Array, rays: Array) -> Array:
         """About the farthest member on each ray from the anchor."""
         radii = np.append(0.0, _RADII)
@@ -98,6 +110,17 @@ class Region:
         return bisect(
             self.inside, anchor + inner[:, None] * rays, anchor + outer[:, None] * rays, 4
         )
+
+    @cached_property
+    def looks_convex(self) -> bool:
+        """Whether the chords between some scattered members stay inside."""
+        if self.anchor is None:
+            return True
+        rays = unit(np.random.default_rng(0).normal(size=(64, self.dim)))
+        with np.errstate(all="ignore"):
+            cloud = self.anchor + rays * np.geomspace(0.5, 8, len(rays))[:, None]
+            members = np.vstack([self.anchor, cloud[self.inside(cloud)]])
+            return bool(self.inside((members + np.roll(members, 1, axis=0)) / 2).all())
 
     def is_stationary(self, point: Array, direction: Array) -> bool:
         """Whether the direction is a positive combination of the normals that are active."""
@@ -186,11 +209,8 @@ def _search(region: Region, anchor: Array, directions: Array) -> Array:
     best, settled = pool[:count].copy(), np.zeros(count, dtype=bool)
 
     def ascend(rows: Array, starts: Array) -> None:
-        ends = [
-            climb(region.excess, region.slopes, directions[row], start)
-            for row, start in zip(rows, starts, strict=True)
-        ]
-        for row, end in zip(rows, region.pull(anchor, np.array(ends)) if ends else (), strict=True):
+        for row, start in zip(rows, starts, strict=True):
+            end = region.summit(anchor, directions[row], start)
             if directions[row] @ (end - best[row]) >= 1e-9 * settled[row]:
                 best[row], settled[row] = end, region.is_stationary(end, directions[row])
 
@@ -224,6 +244,8 @@ def _evolve(
     size = min(12 + 6 * dim, 60)
     rays = unit(directions[:, None] + rng.normal(size=(count, size, dim)) / dim**0.5)
     crowd = region.shoot(anchor, rays.reshape(-1, dim)).reshape(count, size, dim)
+    nearer = anchor + (crowd - anchor) * rng.uniform(0.8, 1, (size, 1))  # on a line, rays coincide
+    crowd = np.where(region.inside(nearer.reshape(-1, dim)).reshape(count, size, 1), nearer, crowd)
     crowd[:, 0] = leaders
     values, rows = np.matvec(crowd, directions), np.arange(count)
     for _ in range(min(100 * dim, 400)):

@@ -7,7 +7,6 @@ from setgeom.solvers import local
 from setgeom.solvers.conic import Program
 from setgeom.solvers.conicform import Cones
 from setgeom.solvers.eliminate import simplify
-from setgeom.solvers.linalg import homogeneous
 
 
 class Membership:
@@ -26,15 +25,9 @@ class Membership:
 
     def crossings(self, points: Array, directions: Array) -> Array:
         """The two ends of each line's chord, NaN where there is none."""
-        ends, pace = np.full((len(points), 2), np.nan), nonzero(lengths(directions))
-        for row, step in enumerate(directions / pace[:, None]):
-            line = np.column_stack([homogeneous(step, 0.0), homogeneous(points[row])])
-            program = Program(self.program.cones.substitute(line))
-            solve, forward = program.solver(), np.eye(1, program.cones.size)[0]
-            for side, guess in enumerate([solve(forward), solve(-forward)]):
-                if not guess.runaway and program.inside(guess.point[None], 1e-7)[0]:
-                    ends[row, side] = guess.point[0] / pace[row]
-        return ends
+        pace = nonzero(lengths(directions))[:, None]
+        ends = [self.program.chord(*line) for line in zip(points, directions / pace, strict=True)]
+        return np.reshape(ends, (-1, 2)) / pace
 
 
 def least_excess(fibre: local.Region) -> float:

@@ -1,5 +1,6 @@
 """Translation between cvxpy's constraints and `Cones`."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def _frozen(node: Any, variable: Any, stand_in: Any) -> Any:
     if isinstance(node, cp.Parameter):
         if node.value is None:
             raise InputError(f"the parameter {node.name()} has no value")
-        return cp.Constant(node.value.copy())
+        return cp.Constant(deepcopy(node.value))
     if not node.args:
         return stand_in if node is variable else node
     arguments = _frozen(list(node.args), variable, stand_in)

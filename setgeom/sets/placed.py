@@ -1,0 +1,76 @@
+"""Sets seen in shared coordinates, and what the solvers need to know of their intersection."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.local import Region
+from setgeom.solvers.quadratics import Quadratics
+
+if TYPE_CHECKING:
+    from setgeom.sets.base import Set
+
+
+class Placed(NamedTuple):
+    """A set in coordinates u, in which its points are center + basis @ u."""
+
+    set: "Set"
+    center: Array
+    basis: Array
+
+
+def region(placed: Sequence[Placed], noise: float) -> Region:
+    """The intersection, as the local solver wants it."""
+
+    def excess(points: Array) -> Array:
+        return np.hstack([s.excess(center + points @ basis.T) for s, center, basis in placed])
+
+    def inside(points: Array) -> Any:
+        return np.all([s.inside(center + points @ basis.T) for s, center, basis in placed], axis=0)
+
+    def gradients(u: Array) -> Array:
+        return np.vstack([s.gradients(center + basis @ u) @ basis for s, center, basis in placed])
+
+    known = all(s.gradients(center) is not None for s, center, _ in placed)
+    convex, dim = all(s.is_convex for s, _, _ in placed), placed[0].basis.shape[1]
+    return Region(dim, excess, inside, gradients if known else None, None, convex, noise)
+
+
+def cones(placed: Sequence[Placed]) -> Cones | None:
+    """The intersection as conic constraints, if every set has them."""
+    if not all(s.is_convex and s.cones for s, _, _ in placed):
+        return None
+    parts = [s.cones.substitute(s.frame.transition(*view)) for s, *view in placed if s.cones]
+    return Cones.joined(parts)
+
+
+def mixture(whole: "Set", leaves: Sequence[Placed]) -> Mixture:
+    """The sets that meet in `whole`, placed in its frame, sorted by what each can prove."""
+    rank, noise = whole.frame.rank, whole.frame.rounding
+    conic = [leaf for leaf in leaves if leaf.set.system is None and leaf.set.cones]
+    rest = [leaf for leaf in leaves if leaf.set.system or leaf.set.cones is None]
+    opaque = [region([leaf], noise) for leaf in rest if leaf.set.system is None]
+    smooth = [part for part in opaque if part.convex and part.gradients]
+    none = Quadratics.linear(np.empty((0, rank)), np.empty(0), np.empty(0))
+    return Mixture(
+        region(rest, noise) if conic else whole._region(),
+        (whole.enclosure or none).normalized(),
+        cones(conic) if conic else None,
+        smooth,
+        faithful=len(smooth) == len(opaque),
+        planes=partial(_planes, leaves),
+    )
+
+
+def _planes(placed: Sequence[Placed], point: Array) -> Array:
+    """The half-spaces that the sets prove near a point, as rows for (u, 1)."""
+    rows = []
+    for s, center, basis in placed:
+        found = s.planes(center + basis @ point)
+        rows.append(np.column_stack([found[:, :-1] @ basis, found[:, :-1] @ center + found[:, -1]]))
+    return np.vstack(rows)

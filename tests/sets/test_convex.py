@@ -1,0 +1,152 @@
+"""ConvexSet and Polyhedron, against cvxpy and known answers."""
+
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+import setgeom as sg
+
+RNG = np.random.default_rng(0)
+A, SYMMETRIC = RNG.normal(size=(16, 4)), RNG.normal(size=(4, 3, 3))
+DIRECTIONS = np.vstack([RNG.normal(size=(3, 4)), np.eye(4)[:1], -np.eye(4)[:1]])
+KINDS = {
+    "faces": lambda x: [A @ x <= 1],
+    "few faces": lambda x: [A[:5] @ x <= 1],
+    "flat ball": lambda x: [A[:2] @ x == 0.1, cp.norm(x) <= 2],
+    "ordered ball": lambda x: [cp.sum_squares(x) <= 1, cp.diff(x) >= 0],
+    "1-norm": lambda x: [cp.norm1(x) <= 1],
+    "3-norm": lambda x: [cp.pnorm(x, 3) <= 1],
+    "quartic": lambda x: [cp.sum(x**4) <= 1],
+    "groups": lambda x: [cp.norm(x[:2]) + cp.norm(x[2:]) <= 1],
+    "cone": lambda x: [cp.norm(A[:4] @ x) <= 1 + A[4] @ x],
+    "log-sum-exp": lambda x: [cp.log_sum_exp(x) <= 3, x >= -1],
+    "entropy": lambda x: [cp.sum(cp.entr(x)) >= 1.1, cp.sum(x) == 1],
+    "power": lambda x: [cp.PowCone3D(x[0], x[1], x[2], 0.3), cp.norm(x) <= 1],
+    "huber": lambda x: [cp.sum(cp.huber(x)) <= 5],
+    "semidefinite": lambda x: [
+        np.eye(3) + sum(x[i] * (m + m.T) for i, m in enumerate(SYMMETRIC)) >> 0,
+        cp.norm(x) <= 3,
+    ],
+}
+MAPS = {
+    "plain": np.eye(4),
+    "units": np.diag([1e-6, 1e9, 1, 1e3]),
+    "turned": 1e-3 * np.linalg.qr(A[:4])[0],
+}
+
+
+def solved(x, constraints, directions):
+    return [cp.Problem(cp.Maximize(c @ x), constraints).solve(cp.CLARABEL) for c in directions]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_support_matches_cvxpy_in_any_units(kind):
+    x = cp.Variable(4)
+    expected = solved(x, KINDS[kind](x), DIRECTIONS)
+    for matrix in MAPS.values():
+        inverse, shift = np.linalg.inv(matrix), matrix @ np.full(4, 1e4)
+        s = sg.ConvexSet(x, KINDS[kind](inverse @ (x - shift)))
+        found = s.support(DIRECTIONS @ inverse)
+        assert all(end.status == "exact" for end in found)
+        assert all(end.witness is None or s.contains(end.witness) for end in found)
+        values = [end.value for end in found] - 1e4 * DIRECTIONS.sum(axis=1)
+        np.testing.assert_allclose(values, expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_constraints_and_membership_give_the_set_back(kind):
+    x, y = cp.Variable(4), cp.Variable(4)
+    given = KINDS[kind](x)
+    s = sg.ConvexSet(x, given)
+    expected = solved(x, given, DIRECTIONS[:2])
+    np.testing.assert_allclose(solved(y, s.constraints(y), DIRECTIONS[:2]), expected, atol=1e-5)
+    if kind not in ("power", "entropy"):  # cvxpy cannot evaluate these everywhere
+        for x.value in np.random.default_rng(1).normal(size=(20, 4)) / 2:
+            assert s.contains(x.value) == all(c.value() for c in given)
+
+
+def test_degenerate_polyhedra_match_a_simplex_solver():
+    rng = np.random.default_rng(2)
+    for _ in range(40):
+        dim = rng.integers(1, 6)
+        rows, levels = rng.integers(-1, 2, (3 * dim, dim)), rng.choice([-1, *[0, 1] * 6], 3 * dim)
+        s, c = sg.Polyhedron(rows, levels), rng.integers(-1, 2, dim)
+        found = s.support(c)
+        feasible = linprog(0 * c, rows, levels, bounds=(None, None)).success
+        best = linprog(-c, rows, levels, bounds=(None, None))
+        expected = -best.fun if best.success else np.inf if feasible else -np.inf
+        assert found.status == "exact"
+        assert found.value == pytest.approx(expected, abs=1e-8)
+        if found.ray is not None:
+            assert (rows @ found.ray <= 1e-12).all() and c @ found.ray > 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "levels", "expected"),
+    [
+        ([[-1, 0], [0, -1], [1, 1], [1, 0], [0, 1]], [0, 0, 1, 1e15, 1e15], (0, 1)),
+        ([[-1, 0], [0, -1], [1, 1], [1, 0]], [0, 0, 1, np.inf], (0, 1)),
+        ([[-1, 0], [0, -1], [1, 1]], [-1e8, -1e8, 2e8 + 1], (1e8, 1e8 + 1)),
+        ([[-1, 0], [0, -1], [1, 1]], [-0.1, -0.2, 0.3], (0.1, 0.1)),
+        ([[1, -1], [-1, 1], [1, 1], [-1, -1]], [1e-9, 1e-9, 2, 2], (-1, 1)),
+        ([[-1, 0], [0, -1], [1, 1]], [0, 0, -1e-9], (np.inf, -np.inf)),
+        ([[1, 0]], [-np.inf], (np.inf, -np.inf)),
+        (np.empty((0, 2)), [], (-np.inf, np.inf)),
+    ],
+)
+def test_awkward_polyhedra(rows, levels, expected):
+    found = sg.project(sg.Polyhedron(rows, levels), [1, 0])
+    assert found.status == "exact"
+    assert tuple(found) == pytest.approx(expected, abs=1e-7, rel=0)
+
+
+def test_variable_attributes_auxiliaries_and_parameters():
+    x, extra = cp.Variable(2, bounds=[-1, 5]), cp.Variable(nonneg=True)
+    level = cp.Parameter(value=3.0)
+    x.value = np.array([0.5, 0.25])
+    s = sg.ConvexSet(x, [cp.sum(x) + extra == level], names=["a", "b"])
+    level.value = 100.0
+    for copy in (s, pickle.loads(pickle.dumps(s))):
+        assert tuple(sg.project(copy, "a")) == pytest.approx((-1, 4))
+        assert copy.contains([[0, 0], [2, 2]]).tolist() == [True, False]
+    assert x.value.tolist() == [0.5, 0.25] and extra.value is None
+    assert sg.ConvexSet(cp.Variable(2, nonneg=True), []).support([-1, -1]).value == pytest.approx(0)
+
+
+def test_matrix_and_scalar_variables():
+    matrix, scalar = cp.Variable((2, 2), PSD=True), cp.Variable()
+    s = sg.ConvexSet(matrix, [cp.trace(matrix) == 1])
+    assert tuple(sg.project(s, [0, 1, 0, 0])) == pytest.approx((-0.5, 0.5))
+    assert tuple(sg.project(sg.ConvexSet(scalar, cp.exp(scalar) <= 1), [1])) == pytest.approx(
+        (-np.inf, 0), abs=1e-7
+    )
+
+
+def test_quadratic_constraints_become_a_system():
+    x = cp.Variable(3)
+    given = [cp.diff(x) >= 0, cp.norm(x) <= 2, cp.sum(cp.square(x - 1)) <= 3, cp.abs(x) <= 1]
+    assert sg.ConvexSet(x, given).system is not None
+    steep = sg.ConvexSet(x, [cp.quad_form(x, np.diag([1e12, 1e-18, 1])) <= 1])
+    assert steep.support([1e6, 1e-9, 1]).value == pytest.approx(3**0.5)
+
+
+def test_bad_input_is_refused():
+    x = cp.Variable(2)
+    cases = {
+        "convex": (x, [cp.norm(x) >= 1]),
+        "integer": (cp.Variable(2, integer=True), []),
+        "boolean": (x, [x <= cp.Variable(boolean=True)]),
+        "no value": (x, [x <= cp.Parameter()]),
+        "cvxpy Variable": (2 * x, []),
+        "cvxpy constraints": (x, [True]),
+    }
+    for message, arguments in cases.items():
+        with pytest.raises(sg.InputError, match=message):
+            sg.ConvexSet(*arguments)
+    with pytest.raises(sg.InputError, match="shape"):
+        sg.Polyhedron(np.eye(2), [1, 2, 3])
+    with pytest.raises(sg.InputError, match="NaN"):
+        sg.Polyhedron([[np.nan, 1]], [1])
