@@ -12,28 +12,36 @@ import pandas as pd
 import setgeom as sg
 
 
-def rounded_box(fit, alpha=0.05):
-    scores = fit.moments(fit.pilot_estimate)
-    whitening = np.linalg.inv(np.linalg.cholesky(np.cov(scores.T) / len(scores)))
-    draws = np.random.default_rng(0).normal(size=(100_000, len(whitening)))
-    limit = np.quantile((draws**4).sum(axis=1), 1 - alpha)
+class RoundedBox(sg.Set):
+    """`excess` alone defines a set. `frame` gives its scale, and the rest earns proofs."""
 
-    def statistics(theta):
-        return whitening @ fit.moments(theta).mean(axis=0)
+    is_convex = True
 
-    region = sg.LevelSet(
-        lambda theta: (statistics(theta) ** 4).sum() - limit,
-        start=fit.evaluation_estimate,
-        jac=lambda theta: 4 * statistics(theta) ** 3 @ whitening @ fit.jacobian(theta),
-        convex=True,  # as the moments of a linear regression are linear in θ
-        names=fit.names,
-    )
-    return region.labelled("Rounded box", alpha)
+    def __init__(self, fit, alpha=0.05):
+        super().__init__(len(fit.names), fit.names)
+        self.pivot = fit.pilot_estimate
+        moments = fit.moments(self.pivot)
+        whitening = np.linalg.inv(np.linalg.cholesky(np.cov(moments.T) / len(moments)))
+        # In a linear regression the mean moments are linear in θ.
+        self.level = whitening @ moments.mean(axis=0)
+        self.slope = whitening @ fit.jacobian(self.pivot)
+        draws = np.random.default_rng(0).normal(size=(100_000, self.dim))
+        self.limit = np.quantile((draws**4).sum(axis=1), 1 - alpha)
+        self.frame = sg.score_ellipsoid(fit, alpha).frame
+
+    def statistics(self, points):
+        return self.level + (points - self.pivot) @ self.slope.T
+
+    def excess(self, points):
+        return (self.statistics(points) ** 4).sum(axis=1, keepdims=True) / self.limit - 1
+
+    def gradients(self, point):
+        return 4 * self.statistics(point[None]) ** 3 @ self.slope / self.limit
 
 
 frame = pd.read_csv(Path(__file__).parent / "data" / "anes96.csv")
 fit = sg.Linear.from_formula("selfLR ~ educ", frame).fit()
-region, wald = rounded_box(fit), sg.wald(fit, kind="ellipsoid")
+region, wald = RoundedBox(fit), sg.wald(fit, kind="ellipsoid")
 
 print("educ               ", sg.project(region, "educ"))
 print("diameter           ", sg.diameter(region))

@@ -83,27 +83,27 @@ class Raw:
         n, d = self.n, self.d
         return (d * n / (n - d) * stats.f.isf(alpha / self.total, d, n - d)) ** 0.5
 
-    def best(self, room, c, starts=10, spread=2.0):
-        """The largest c'θ with room(θ) >= 0 that SLSQP finds from random starts."""
-        aim, found = c @ self.basis, -np.inf
-        aim = aim / np.linalg.norm(aim)
-        for start in np.random.default_rng(1).normal(size=(starts, self.d)) * spread:
+    def climb(self, c, starts, room, slopes=None, ftol=1e-10):
+        """The largest c'θ with room(v) >= 0 that SLSQP finds, in whitened coordinates v."""
+        aim, found = c @ self.basis / np.linalg.norm(c @ self.basis), -np.inf
+        for start in starts:
             with np.errstate(all="ignore"):
                 end = optimize.minimize(
                     lambda v: -aim @ v,
                     start,
                     jac=lambda v: -aim,
                     method="SLSQP",
-                    constraints={
-                        "type": "ineq",
-                        "fun": lambda v: room(self.point(v)),
-                    },
-                    options={"ftol": 1e-10, "maxiter": 200},
-                )
-                theta = self.point(end.x)
-                if (room(theta) >= -1e-8).all():
-                    found = max(found, c @ theta)
+                    constraints={"type": "ineq", "fun": room, "jac": slopes},
+                    options={"ftol": ftol, "maxiter": 200},
+                ).x
+                if (room(end) >= -max(10 * ftol, 1e-8)).all():
+                    found = max(found, c @ self.point(end))
         return found
+
+    def best(self, room, c, starts=10):
+        """The largest c'θ with room(θ) >= 0 that SLSQP finds from random starts."""
+        noise = 2 * np.random.default_rng(1).normal(size=(starts, self.d))
+        return self.climb(c, noise, lambda v: room(self.point(v)))
 
     def slab_end(self, c, starts=1, alpha=0.05):
         """The same for the default interval, with analytic gradients, from Wald's end first."""
@@ -128,17 +128,5 @@ class Raw:
             return np.array([-slope, slope, -v / radius])
 
         noise = np.random.default_rng(1).normal(size=(starts - 1, self.d))
-        found = -np.inf
-        for start in [z * aim, *(radius * noise / np.linalg.norm(noise, axis=1)[:, None])]:
-            with np.errstate(all="ignore"):
-                end = optimize.minimize(
-                    lambda v: -aim @ v,
-                    start,
-                    jac=lambda v: -aim,
-                    method="SLSQP",
-                    constraints={"type": "ineq", "fun": room, "jac": slopes},
-                    options={"ftol": 1e-8, "maxiter": 200},
-                ).x
-                if (room(end) >= -1e-7).all():
-                    found = max(found, c @ self.point(end))
-        return found
+        sphere = radius * noise / np.linalg.norm(noise, axis=1)[:, None]
+        return self.climb(c, [z * aim, *sphere], room, slopes, ftol=1e-8)

@@ -12,8 +12,8 @@ from setgeom.errors import InputError
 from setgeom.inference.common import rescaled
 from setgeom.inference.rays import Hunt
 from setgeom.models.base import Model
-from setgeom.models.custom import Custom
 from setgeom.models.glm import GLM
+from setgeom.models.supplied import Custom
 from setgeom.sets.base import Intersection, Set
 from setgeom.solvers import restarts
 from setgeom.solvers.bounds import Bounds, Limits
@@ -98,9 +98,9 @@ def require_defined(model: Model, points: Array) -> None:
 
 
 def nudged(frame: Frame, directions: Array, bounds: Bounds) -> Array:
-    """The points just beyond the witnesses."""
+    """The points just beyond the witnesses, except where distance alone may cause overflow."""
     beyond = bounds.points + 1e-3 * unit(directions @ frame.basis) @ frame.basis.T
-    return beyond[np.isfinite(bounds.lower)]
+    return beyond[lengths(frame.inward(beyond)) < 20]
 
 
 def ball_frame(model: Model, radius: float, pilot: Array | None = None) -> Frame:

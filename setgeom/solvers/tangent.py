@@ -5,6 +5,7 @@ again. One step of the whole batch costs a few matrix products. Nothing is prove
 look for other local maxima, and are dropped as soon as they head for the one that is known.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -115,11 +116,11 @@ class _Ascent:
         return doubtful
 
     def polish(self) -> None:
-        """Finish the stalled searches that might yet win, each from a place of its own."""
-        done: list[tuple[int, Array]] = []
-        for row, start in self.stalled:
-            if not any(row == other and lengths(start - seen) < 0.1 for other, seen in done):
-                done.append((row, start))
+        """Finish each row's few best stalled searches, each from a place of its own."""
+        done: dict[int, list[Array]] = defaultdict(list)
+        for row, start in sorted(self.stalled, key=lambda s: -self.directions[s[0]] @ s[1]):
+            if len(done[row]) < 6 and all(lengths(start - seen) > 0.1 for seen in done[row]):
+                done[row].append(start)
                 self._climb(row, start)
 
     def _climb(self, row: int, start: Array) -> None:

@@ -211,3 +211,20 @@ SEPARATED = np.column_stack([np.ones(100), np.tile([-1, 0, 0, 1], 25)]), np.tile
 def test_errors_say_what_and_where(arguments, message):
     with pytest.raises(sg.InputError, match=message):
         arguments[0](*arguments[1:]).fit()
+
+
+def test_no_density_means_outside_whatever_jac_says():
+    def logpdf(theta, y):
+        return np.where(theta < Y.mean() + 0.3, -((y - theta) ** 2) / 2, -np.inf)
+
+    fit = sg.Likelihood(logpdf, Y, [0], jac=lambda theta, y: y - theta).fit(0)
+    region = sg.sen(fit, orient="identity", critical=4.0)
+    assert region.contains(Y.mean() + np.array([-0.4, 0.4])).tolist() == [True, False]
+
+
+def test_overflow_far_away_is_no_error():
+    def psi(theta, data):
+        return data[0] * (np.exp(data[0] @ theta) - data[1])[:, None]
+
+    found = sg.project(sg.sen(sg.Moments(psi, sample("poisson", 200, 2), [0, 0]).fit()), "x1")
+    assert found.status == "local" and found.width > 20

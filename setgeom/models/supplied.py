@@ -1,0 +1,216 @@
+"""What models share when a user supplies their function: calls, checks and derivatives."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
+from setgeom.errors import FitError, InputError
+from setgeom.models.base import Linearization, Model, Slopes, name_columns
+from setgeom.models.units import Units
+from setgeom.solvers import differences
+from setgeom.solvers.estimation import Expansion
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import whiten
+
+
+class Custom(Model):
+    """A function of θ and the data, with one row of results for each row of the data.
+
+    Methods with `strict=False` pass NaN on, so that a search may step outside the function's
+    domain and come back.
+    """
+
+    per_row = ("positions",)
+    shared = ("function", "jac", "start", "width")
+    is_iterative = True
+    title: ClassVar[str]
+    """What messages call the function."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        data: Any,
+        start: Any,
+        jac: Callable[..., Any] | None,
+        names: Iterable[Any] | None,
+        clusters: Any,
+        weights: Any,
+    ) -> None:
+        if not callable(function) or not (jac is None or callable(jac)):
+            raise InputError(f"{self.title} and jac must be functions of (theta, data)")
+        if isinstance(start, Mapping):
+            names, start = list(start) if names is None else names, list(start.values())
+        self.function, self.jac, self.start = function, jac, as_array(start, "start", (None,))
+        if not len(self.start):
+            raise InputError("start needs at least one entry")
+        self.names = naming.check_names(names, len(self.start)) or naming.default_names(
+            len(self.start)
+        )
+        self.units = Units.of(_row_count(data), clusters, weights)
+        self.positions = np.flatnonzero(self.units.kept)
+        self.data = _rows(data, self.positions)
+        self.width: int | None = None
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return (self.data,)
+
+    def take(self, index: Array, part: str) -> Self:
+        half = super().take(index, part)
+        half.data = _rows(self.data, index)
+        return half
+
+    @abstractmethod
+    def row_moments(self, theta: Array, strict: bool = True) -> Array: ...
+
+    @abstractmethod
+    def expand(self, theta: Array) -> Expansion:
+        """The weighted moments near a point."""
+
+    @property
+    @abstractmethod
+    def expansion(self) -> Expansion:
+        """The weighted moments near the estimate."""
+
+    @property
+    def is_rough(self) -> bool:
+        return self.expansion.is_rough
+
+    def require_defined(self, theta: Array) -> None:
+        """Raise the error that says where the user's function fails at θ, if it does."""
+        self.row_moments(theta)
+
+    def jacobian(self, theta: Array) -> Array:
+        near = self.expand(theta)
+        self._require_slope(near)
+        return np.linalg.solve(near.moves, near.changes.T).T * self.units.rows / self.units.count
+
+    def linearize(self, theta: Array) -> Linearization:
+        return self._factor(self.expand(theta))
+
+    @cached_property
+    def solution(self) -> Linearization:
+        return self._factor(self.expansion)
+
+    def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
+        """Σ a'ψ_i and Σ (a'ψ_i)² for every point (rows) and column a. NaN where undefined."""
+        found = np.empty((2, len(points), columns.shape[1]))
+        with np.errstate(all="ignore"):
+            for index, point in enumerate(points):
+                scores = self.units.total(self.row_moments(point, strict=False)) @ columns
+                found[:, index] = scores.sum(axis=0), np.vecdot(scores.T, scores.T)
+        return found[0], found[1]
+
+    def slopes(self, points: Array, columns: Array) -> Slopes:
+        """Each point goes with its own column, or one point with them all."""
+        moves = differences.FINE * self.expansion.moves
+        inverse, found = np.linalg.inv(moves).T, []
+        for point, chosen in zip(points, np.split(columns, len(points), axis=1), strict=True):
+
+            def totals(theta: Array, chosen: Array = chosen) -> Array:
+                return np.vstack(self.totals(theta[None], chosen))
+
+            found.append((*totals(point), *differences.along(totals, point, moves) @ inverse))
+        return Slopes(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _call(self, function: Any, title: str, theta: Array, shapes: list[Any]) -> Array:
+        """Run a user's function, and return its result in the first of `shapes` that it fits."""
+        with np.errstate(all="ignore"):
+            values = as_floats(function(theta.copy(), self.data), f"the result of {title}")
+        for shape in shapes:
+            if values.squeeze().shape == tuple(length for length in shape if length != 1):
+                return values.reshape(shape)
+        raise InputError(
+            f"{title} must return the shape {' or '.join(map(str, shapes))} on the "
+            f"{self.units.rows} rows of {self.part}, but returned {values.shape} {at(theta)}"
+        )
+
+    def _refuse(self, bad: Array, values: Array, title: str, theta: Array) -> None:
+        if bad.any():
+            place = tuple(np.argwhere(bad)[0])
+            found = "NaN" if np.isnan(values[place]) else f"{values[place]}"
+            raise InputError(
+                f"{title} returned {found} for row {self.positions[place[0]]} "
+                f"(counting from 0), in {self.part}, {at(theta)}"
+            )
+
+    def _unsolved(self, theta: Array) -> FitError:
+        return FitError(
+            f"the fit did not converge in {self.part}, and stopped {at(theta)}; try another "
+            f"start, and check that {self.title} has a finite solution there (separation has none)"
+        )
+
+    def _require_slope(self, near: Expansion) -> None:
+        if not np.isfinite(near.changes).all():
+            raise FitError(
+                f"{self.title} has no derivative {at(near.point)} in {self.part}, "
+                "as it is not finite next to that point"
+            )
+
+    def _factor(self, near: Expansion) -> Linearization:
+        """Factor the Jacobian. With spare moments its inverse is the map of efficient GMM."""
+        self._require_slope(near)
+        # An exact fit leaves moments that are all rounding, and these make a poor metric.
+        for metric in (near.metric, np.diag(1 / nonzero(lengths(near.changes)))):
+            slope = metric.T @ near.changes
+            _, values, vectors = np.linalg.svd(unit(slope.T).T, full_matrices=False)
+            if values[-1] > 1e-8 * values[0]:
+                break
+        else:
+            idle = np.abs(vectors[-1] @ unit(near.moves)) > 1e-4
+            involved = name_columns([self.names[j] for j in np.flatnonzero(idle)])
+            raise FitError(
+                f"θ is not identified in {self.part}: the Jacobian is singular in {involved} "
+                f"{at(near.point)}"
+            )
+        factors, per_unit = whiten(slope), self.units.rows / self.units.count
+        basis, inverse = near.moves.T @ factors.basis, factors.inverse @ np.linalg.inv(near.moves.T)
+        dual = metric @ slope @ factors.basis / per_unit
+        return Linearization(
+            square_frame(near.point, basis, inverse), dual, near.changes @ factors.basis * per_unit
+        )
+
+
+def square_frame(center: Array, basis: Array, inverse: Array) -> Frame:
+    return replace(Frame.identity(center), basis=basis, inverse=inverse)
+
+
+def at(theta: Array) -> str:
+    return f"at theta = [{', '.join(f'{value:.6g}' for value in theta)}]"
+
+
+def _row_count(data: Any) -> int:
+    parts = data.values() if isinstance(data, Mapping) else data
+    if isinstance(data, tuple | Mapping):
+        counts = {_row_count(part) for part in parts}
+        if len(counts) != 1:
+            raise InputError(
+                f"the parts of data must have one number of rows, not {sorted(counts)}"
+            )
+        return counts.pop()
+    try:
+        shape = np.shape(data)
+    except ValueError:
+        raise InputError("data is ragged; pass several arrays as a tuple or a dict") from None
+    if not shape or not shape[0]:
+        raise InputError(
+            "data must be an array, a DataFrame, or a tuple or dict of them, with rows"
+        )
+    return shape[0]
+
+
+def _rows(data: Any, index: Array) -> Any:
+    """A copy of some rows of the data, in the same kind of container."""
+    if isinstance(data, Mapping):
+        return {key: _rows(part, index) for key, part in data.items()}
+    if isinstance(data, tuple):
+        return getattr(data, "_make", tuple)(_rows(part, index) for part in data)
+    if hasattr(data, "iloc"):
+        return data.iloc[index]
+    return (data if hasattr(data, "shape") else np.asarray(data))[index]
