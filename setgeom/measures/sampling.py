@@ -117,8 +117,11 @@ class Sampler:
         def weigh(normals: Array) -> Array:
             return self._weigh(aim, aim.headings(normals))
 
-        for steps in progress([self.most // 1024, self.most // 128], 2, "annealing"):
-            logs = shooting.anneal(weigh, (256, self.s.dim), steps, self.rng)
+        runs: dict[int, list[Array]] = {}
+        for steps in progress([self.most // 1024, *2 * [self.most // 128]], 3, "annealing"):
+            chains = shooting.anneal(weigh, (256, self.s.dim), steps, self.rng)
+            runs.setdefault(steps, []).append(chains)
+            logs = np.concatenate(runs[steps])
             if shortfall(logs) <= 1:
                 break
         return logs
