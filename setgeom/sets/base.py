@@ -328,14 +328,16 @@ class Composite(Set):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones | None]:
-        """The frame, with new cones if the parts' own frames did not suit what they share."""
+        """The frame, with new cones if it is flat or the parts' own frames did not suit."""
         _, shift, matrix = self._placed(np.zeros(self.dim), np.eye(self.dim))[0]
         frame = meet([part.frame for part in self.parts], matrix, shift)
         cones = placed.cones(self._placed(frame.center, frame.basis))
-        if cones is None or frame.void or not frame.rank or len(cones.curved) + len(cones.rows) < 2:
+        if cones is None or frame.void:
             return frame, None
-        fitted, cones = fitting.fit(frame, cones)
-        return fitted, None if fitted is frame else cones
+        several = len(cones.curved) + len(cones.rows) > 1
+        fitted, cones = fitting.fit(frame, cones) if several else (frame, cones)
+        cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
+        return fitted, cones if cut or fitted is not frame else None
 
     @cached_property
     def frame(self) -> Frame:

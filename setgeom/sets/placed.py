@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.conicform import Cones
 from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.local import Region
 from setgeom.solvers.quadratics import Quadratics
 
@@ -45,8 +46,24 @@ def cones(placed: Sequence[Placed]) -> Cones | None:
     """The intersection as conic constraints, if every set has them."""
     if not all(s.is_convex and s.cones for s, _, _ in placed):
         return None
-    parts = [s.cones.substitute(s.frame.transition(*view)) for s, *view in placed if s.cones]
-    return Cones.joined(parts)
+    return Cones.joined([_cones(*leaf) for leaf in placed])
+
+
+def _cones(s: "Set", center: Array, basis: Array) -> Cones:
+    """Go by way of the set's own coordinates, where the zeros of its constraints are exact."""
+    assert s.cones is not None
+    own = s.cones.normalized()
+    slopes = own.rows[:, :-1]
+    slopes[np.abs(slopes) < 16 * EPSILON * lengths(slopes)[:, None]] = 0.0  # the frame's rounding
+    near = own.substitute(_affine(s.frame.inverse, np.zeros(s.frame.rank)))
+    shift = center - s.frame.center
+    if basis.shape[1] < s.frame.rank + s.frame.free.shape[1]:
+        near = near.without_constants(shift, basis, s.tolerance)
+    return near.substitute(_affine(basis, shift))
+
+
+def _affine(matrix: Array, shift: Array) -> Array:
+    return np.vstack([np.column_stack([matrix, shift]), homogeneous(np.zeros(matrix.shape[1]))])
 
 
 def mixture(whole: "Set", leaves: Sequence[Placed]) -> Mixture:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array
+from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.blocks import Block, Bowl, Orthant
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratics import Quadratics
@@ -114,7 +114,28 @@ class Cones:
         lifted = np.zeros((self.size + 1, dim + self.hidden + 1))
         lifted[np.ix_([*range(self.dim), -1], [*range(dim), -1])] = transition
         lifted[self.dim : -1, dim:-1] = np.eye(self.hidden)
-        return self.mapped(lifted, dim)
+        return self.mapped(lifted, dim, 64 * EPSILON)
+
+    def without_constants(self, center: Array, basis: Array, tolerance: float) -> "Cones":
+        """Drop what is constant, and true to a tolerance, on the flat v = center + basis @ t.
+
+        Left in, a constraint that is tight there would be its own rounding error, of either sign.
+        """
+
+        def constant(matrix: Array) -> Array:
+            visible, hidden = matrix[:, : self.dim], matrix[:, self.dim : -1]
+            level = lengths(visible @ basis) <= 1e-11 * np.abs(visible) @ lengths(basis)
+            return level & ~hidden.any(axis=1)
+
+        point = homogeneous(np.pad(center, (0, self.hidden)))
+        idle = constant(self.rows) & (self.rows @ point >= -tolerance)
+        curved = (
+            block
+            for block in self.curved
+            if not constant(block.matrix).all()
+            or block.margins((block.matrix @ point)[None]).min() < -tolerance
+        )
+        return Cones(self.dim, self.rows[~idle], tuple(curved))
 
     def normalized(self) -> "Cones":
         """The same set, with each constraint's largest terms of order one."""

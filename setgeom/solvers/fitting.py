@@ -24,7 +24,9 @@ def restrict(frame: Frame, cones: Cones, equalities: Array) -> tuple[Frame, Cone
         rest = rest / nonzero(lengths(rest[:, :-1]))[:, None]
         hull = solving(rest[:, :-1], rest[:, -1])
         whole = Frame.identity(np.zeros(cones.dim))
-        frame = frame.within(hull)
+        size = np.abs(cones.rows[:, : cones.dim]) @ np.abs(hull.center) + np.abs(cones.rows[:, -1])
+        cones = replace(cones, rows=cones.rows / nonzero(size)[:, None])
+        frame, cones = frame.within(hull), cones.without_constants(hull.center, hull.basis, 1e-12)
         cones = cones.substitute(whole.transition(hull.center, hull.basis))
     return frame, simplify(cones)
 
@@ -109,8 +111,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             equalities, rest = _tight(cones, current, program, view.outward(point))
             if not len(equalities):
                 break
-            flat, rest = restrict(frame, rest, equalities)
-            return fit(replace(flat, void=False), rest)
+            return fit(*restrict(frame, rest, equalities))
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
 
@@ -121,8 +122,11 @@ def _balanced(frame: Frame, cones: Cones) -> _View:
     rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
     center = scale * measured(rows[:, :-1], rows[:, -1]).center
     center[np.abs(center) < 1e-14 * scale] = 0.0
-    scale = _scales(_View.stretched(dim, center, origin + 1).of(cones, noise=1e-11))
     offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
+    centred = _View.stretched(dim, center, origin + 1).of(cones, noise=1e-11)
+    blur = 256 * EPSILON * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
+    centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0
+    scale = _scales(centred)
     view = _View.stretched(dim, center, np.maximum(scale, 1e-8 * (offset + np.abs(center))))
     if cones.hidden:
         return view
@@ -137,18 +141,29 @@ def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tupl
     The multipliers weigh the constraints into a sum that is nowhere positive. So each row with a
     multiplier is tight on the whole set, and each such quadratic is constant there.
     """
-    found = program.deepest
-    held = found.dual > np.maximum(1e-6, found.slack)
-    tight = np.zeros(len(cones.rows), dtype=bool)
-    tight[zoomed.binding] = held[: zoomed.binding.sum()]
-    equalities, loose = [cones.rows[tight]], []
-    for block, part in zip(cones.curved, program.parts[1:], strict=True):
-        if isinstance(block, Bowl) and found.dual[part][0] > 1e-4:
-            moving = block.matrix[:, :-1]
-            equalities.append(np.column_stack([moving, -moving @ center]))
-        else:
-            loose.append(block)
-    return np.vstack(equalities), Cones(cones.dim, cones.rows[~tight], tuple(loose))
+    from scipy.linalg import qr
+
+    found, rows = program.deepest, cones.rows[zoomed.binding]
+    held = (found.dual > np.maximum(1e-6, found.slack))[: len(rows)]
+    equalities, normals = [rows[held]], [program.cones.rows[held, :-1]]
+    for given, block, part in zip(cones.curved, zoomed.curved, program.parts[1:], strict=True):
+        if isinstance(given, Bowl) and found.dual[part][0] > 1e-4:
+            equalities.append(
+                np.column_stack([given.matrix[:, :-1], -given.matrix[:, :-1] @ center])
+            )
+            normals.append(block.matrix[:, :-1])
+    # Rounding makes dependent equalities clash, so keep an independent few.
+    axes, triangle, order = qr(unit(np.vstack(normals)).T, pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-9).sum())
+
+    def moves(matrix: Array) -> Array:
+        return lengths(unit(matrix[:, :-1]) @ axes[:, rank:]) > 1e-9
+
+    pairs = zip(cones.curved, zoomed.curved, strict=True)
+    loose = tuple(given for given, block in pairs if moves(block.matrix).any())
+    return np.vstack(equalities)[order[:rank]], Cones(
+        cones.dim, rows[moves(program.cones.rows)], loose
+    )
 
 
 def _is_unbounded(program: Program) -> bool:

@@ -5,13 +5,16 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, lengths, unit
 from setgeom.solvers.blocks import Cone, Orthant
 
+_NOISE = 1e-13
+"""A slope that changes of frame can give to a row that is level."""
+
 
 def _snap(rows: Array, move: Array, near: float) -> Array | None:
     """Turn a move so that the rows that it nearly keeps level are level to rounding."""
     rows, move = unit(rows), unit(move)
     level = rows[np.abs(rows @ move) < near]
     move = move - np.linalg.lstsq(level, level @ move, rcond=1e-14)[0]
-    sound = lengths(move) > 0.5 and (np.abs(level @ move) <= 64 * EPSILON).all()
+    sound = lengths(move) > 0.5 and (np.abs(level @ move) <= _NOISE).all()
     return unit(np.where(np.abs(move) > 4 * EPSILON, move, 0.0)) if sound else None
 
 
@@ -19,7 +22,7 @@ def _recedes(cones: list[Cone], move: Array) -> bool:
     for cone in cones:
         moving = cone.matrix[:, :-1]
         rates = moving @ move
-        rates[np.abs(rates) <= 128 * EPSILON * lengths(moving)] = 0.0
+        rates[np.abs(rates) <= 2 * _NOISE * lengths(moving)] = 0.0
         slack = 1e-200 + (0 if isinstance(cone, Orthant) else 4 * EPSILON * lengths(rates))
         if (cone.margins(rates[None]) < -slack).any():
             return False
@@ -53,7 +56,7 @@ def loosen(cones: list[Cone], direction: Array) -> tuple[Array | None, list[Cone
     else:
         return None, cones
     move = _snap(np.vstack([rising, fixed]), found.x, 1e-9)
-    if move is None or not _recedes(cones, move) or direction @ move < -64 * EPSILON:
+    if move is None or not _recedes(cones, move) or direction @ move < -_NOISE:
         return None, cones
     grown = np.split(free @ move > 1e-10, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
     rest: list[Cone] = [Orthant(rows[~grown[0]])]

@@ -221,6 +221,20 @@ def test_a_polyhedron_with_a_hole_is_proved():
     assert found.status == "exact" and found.value == pytest.approx(0.5, abs=2e-6)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_face_is_never_lost_to_rounding(seed):
+    rng = np.random.default_rng(seed)
+    turn, shift = np.linalg.qr(rng.normal(size=(3, 3)))[0], 100 * rng.normal(size=3)
+    cube, next_door = sg.Box([0, 0, 0], [1, 1, 1]), sg.Box([1, 0, -INF], [INF, 0.5, INF])
+    for other in (sg.Box([1, -1, -1], [1, 0.5, 2]), next_door):
+        face = (turn @ cube + shift) & (turn @ other + shift)
+        found = face.support(turn @ [1, 1, 1])
+        assert found.status == "exact" and face.contains(found.witness)
+        assert found.value - turn @ [1, 1, 1] @ shift == pytest.approx(2.5)
+    simplex = sg.Polyhedron(np.vstack([-np.eye(3), rng.uniform(1, 2, 3)]), [0, 0, 0, 1])
+    assert sg.section(simplex, {0: 0}).support([1, 0]).value == pytest.approx(1 / simplex.A[3, 1])
+
+
 def test_chords_of_a_set_with_auxiliaries():
     crossings = SETS["3-norm"].crossings(np.array([[0.1, 0.1], [0, 5]]), np.array([[2, 0], [1, 0]]))
     assert sorted(crossings[0]) == pytest.approx([-0.45, 0.45]) and np.isnan(crossings[1]).all()
