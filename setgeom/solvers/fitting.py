@@ -76,9 +76,8 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         )
     if frame.natural and (cones.normalized().excess(origin[None]) < -2e-2).all():
         return frame, cones
-    view = (
-        _View.stretched(cones.dim, origin, origin + 1) if frame.natural else _balanced(frame, cones)
-    )
+    fair = frame.natural or (rounded and _is_in_view(cones))
+    view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
     zooms, bounded, moved = 0, False, False
     for step in range(30):
@@ -107,13 +106,24 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             zoom = max(1e-5, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
             noise, zooms, moved = noise / zoom, zooms + 1, False
+        elif bounded or depth * np.abs(point).max() > 1e3 * max(floor, _VISIBLE):
+            break  # there is room inside, though this view shows it badly
         else:
             equalities, rest = _tight(cones, current, program, view.outward(point))
             if not len(equalities):
                 break
-            return fit(*restrict(frame, rest, equalities))
+            slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
+            slopes[np.abs(slopes) < 1e-14 * rounded * lengths(slopes)[:, None]] = 0.0
+            return fit(*restrict(frame, rest, equalities), rounded)
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
+
+
+def _is_in_view(cones: Cones) -> bool:
+    """Whether every face, and some room inside them all, lies at about unit distance."""
+    program = Program(cones)
+    near = (lengths(program.cones.rows[:, :-1]) > 1e-3).all()
+    return bool(near and program.deepest.point[-1] > 1e-2 and lengths(program.deepest.point) < 1e3)
 
 
 def _balanced(frame: Frame, cones: Cones) -> _View:
