@@ -313,8 +313,8 @@ class Directed:
             if self.lower <= 0:  # the first pair was only a guess
                 self._settle(self.pair[0])
             self._offer(found.pair[0], Nearest(found.pair[1], found.lower, 0 * start))
-            if self.value - self.lower > self.tolerance / 2:
-                self._settle(self.pair[0])
+            if self.norm(np.subtract(*found.pair)) > self.lower + self.tolerance / 2:
+                self._settle(found.pair[0])
 
     def _radii(self) -> None:
         """No point is farther than from one member; or, from an ellipsoid, than from a dilation."""

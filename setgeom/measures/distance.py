@@ -9,6 +9,7 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.measures import bodies, common, subdivision
+from setgeom.measures.sampling import stretches
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -120,13 +121,13 @@ class Projector:
             found.normal = self.norm.tangents(target - found.point)
             if self.norm(target - found.point) > 0.99 * before:
                 break
-        if self.moves.shape[1] > _LIFTED and not self._is_closed(target, found):
-            self._linearize(target, found)
         return found
 
     def best(self, target: Array) -> Nearest:
         """`rough`, then a search in the epigraph, then subdivision, until the gap closes."""
         found, rank = self.rough(target), self.moves.shape[1]
+        if rank > _LIFTED and not self._is_closed(target, found):
+            self._linearize(target, found)
         for _ in range(2 if rank <= _LIFTED or self.s.is_convex else 0):
             before = self.norm(target - found.point)
             if not self._is_closed(target, found):
@@ -183,7 +184,11 @@ class Projector:
                 pull = ((excess > -1e-9) * np.maximum(excess, 1e-9)) @ slopes @ self.moves
                 headings = np.vstack([headings, -self.moves @ (lift @ (pull @ lift))])
         headings = headings[headings.any(axis=1)]
-        steps = s.crossings(np.tile(foot, (len(headings), 1)), headings)
+        starts = np.tile(foot, (len(headings), 1))
+        steps = s.crossings(starts, headings)
+        if s.is_algebraic and steps.shape[1] > 64:  # most of them are far from any member
+            edges, inside = stretches(s, starts, headings, steps)
+            steps = np.where(np.tile(inside, 2), np.hstack([edges[:, :-1], edges[:, 1:]]), np.nan)
         line, place = np.nonzero(np.isfinite(steps))
         points = foot + (1 + 1e-13) * steps[line, place, None] * headings[line]
         self._offer(target, found, np.vstack([foot, points]))

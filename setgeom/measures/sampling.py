@@ -52,7 +52,7 @@ class Sampler:
 
     def __init__(self, s: Set, outer: list[Aim], points: Array, rng: np.random.Generator) -> None:
         self.s, self.outer, self.points, self.rng = s, outer, points, rng
-        self.pilot = 256 if s.is_algebraic and s.dim <= 100 else 64
+        self.pilot = 64 if s.dim > 100 or not s.is_algebraic else 256 if s.dim > SURVEYED else 96
         cheap = (2e6 if s.is_convex else 4e5) / (1 + s.dim / 2)
         self.most = int(cheap) if s.is_algebraic else 1_500
         """The most lines to draw."""
@@ -157,7 +157,7 @@ class Sampler:
     def _refit(self, aim: Aim) -> Aim | None:
         """The ball with the mean and covariance that a weighted draw of members has."""
         dim = self.s.dim
-        headings = aim.headings(self.rng.normal(size=(self.pilot * (1 + dim // 3), dim)))
+        headings = aim.headings(self.rng.normal(size=(self.pilot * (2 + dim // 3), dim)))
         edges, inside = self._chords(aim.center, headings)
         line, place = np.nonzero(inside)
         ends = np.array([edges[line, place], edges[line, place + 1]])

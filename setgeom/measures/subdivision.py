@@ -19,11 +19,11 @@ from setgeom.solvers.corners import signs
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratics import Quadratics
 
-_CELLS, _GUESSED_CELLS = 30_000, 3_000
+_CELLS, _GUESSED_CELLS = 8_000, 2_000
 """The most cells that a cover may hold, with proofs and without."""
 
-_PATIENCE = 16
-"""How many times more the first cover may hold, in the plane, until the gap is `_GOAL`."""
+_PATIENCE = 64
+"""How many times more a cover may hold, in the plane, until the gap is `_GOAL`."""
 
 _GOAL = 6e-5
 """A share of the diameter."""
@@ -58,13 +58,17 @@ def farthest(
     inner = _Cover(b, pair[0], window, norm, limits, pair[1])
     lower, upper, settled = 0.0, np.inf, 0.0
     partners, trials = inner.seeds, outer.seeds
-    goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 else np.inf
+    goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 and tolerance else np.inf
 
     def gaps(points: Array, cloud: Array) -> tuple[Array, Array]:
         from scipy.spatial import KDTree
 
-        images = [(stack - inner.seeds[0]) @ norm.factor.T for stack in (cloud, points)]
-        tree = KDTree(images[0], balanced_tree=False, compact_nodes=False)
+        factor = norm.factor
+        if norm.is_round:  # the tree's boxes are tight when an axis lies along the pair
+            factor = np.linalg.qr(factor @ (pair[0] - pair[1])[:, None], "complete")[0].T @ factor
+        images = [(stack - inner.seeds[0]) @ factor.T for stack in (cloud, points)]
+        # Plain halving cuts off empty space, which is what makes distant queries quick.
+        tree = KDTree(images[0], 32, compact_nodes=False, balanced_tree=False)
         return tree.query(images[1], p=norm.order)
 
     for _ in range(100):
@@ -77,8 +81,13 @@ def farthest(
         pair, apart, closest = (pair[0], cloud[closest[-1]]), apart[:-1], closest[:-1]
         tops = np.where(b.inside(outer.centers), 0.0, apart) + outer.radius
         # Below: a member is at least as far as the nearest cell.
-        trials = np.vstack([trials, outer.members_near(np.argsort(-tops)[:64])])
-        trials, close, level = trials[~b.inside(trials)], inner.may_split(1), floor
+        ranked = np.argsort(-tops)
+        ranked = np.append(ranked[:32], ranked[a.inside(outer.centers[ranked])][:32])
+        trials = np.vstack([trials, outer.members_near(ranked)])
+        trials, level = trials[~b.inside(trials)], floor
+        # Members a step s apart overstate a distance D by about s² / 8D.
+        coarse = inner.radius**2 > goal * upper / 8 and upper - max(lower, floor) > goal
+        close = inner.may_split(_PATIENCE if coarse else 1)
         if len(trials) and len(inner.centers):
             estimates, nearest = gaps(trials, cloud)
             proved = gaps(trials, inner.centers)[0] - inner.radius
@@ -94,10 +103,12 @@ def farthest(
         if not len(outer.centers):
             break
         partners, trials = np.vstack([pair[1], cloud[np.unique(closest[tops > level])]]), trials[:0]
-        if len(outer.centers) <= _CELLS:  # drop what is too far to be nearest to any later trial
+        if (
+            len(outer.centers) <= _CELLS and close
+        ):  # drop what is too far to be nearest to any later trial
             reach = upper + 3 * outer.radius + inner.radius
             inner.keep(gaps(inner.centers, outer.centers)[0] <= reach)
-        wide = outer.may_split(_PATIENCE if upper - level > goal else 1)
+        wide = outer.may_split(_PATIENCE if upper - level > goal and inner.is_proved else 1)
         if not wide and (not close or 8 * inner.radius < outer.radius):
             break
         if wide and (2 * outer.radius >= inner.radius or not close):
@@ -190,7 +201,9 @@ class _Cover:
         s, points, sides = self.s, self.centers[rows], self.sides[rows]
         doubtful = points[sides == 0]
         found = [doubtful]
-        for axis in self.axes.T if s.is_algebraic and len(doubtful) else ():
+        # Crossings cost more than centres, and matter most where no finer cells will follow.
+        snap = s.is_algebraic and (len(doubtful) <= 500 or not self.may_split(1))
+        for axis in self.axes.T if snap and len(doubtful) else ():
             headings = np.tile(axis, (len(doubtful), 1))
             steps = s.crossings(doubtful, headings)
             found.append(lines.along(doubtful, headings, steps)[np.abs(steps.ravel()) <= 1.5])

@@ -84,7 +84,7 @@ def test_empty_local_and_named():
     assert sg.distance(shapes.EMPTY, [0, 0]) == sg.Bracket(np.inf, np.inf, np.inf, "exact")
     found = checked(sg.LevelSet(lambda x: (x**4).sum() - 1, [0, 0]), [3, 0])
     assert (found.status, found.lower, found.value) == ("local", 0, pytest.approx(2))
-    assert sg.distance(sg.Box([0, 0], [1, 1], names="a b".split()), {"b": 3, "a": 0}).value == 2
+    assert sg.distance(sg.Box([0, 0], [1, 1], names=["a", "b"]), {"b": 3, "a": 0}).value == 2
 
 
 @pytest.mark.parametrize(
