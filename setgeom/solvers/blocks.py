@@ -1,12 +1,16 @@
 """The kinds of convex cone, each as one constraint `matrix @ (u, 1)` in the cone."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
+
+Map: TypeAlias = Callable[[Array], Array]
 
 _TINY = 1e-300
 
@@ -61,14 +65,15 @@ class Cone(Block):
     def native(self, clarabel: Any) -> Any:
         """Clarabel's name for the cone."""
 
-    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
-        """Apply, to columns, a symmetric map whose small images keep `dual` in the dual cone.
+    def leeway(self, slack: Array, dual: Array) -> Map:
+        """A symmetric map of columns, whose small images keep `dual` in the dual cone.
 
         At a solution the slack is that cone's normal, so the map shrinks moves along it.
         """
-        normal = unit(slack)
-        shrink = 1 - abs(normal @ unit(dual))
-        return lengths(dual) * (moves - shrink * np.outer(normal, normal @ moves))
+        length, size = math.sqrt(slack @ slack) or 1.0, math.sqrt(dual @ dual)
+        normal = slack / length
+        shrink = (size - abs(normal @ dual)) * normal[:, None]
+        return lambda moves: size * moves - shrink * (normal @ moves)
 
     def edges(self) -> tuple[Array, Array, list[Array]]:
         """A polyhedral part of the cone, as maps (free, fixed): free @ s >= 0 and fixed @ s = 0.
@@ -104,8 +109,8 @@ class Orthant(Cone):
     def native(self, clarabel: Any) -> Any:
         return clarabel.NonnegativeConeT(len(self.matrix))
 
-    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
-        return dual[:, None] * moves
+    def leeway(self, slack: Array, dual: Array) -> Map:
+        return lambda moves: dual[:, None] * moves
 
 
 class Lorentz(Cone):
@@ -191,10 +196,10 @@ class Exponential(Cone):
         return np.array([-1.0, 1.0, 1.0])
 
     def repair(self, dual: Array) -> Array:
-        u, v, w = dual
+        u, v, w = dual.tolist()
         if u >= 0 or v / u > 500:
             return np.maximum([0.0, v, w], 0.0)
-        return np.array([u, v, max(w, -u * np.exp(v / u - 1))])
+        return np.array([u, v, max(w, -u * math.exp(v / u - 1))])
 
     def native(self, clarabel: Any) -> Any:
         return clarabel.ExponentialConeT()
@@ -269,6 +274,6 @@ class Semidefinite(Cone):
     def native(self, clarabel: Any) -> Any:
         return clarabel.PSDTriangleConeT(self.order)
 
-    def leeway(self, slack: Array, dual: Array, moves: Array) -> Array:
-        root = self._power(dual, 0.5)
-        return self.unpacking @ (root @ self._square(moves.T) @ root).reshape(moves.shape[1], -1).T
+    def leeway(self, slack: Array, dual: Array) -> Map:
+        root, unpacking = self._power(dual, 0.5), self.unpacking
+        return lambda moves: unpacking @ np.kron(root, root) @ (unpacking.T @ moves)

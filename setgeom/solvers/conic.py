@@ -148,10 +148,10 @@ class Program:
             if (np.abs(miss) <= np.minimum(1e-12 * size, 1e-10)).all():
                 reach = 1 + np.abs(guess.point).max(initial=0)
                 return float(self.offset @ dual + (np.abs(miss) + EPSILON * size).sum() * reach)
-            rooms = [(cone, guess.slack[part], dual[part], part) for cone, part in pairs]
-            scaled = np.vstack([cone.leeway(s, z, self.moving[part]) for cone, s, z, part in rooms])
+            maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
+            scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
             step = np.linalg.lstsq(scaled.T, miss, rcond=1e-15)[0][:, None]
-            dual = dual + np.vstack([cone.leeway(s, z, step[p]) for cone, s, z, p in rooms])[:, 0]
+            dual = dual + np.concatenate([apply(step[part]) for apply, part in maps])[:, 0]
         return np.inf
 
     @cached_property
@@ -168,12 +168,14 @@ class Program:
         if self.anchor is None and self.is_empty:
             return Bounds.empty(*directions.shape)
         bounds = self._attempt(directions, 0.99)
-        for row in bounds.unsettled(0.1 * rtol):
+        member = self.deepest.point[:-1] if self.anchor is None else self.anchor
+        tolerance = 0.5 * rtol * np.clip(bounds.lower - directions @ member, 0.2, 1e2)
+        for stride in (0.8, 0.5):  # shorter steps get through where the solver stalls
+            if (rows := bounds.unsettled(tolerance)).size:
+                bounds.improve(self._attempt(directions[rows], stride), rows)
+        for row in bounds.unsettled(tolerance):
             if bounds.lower[row] > -np.inf:
                 bounds.improve(self._recede(directions[row], rtol), [row])
-        for stride in (0.8, 0.5):  # shorter steps get through where the solver stalls
-            if (rows := bounds.unsettled(0.1 * rtol)).size:
-                bounds.improve(self._attempt(directions[rows], stride), rows)
         return bounds
 
     def _attempt(self, directions: Array, stride: float) -> Bounds:
