@@ -24,6 +24,22 @@ def test_coverage_matches_a_separate_simulation(design, n, d, methods, draws, ex
     assert rows["error"].isna().all() and (abs(found - expected) <= 3 * errors).all()
 
 
+def test_each_verdict_is_that_of_the_definition():
+    def by_definition(region, fit, truth):
+        (X, y), first = fit.model.arguments, fit.pilot_mask
+        pilot, X, y = np.linalg.lstsq(X[first], y[first])[0], X[~first], y[~first]
+        ratios = ((y - X @ truth) ** 2 - (y - X @ pilot) ** 2) / 2
+        limit = 1.6448536 * ratios.std(ddof=1) * len(y) ** 0.5
+        corrected = limit - np.sum((X @ (truth - pilot)) ** 2) / 2
+        limits = {"Universal": np.log(20), "Studentized": limit, "Bias-corrected": corrected}
+        return ratios.sum() <= limits[region.label]
+
+    methods = [universal.SETS["Universal, σ = 1"], sg.studentized, sg.bias_corrected]
+    rows = sg.study(sg.designs.laplace, {"n": 500, "d": 2}, methods, ["covers", by_definition], 400)
+    assert rows["covers"].equals(rows["by_definition"])
+    assert not rows.groupby("method")["covers"].all().any()
+
+
 def test_a_spare_third_gives_the_hessian_and_nothing_else():
     model, _ = sg.designs.gaussian(0, 60, 3)
     fit, (X, y) = model.fit(1 / 3), model.arguments

@@ -52,7 +52,7 @@ def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
             floor = theory.universal_floor(ratio=variance)
             figures.guide(ax, places, floor, "Floor of Corollary 1.2, σ = 1", linestyle="-.")
         column[0].set_title(f"{fixed} = {value}")
-        column[1].set(ylim=(0.925, 1.003), ylabel="Coverage, enlarged")
+        column[1].set(ylim=(0.905, 1.003), ylabel="Coverage, enlarged")
     return figures.with_legend(figure)
 
 
