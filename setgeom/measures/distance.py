@@ -1,6 +1,7 @@
 """The distance from a point to a set."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,16 @@ class Projector:
         self.moves = np.hstack([self.s.frame.basis, self.s.frame.free])
         self.matrix = norm.factor @ self.moves
 
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.pinv(self.matrix)
+
+    @cached_property
+    def _outline(self) -> "Projector | None":
+        """The projector on an enclosing body, which gives a first bound and a first normal."""
+        outer = bodies.outlines(self.s)
+        return Projector(outer[0], outer[0].frame.center, self.norm, self.limits) if outer else None
+
     @property
     def is_batched(self) -> bool:
         """Whether `many` applies: the set is given by convex quadratics."""
@@ -110,11 +121,9 @@ class Projector:
             point, lower, normal = (field[0] for field in self.many(target[None]))
             return Nearest(point, float(lower), normal)
         found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
-        for body in bodies.outlines(self.s)[:1]:  # the nearest point of an enclosure is a guide
-            guide = Projector(body, body.frame.center, self.norm, self.limits).rough(target)
-            if guide.lower > 0:
-                found.lower, found.normal = guide.lower, guide.normal
-        for _ in range(4):
+        if self._outline and (guide := self._outline.rough(target)).lower > 0:
+            found.lower, found.normal = guide.lower, guide.normal
+        for _ in range(4 if self.s.dim <= 200 else 1):
             before = self.norm(target - found.point)
             support = self._separate(target, found)
             self._shoot(target, found, found.point if support is None else support)
@@ -173,7 +182,7 @@ class Projector:
     def _shoot(self, target: Array, found: Nearest, support: Array) -> None:
         """Try where lines from the target meet the set: toward members, and down a gradient."""
         s, factor = self.s, self.norm.factor
-        foot, lift = target, np.linalg.pinv(self.matrix)
+        foot, lift = target, self._inverse
         if len(s.frame.normals):  # lines must lie in the affine hull
             foot = self.start + self.moves @ (lift @ (factor @ (target - self.start)))
         shares = np.array([[0.0], [0.1], [0.3], [0.6], [1.0]])

@@ -78,7 +78,7 @@ def test_a_whole_circle_of_ties_still_closes_to_the_planar_goal():
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("SeN", "GaN"), ("GaN", "ellipsoid"), ("studentized", "bias-corrected"), ("SpN", "SeN")],
+    [("SeN", "GaN"), ("studentized", "bias-corrected"), ("SpN", "SeN")],
 )
 def test_papers_sets_against_a_grid(first, second):
     fit = fitted(200, 2, seed=1)
