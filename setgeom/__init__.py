@@ -1,47 +1,89 @@
 """The geometry of confidence sets: honest intervals with proved endpoints."""
 
-from importlib import import_module
-from typing import Any
+from setgeom.errors import FitError, InputError, SetgeomError, UndecidableError
+from setgeom.inference.anderson_rubin import anderson_rubin
+from setgeom.inference.gan import gan
+from setgeom.inference.intervals import interval, intervals
+from setgeom.inference.likelihood import bias_corrected, likelihood_ratio, studentized, universal
+from setgeom.inference.normalized import score_ellipsoid, sen, spn
+from setgeom.inference.pvalue import pvalue
+from setgeom.inference.wald import wald
+from setgeom.measures.diameter import diameter
+from setgeom.measures.distance import distance
+from setgeom.measures.hausdorff import hausdorff
+from setgeom.measures.polygon import polygon
+from setgeom.measures.project import project
+from setgeom.measures.volume import effective_width, log_volume
+from setgeom.models.base import Fit
+from setgeom.models.custom import Likelihood, Moments
+from setgeom.models.glm import GLM, Cumulant
+from setgeom.models.iv import IV
+from setgeom.models.linear import Linear
+from setgeom.models.statsmodels import from_statsmodels
+from setgeom.plotting import plot, plot_intervals, plot_pairs
+from setgeom.results import Bracket, Interval, Status
+from setgeom.sets.base import Set
+from setgeom.sets.convex import ConvexSet
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.sets.levelset import LevelSet
+from setgeom.sets.parallelotope import Box
+from setgeom.sets.polyhedron import Polyhedron
+from setgeom.sets.quadratic import Quadric
+from setgeom.sets.section import marginal, section
+from setgeom.studies import designs, load_study, plot_study, study, summarize, theory
 
-_HOMES = {
-    "errors": "FitError InputError SetgeomError UndecidableError",
-    "results": "Bracket Interval Status",
-    "sets.base": "Set",
-    "sets.convex": "ConvexSet",
-    "sets.ellipsoid": "Ellipsoid",
-    "sets.levelset": "LevelSet",
-    "sets.parallelotope": "Box",
-    "sets.polyhedron": "Polyhedron",
-    "sets.quadratic": "Quadric",
-    "sets.section": "marginal section",
-    "measures.diameter": "diameter",
-    "measures.distance": "distance",
-    "measures.hausdorff": "hausdorff",
-    "measures.polygon": "polygon",
-    "measures.project": "project",
-    "measures.volume": "effective_width log_volume",
-    "models.base": "Fit",
-    "models.glm": "GLM Cumulant",
-    "models.iv": "IV",
-    "models.linear": "Linear",
-    "models.custom": "Likelihood Moments",
-    "models.statsmodels": "from_statsmodels",
-    "inference.anderson_rubin": "anderson_rubin",
-    "inference.gan": "gan",
-    "inference.intervals": "interval intervals",
-    "inference.likelihood": "bias_corrected likelihood_ratio studentized universal",
-    "inference.normalized": "score_ellipsoid sen spn",
-    "inference.pvalue": "pvalue",
-    "inference.wald": "wald",
-    "plotting": "plot plot_intervals plot_pairs",
-    "studies": "designs load_study plot_study study summarize theory",
-}
-_MODULES = {name: home for home, names in _HOMES.items() for name in names.split()}
-__all__ = sorted(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    globals()[name] = getattr(import_module(f"setgeom.{_MODULES[name]}"), name)
-    return globals()[name]
+__all__ = [
+    "Box",
+    "Bracket",
+    "ConvexSet",
+    "Cumulant",
+    "Ellipsoid",
+    "Fit",
+    "FitError",
+    "GLM",
+    "IV",
+    "InputError",
+    "Interval",
+    "LevelSet",
+    "Likelihood",
+    "Linear",
+    "Moments",
+    "Polyhedron",
+    "Quadric",
+    "Set",
+    "SetgeomError",
+    "Status",
+    "UndecidableError",
+    "anderson_rubin",
+    "bias_corrected",
+    "designs",
+    "diameter",
+    "distance",
+    "effective_width",
+    "from_statsmodels",
+    "gan",
+    "hausdorff",
+    "interval",
+    "intervals",
+    "likelihood_ratio",
+    "load_study",
+    "log_volume",
+    "marginal",
+    "plot",
+    "plot_intervals",
+    "plot_pairs",
+    "plot_study",
+    "polygon",
+    "project",
+    "pvalue",
+    "score_ellipsoid",
+    "section",
+    "sen",
+    "spn",
+    "studentized",
+    "study",
+    "summarize",
+    "theory",
+    "universal",
+    "wald",
+]

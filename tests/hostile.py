@@ -23,6 +23,9 @@ SETS = {
     "wald": sg.wald,
 }
 
+QUICK = {"rtol": 1e-2, "max_nodes": 8}
+"""The work limit of the measures. A status must be true at any limit; this one keeps runs short."""
+
 
 def problem(seed):
     rng = np.random.default_rng(seed)
@@ -74,7 +77,7 @@ def check_support(region, fit, rng):
 
 
 def check_diameter(region):
-    found = sg.diameter(region)
+    found = sg.diameter(region, **QUICK)
     check_bracket(found)
     assert found.witness is None or all(map(region.contains, found.witness)), "a witness is outside"
 
@@ -89,9 +92,15 @@ def tasks(fit, rng):
         build = functools.cache(lambda method=method: method(fit))
         yield f"{name}: support", lambda s=build: check_support(s(), fit, rng)
         yield f"{name}: diameter", lambda s=build: check_diameter(s())
-        yield f"{name}: volume", lambda s=build: check_bracket(sg.effective_width(s()))
-        yield f"{name}: distance", lambda s=build: check_bracket(sg.distance(s(), fit.estimate + 1))
-        yield f"{name}: hausdorff", lambda s=build: check_bracket(sg.hausdorff(s(), sg.wald(fit)))
+        yield f"{name}: volume", lambda s=build: check_bracket(sg.effective_width(s(), rtol=0.1))
+        yield (
+            f"{name}: distance",
+            lambda s=build: check_bracket(sg.distance(s(), fit.estimate + 1, **QUICK)),
+        )
+        yield (
+            f"{name}: hausdorff",
+            lambda s=build: check_bracket(sg.hausdorff(s(), sg.wald(fit), **QUICK)),
+        )
 
 
 def check(seed, times=None):

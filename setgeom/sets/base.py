@@ -148,7 +148,10 @@ class Set(ABC):
 
     def inside(self, points: Array) -> Array:
         """`contains` for a stack of points."""
-        return (self.excess(points) <= self.tolerance).all(axis=1) & self.frame.holds(points)
+        allowed: Any = self.tolerance
+        if allowed > 1e-7:  # the far ends of a needle are blurred, but its middle need not be
+            allowed = np.minimum(allowed, 1e-7 + 8 * self.frame.blur(points))[:, None]
+        return (self.excess(points) <= allowed).all(axis=1) & self.frame.holds(points)
 
     def crossings(self, points: Array, directions: Array) -> Array:
         """For each line point + t * direction, the t at which membership may change.

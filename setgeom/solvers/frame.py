@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, combine, lengths, unit
+from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import product, whiten
 
@@ -41,10 +41,15 @@ class Frame:
 
     @cached_property
     def rounding(self) -> float:
-        """How far storing a point of the set in floating point can move its coordinates."""
-        size = np.abs(self.center) + lengths(self.basis)
+        """The most that floating point can blur the coordinates of a point of the set."""
+        return float(self.blur(np.abs(self.center) + lengths(self.basis)))
+
+    def blur(self, points: Array) -> Array:
+        """How far floating point can move the coordinates of these points."""
         mismatch = np.abs(self.inverse @ self.basis - np.eye(self.rank)).sum(axis=1).max(initial=0)
-        return EPSILON * float(lengths(np.abs(self.inverse) @ size)) + float(mismatch)
+        size = np.maximum(np.abs(points), np.abs(self.center))
+        reach = np.minimum(lengths(size) / nonzero(lengths(self.basis.ravel())), 1.0)
+        return EPSILON * lengths(size @ np.abs(self.inverse).T) + mismatch * reach
 
     def inward(self, points: Array) -> Array:
         # Column order keeps NumPy's inner loops long for many points in few dimensions.
@@ -92,6 +97,10 @@ class Frame:
         found.upper[across] = found.lower[across] = 0.0
         shift = directions @ self.center
         upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
+        # Where rounding blurs a coordinate visibly, as along a needle, the bound must show it.
+        blur = EPSILON * np.abs(self.inverse) @ (np.abs(self.center) + lengths(self.basis))
+        if blur.max(initial=0) > 1e-3:
+            upper += 64 * np.abs(inner) @ (blur * (blur > 1e-3))
         bounds = Bounds(
             shift + scale * found.lower,
             shift + upper,
@@ -172,9 +181,15 @@ def measured(metric: Array, offset: Array) -> Frame:
 def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     """The flat frame of normals @ x + offset = 0; `size` is that of the terms in `offset`."""
     best = measured(normals, offset)
-    miss = np.abs(normals @ best.center + offset)
-    void = (miss > 1e-11 * (np.abs(normals) @ np.abs(best.center) + np.abs(offset) + size)).any()
-    along = spanned(best.center, best.free)
+    solve, center = best.basis @ (normals @ best.basis).T, best.center
+    for _ in range(2):
+        center = center - solve @ (normals @ center + offset)
+    # A coordinate that should be zero is left at about the square of the rounding error.
+    center = np.where(np.abs(center) > 1e-28 * lengths(best.basis) * lengths(offset), center, 0.0)
+    terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size
+    terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
+    void = (np.abs(normals @ center + offset) > 1e-11 * terms).any()
+    along = spanned(center, best.free)
     return replace(along, normals=best.inverse, natural=False, void=bool(void))
 
 

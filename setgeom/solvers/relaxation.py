@@ -104,7 +104,9 @@ def relax(
             close = duality < gap * (1 + np.abs(value))
             stuck = ~sound | (steps.max(axis=1) < 1e-3) | (duality < 1e-4 * gap)
             # Late iterates can lose accuracy, so each promising one is checked and the best kept.
-            check = active[close | stuck | (duality < 1e3 * gap) | (value < cutoff[active])]
+            check = active[
+                close | stuck | (duality < 1e3 * gap) | (value < cutoff[active].clip(-30))
+            ]
             if check.size:
                 _certify(constraints[check], objective[check], vectors, check, upper, multipliers)
             done = stuck | close & (infeasibility[active] < 1e2 * gap) & (upper[active] < np.inf)
@@ -127,7 +129,7 @@ def _certify(
     weights = np.maximum(vectors[rows, 1, :-1], 0.0)
     combined = constraints.combine(weights)
     bound = -quadratic_minimum(combined - objective)
-    suspect = np.flatnonzero(bound < -1)
+    suspect = np.flatnonzero((bound < -1) | (bound == np.inf))
     if suspect.size:  # a positive combination that is positive everywhere shows an empty set
         empty = quadratic_minimum(combined[suspect]) > 1e-13 * weights[suspect].sum(axis=1)
         bound[suspect[empty]] = -np.inf

@@ -100,3 +100,8 @@ def test_bad_input(build, message):
 
 def test_a_set_narrower_than_rounding_stays_finite():
     assert list(sg.project(sg.Ellipsoid([1e8], [[1e-20]]), [1])) == [1e8, 1e8]
+
+
+def test_a_needle_that_rounding_blurs_is_not_called_exact():
+    needle = sg.Ellipsoid([1e8, 0], np.diag([1e-12, 1]))
+    assert [found.status for found in sg.project(needle, np.eye(2))] == ["bounded", "exact"]
