@@ -111,6 +111,8 @@ def test_a_contrast_gives_intervals_whose_bounds_and_gaps_are_kept():
     assert rows.loc["gap", "effective_width"] == pytest.approx(2.8)
     assert list(rows.loc["loose", "covers":"width_status"]) == [True, 2, 1.25, 2, "bounded"]
     assert rows.loc["Wald", "hausdorff"] == 0
+    distance, lower, upper, status = rows.loc["loose", "hausdorff":"hausdorff_status"]
+    assert status == "bounded" and lower < distance == pytest.approx(upper - 0.5)
 
 
 def test_a_set_for_some_coefficients_is_judged_on_those():

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from setgeom.arrays import Array
 from setgeom.inference.intervals import interval
-from setgeom.measures.hausdorff import hausdorff
 from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.studies import designs, figures
@@ -18,6 +17,7 @@ from setgeom.studies.experiments.base import (
     draw_rates,
     with_gamma,
 )
+from setgeom.studies.measures import interval_distance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,7 @@ COMPARISON = Experiment(
 def overshoot(found: Interval, fit: Fit, contrast: Array, alpha: float) -> Bracket:
     """The one-sided Hausdorff distance to the Wald interval of the evaluation half."""
     wald = interval(fit, contrast, alpha, method="wald", rows="evaluation")
-    return hausdorff(found, wald, directed=True)
+    return interval_distance(found, wald, directed=True)
 
 
 HAUSDORFF = Experiment(
