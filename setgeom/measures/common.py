@@ -59,6 +59,11 @@ def hasty(limits: Limits) -> Limits:
     return Limits(max(limits.rtol, 1e-4), 0)
 
 
+def rounds(limits: Limits, most: int) -> int:
+    """How often a local search may repeat. A round costs about as much as 16 nodes."""
+    return min(most, 1 + limits.nodes(16 * most) // 16)
+
+
 def reach(s: Set, directions: Array, limits: Limits) -> Bounds:
     """`Set.reach`, with a progress bar if the directions are many."""
     parts = list(blocks(len(directions), s.dim, budget=2**16))
@@ -75,8 +80,8 @@ def member(s: Set, limits: Limits) -> tuple[Array | None, bool]:
     if s.anchor is not None:
         return s.anchor, False
     still = np.zeros((1, s.dim))
-    found = s.reach(np.vstack([still, s.frame.inverse[:1], -s.frame.inverse[:1]]), limits)
-    points = found.points[np.isfinite(found.lower)]
-    if len(points):
-        return points[0], False
+    for work in hasty(limits), limits:  # any member will do, so branch only to find one
+        found = s.reach(np.vstack([still, s.frame.inverse[:1], -s.frame.inverse[:1]]), work)
+        if len(points := found.points[np.isfinite(found.lower)]):
+            return points[0], False
     return None, bool((found.upper == -np.inf).any() or sum(found.upper[1:].clip(max=1e300)) < 0)

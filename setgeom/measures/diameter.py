@@ -164,6 +164,7 @@ class _Search:
             before = self.lower
             chords = self.widths(self.norm.tangents(chords), common.hasty(self.limits))[1]
             slack = 1e-3 * min(self.upper - self.lower, self.lower * 1e-3 * self.s.frame.rank)
+            slack = max(slack, self.target - self.lower)
             if not self.is_open or self.lower - before <= slack:
                 break
             chords = chords[np.argsort(-self.norm(chords))[: max(1, len(chords) - 1)]]

@@ -23,6 +23,20 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 
 _VERTICES = 2**12
 
+Probes = tuple[Array, Bounds, Bounds]
+"""Some directions, and how far each of two sets reaches along them."""
+
+
+def probe(
+    a: Set, b: Set, pair: tuple[Array, Array], directed: bool, norm: Norm, limits: Limits
+) -> Probes:
+    """Look along the directions in which one set is likely to reach beyond the other."""
+    along = _telling(a, b) if directed else np.vstack([_telling(a, b), _telling(b, a)])
+    along = along / nonzero(norm.dual(np.linalg.solve(norm.factor.T, along.T).T))[:, None]
+    along = np.vstack([along, norm.tangents(np.subtract(*pair))])
+    along = np.vstack([along, -along])
+    return along, a.reach(along, common.hasty(limits)), b.reach(along, common.hasty(limits))
+
 
 class Directed:
     """Bounds on the directed Hausdorff distance from `a` to `b`, and the best pair so far.
@@ -31,9 +45,9 @@ class Directed:
     """
 
     def __init__(
-        self, a: Set, b: Set, pair: tuple[Array, Array], norm: Norm, limits: Limits
+        self, a: Set, b: Set, pair: tuple[Array, Array], probes: Probes, norm: Norm, limits: Limits
     ) -> None:
-        self.a, self.b, self.norm, self.limits = a, b, norm, limits
+        self.a, self.b, self._probes, self.norm, self.limits = a, b, probes, norm, limits
         self.pair, self.lower, self.upper = pair, -np.inf, np.inf
         self.value, self.size = -np.inf, 0.0
         """The distance of the pair, and the largest distance seen within `a`."""
@@ -43,21 +57,6 @@ class Directed:
     @cached_property
     def projector(self) -> Projector:
         return Projector(self.b, self.pair[1], self.norm, self.limits)
-
-    @cached_property
-    def _probes(self) -> tuple[Array, Bounds, Bounds]:
-        """A few telling directions, and how far each set reaches along them."""
-        frame, dim = self.b.frame, self.a.dim
-        rows = [frame.inverse[:8], frame.normals, self.a.frame.free.T @ _across(frame)]
-        if frame.rank <= 8 and self.b.system is not None and not frame.natural:
-            rows.append(self.b.system.rows[:64] @ frame.inverse)
-        mixtures = np.random.default_rng(0).normal(size=(4 if dim <= 8 else 1, frame.rank))
-        rows = [*rows, mixtures @ frame.inverse] if dim <= 8 or not frame.natural else rows[1:]
-        along = np.vstack([*rows, mixtures[:1] @ frame.inverse])
-        along = np.vstack([self._normalized(along), self.norm.tangents(np.subtract(*self.pair))])
-        along = np.vstack([along, -along])
-        limits = common.hasty(self.limits)
-        return along, self.a.reach(along, limits), self.b.reach(along, limits)
 
     def escape(self) -> Array | None:
         """A ray, possibly NaN, if `a` is proved unbounded in a direction where `b` is not."""
@@ -127,13 +126,15 @@ class Directed:
 
     def _ascend(self, points: Array) -> None:
         """Go from a point to its nearest, and from there to where `a` reaches along the normal."""
-        for point in points:
-            for _ in range(8 if self.a.dim <= 30 else 2):
-                before, found = self.value, self.projector.rough(point)
-                if not self._offer(point, found) or self.value - before <= 1e-4 * self.size:
+        limits = common.hasty(self.limits)
+        for point in points[: common.rounds(self.limits, len(points))]:
+            for left in reversed(range(common.rounds(self.limits, 8 if self.a.dim <= 30 else 2))):
+                before, found = self.value, self.projector.rough(point, self.lower)
+                gained = self._offer(point, found) and self.value - before > limits.rtol * self.size
+                if not (gained and left and found.normal.any()):
                     break
-                onward = self.a.reach(found.normal[None], common.hasty(self.limits))
-                if not (found.normal.any() and np.isfinite(onward.lower[0])):
+                onward = self.a.reach(found.normal[None], limits)
+                if not np.isfinite(onward.lower[0]):
                     break
                 point = onward.points[0]
 
@@ -336,9 +337,15 @@ class Directed:
                 if body is a:
                     self._ascend(point[None])
 
-    def _normalized(self, along: Array) -> Array:
-        weights = np.linalg.solve(self.norm.factor.T, along.T).T
-        return along / nonzero(self.norm.dual(weights))[:, None]
+
+def _telling(a: Set, b: Set) -> Array:
+    """A few directions in which `b` ends, or `a` does not."""
+    frame, dim = b.frame, a.dim
+    rows = [frame.inverse[:8], frame.normals, a.frame.free.T @ _across(frame)]
+    if frame.rank <= 8 and b.system is not None and not frame.natural:
+        rows.append(b.system.rows[:64] @ frame.inverse)
+    mixtures = np.random.default_rng(0).normal(size=(4 if dim <= 8 else 1, frame.rank))
+    return np.vstack([*rows[dim > 8 and frame.natural :], mixtures @ frame.inverse])
 
 
 def _across(frame: Frame) -> Array:

@@ -113,8 +113,11 @@ class Projector:
         points[inside], lower[inside] = targets[inside], 0.0
         return points, lower, norm.directions(weights)
 
-    def rough(self, target: Array) -> Nearest:
-        """A first answer: from `many` where that applies, else from lines and support planes."""
+    def rough(self, target: Array, floor: float = 0.0) -> Nearest:
+        """A first answer: from `many` where that applies, else from lines and support planes.
+
+        A member nearer than `floor` ends the search.
+        """
         if self.s.inside(target[None])[0]:
             return Nearest(target, 0.0, 0 * target)
         if self.is_batched:
@@ -123,8 +126,13 @@ class Projector:
         found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
         if self._outline and (guide := self._outline.rough(target)).lower > 0:
             found.lower, found.normal = guide.lower, guide.normal
-        for _ in range(4 if self.s.dim <= 200 else 1):
-            before = self.norm(target - found.point)
+        if self.s.dim <= _LIFTED:  # lines cost far less than planes, and aim them better
+            self._shoot(target, found, self.s.frame.center)
+            if found.lower <= 0:
+                found.normal = self.norm.tangents(target - found.point)
+        for _ in range(common.rounds(self.limits, 4 if self.s.dim <= 200 else 1)):
+            if (before := self.norm(target - found.point)) < floor:
+                break
             support = self._separate(target, found)
             self._shoot(target, found, found.point if support is None else support)
             found.normal = self.norm.tangents(target - found.point)
@@ -137,7 +145,9 @@ class Projector:
         found, rank = self.rough(target), self.moves.shape[1]
         if rank > _LIFTED and not self._is_closed(target, found):
             self._linearize(target, found)
-        for _ in range(2 if rank <= _LIFTED or self.s.is_convex else 0):
+        # Without quadratics or convexity, a lift is a round of local searches.
+        lifts = 2 if self.s.system or self.s.is_convex else common.rounds(self.limits, 3) - 1
+        for _ in range(lifts if rank <= _LIFTED or self.s.is_convex else 0):
             before = self.norm(target - found.point)
             if not self._is_closed(target, found):
                 self._lift(target, found)

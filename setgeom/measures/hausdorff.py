@@ -8,7 +8,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common, unions
-from setgeom.measures.directed import Directed
+from setgeom.measures.directed import Directed, probe
 from setgeom.measures.project import ranges
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set
@@ -53,9 +53,10 @@ def hausdorff(
     if first is None or second is None:
         one_is_empty = (a_is_empty and second is not None) or (b_is_empty and first is not None)
         return common.infinite() if one_is_empty else common.UNKNOWN
-    ways = [Directed(a, b, (first, second), metric, limits)]
+    along, ours, theirs = probe(a, b, (first, second), directed, metric, limits)
+    ways = [Directed(a, b, (first, second), (along, ours, theirs), metric, limits)]
     if not directed:
-        ways.append(Directed(b, a, (second, first), metric, limits))
+        ways.append(Directed(b, a, (second, first), (along, theirs, ours), metric, limits))
     return _largest(ways, limits)
 
 
