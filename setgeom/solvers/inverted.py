@@ -27,25 +27,28 @@ def maximize(
     def trial(logarithm: Array) -> tuple[Array, Array, Array]:
         """For one τ: the bound with the largest μ that works, the tight v, and τ's error's sign."""
         shift = np.exp(logarithm)
-        reciprocal, tau = 1 / (gaps + shift[:, None]), floor + shift
+        reciprocal, tau = 1 / (gaps + shift[..., None]), floor + shift
         # Σ (slope + μ c)² / (curvature + τ) <= 4 level, solved about the μ that minimises it.
         weighted = directions * reciprocal
         rate = np.vecdot(weighted, directions)
         lowest = -np.vecdot(weighted, slope) / rate
-        pull = slope + lowest[:, None] * directions
+        pull = slope + lowest[..., None] * directions
         tight = pull * reciprocal
         room = np.sqrt((level - np.vecdot(pull, tight)) / rate)
-        tight += room[:, None] * weighted
+        tight += room[..., None] * weighted
         mu = lowest + room
         high = tau * np.vecdot(tight, tight) < 2 * mu * room * rate
         return np.where(mu > 0, tau / mu, np.inf), tight / 2, high
 
     # The pairs (τ, μ) that work form a convex set, so τ / μ has one valley.
-    best, step = np.full(len(directions), 15.0), 24.0
+    best, step = np.full(len(directions), 15.0), 48.0
+    # A small batch costs only its NumPy calls, so it takes several bisections at once.
+    bits = 5 if directions.size <= 24 else 3 if directions.size <= 200 else 1
+    multiples = np.arange(1, 2**bits)[:, None]
     with np.errstate(all="ignore"):
-        for _ in range(_BISECTIONS):
-            best -= step * trial(best - step)[2]
-            step /= 2
+        for _ in range(_BISECTIONS // bits):
+            step /= 2**bits
+            best -= step * trial(best - step * multiples)[2].sum(axis=0)
         upper, tight, _ = trial(best)
         # In the hard case the first coordinate is lost, but the sphere h|v|² = c'v restores it.
         rest = tight[:, 1:]

@@ -71,12 +71,16 @@ class Reach:
         starts = np.vstack([self.spikes, unit(form.spread.heavy)])
         starts = np.vstack([starts, -starts])
         values = directions @ starts.T * form.far_ends(starts).clip(max=1e9)
-        for _ in range(3):
+        chosen = np.full((3, len(directions)), -1)
+        for choice in chosen:
             rows = np.flatnonzero(values.max(axis=1) > 0.3 * lower)
-            if rows.size:
-                chosen = starts[values[rows].argmax(axis=1)]
-                bounds.improve(self._climb(chosen, directions[rows], gap), rows)
-                values[rows] *= chosen @ starts.T < 0.9  # its neighbours lead to the same summit
+            choice[rows] = values[rows].argmax(axis=1)
+            values[rows] *= starts[choice[rows]] @ starts.T < 0.9  # neighbours share its summit
+        turns, rows = np.nonzero(chosen >= 0)
+        if rows.size:
+            found = self._climb(starts[chosen[turns, rows]], directions[rows], gap)
+            for turn in np.unique(turns):
+                bounds.improve(found[turns == turn], rows[turns == turn])
         return bounds
 
     def _solve(
