@@ -1,40 +1,36 @@
 """The base of every set, and the sets that its operators return."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any, Self, TypeGuard
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, as_array, as_floats, lengths, nonzero, unit
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, unit
 from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
-from setgeom.results import Bracket
 from setgeom.sets import placed
+from setgeom.sets.composite import Composite
+from setgeom.sets.hooks import ConicForm, Hooks
 from setgeom.sets.placed import Placed
-from setgeom.solvers import cells, eliminate, fitting, ladder, lines, local, modelling
+from setgeom.solvers import eliminate, modelling
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conicform import Cones
-from setgeom.solvers.cuts import Mixture
-from setgeom.solvers.frame import Frame, meet, spanned
-from setgeom.solvers.grading import brackets, narrow
+from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.linalg import product, whiten
-from setgeom.solvers.membership import Membership, least_excess
+from setgeom.solvers.membership import least_excess
 from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import canonical
 
 
-class Set(ABC):
+class Set(Hooks):
     """An immutable closed subset of `dim`-dimensional space.
 
     A subclass calls `super().__init__(dim, names)` and supplies `excess`. Every measure and
     picture then works, with the status `local`. It should supply `frame` too, unless the set lies
     near the origin and has about unit size. To earn proofs it supplies `system`, `cones`,
     `enclosure` or its own `reach`, or `gradients` if `is_convex` and every column of `excess` is a
-    convex function. These hooks take and return plain arrays, and check nothing.
+    convex function. `Hooks` says what each of these takes and returns.
     """
 
     label: str | None = None
@@ -57,6 +53,9 @@ class Set(ABC):
         if name in self.__dict__ or name in ("label", "alpha"):
             raise AttributeError(f"sets are immutable, so {name!r} cannot be changed")
         self.__dict__[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"sets are immutable, so {name!r} cannot be deleted")
 
     def labelled(
         self, label: str | None, alpha: float | None = None, notes: tuple[str, ...] = ()
@@ -87,156 +86,6 @@ class Set(ABC):
             raise InputError(f"{self!r} {kind}, so it cannot be written as cvxpy constraints")
         return modelling.write(variable, self.frame, self.cones)
 
-    # The hooks that subclasses supply.
-
-    @abstractmethod
-    def excess(self, points: Array) -> Array:
-        """The value of each defining inequality (columns) at each point (rows).
-
-        A point is inside when none is positive. Values should be of order one at the set's scale.
-        """
-
-    def gradients(self, point: Array) -> Array | None:
-        """The Jacobian of `excess` at one point, where it is known."""
-        return (
-            None
-            if self.system is None
-            else (self.system.gradients(self.frame.inward(point)) @ self.frame.inverse)
-        )
-
-    @cached_property
-    def frame(self) -> Frame:
-        """Coordinates in which the set is about a unit ball."""
-        return Frame.identity(np.zeros(self.dim))
-
-    @cached_property
-    def system(self) -> Quadratics | None:
-        """The set as quadratic inequalities in its frame, if it is exactly that."""
-        return None
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        """Quadratic inequalities, in the set's frame, that every member is proved to satisfy."""
-        return self.system
-
-    @cached_property
-    def cones(self) -> Cones | None:
-        """The set as conic constraints in its frame, if it is exactly that."""
-        system = self.system
-        return Cones.of(system) if system is not None and system.convex.all() else None
-
-    @property
-    def is_convex(self) -> bool:
-        """Whether the set is known to be convex."""
-        return self.system is not None and bool(self.system.convex.all())
-
-    @property
-    def is_algebraic(self) -> bool:
-        """Whether `crossings` finds every crossing, so that gaps along a line are proved."""
-        return self.system is not None
-
-    @property
-    def tolerance(self) -> float:
-        """The excess that still counts as inside, to allow for rounding."""
-        return 1e-10 + 4 * self.frame.rounding
-
-    @cached_property
-    def anchor(self) -> Array | None:
-        """A member that is known without a search, if there is one."""
-        center = self.frame.center
-        return center if self.inside(center[None])[0] else None
-
-    def inside(self, points: Array) -> Array:
-        """`contains` for a stack of points."""
-        allowed: Any = self.tolerance
-        if allowed > 1e-7:  # the far ends of a needle are blurred, but its middle need not be
-            allowed = np.minimum(allowed, 1e-7 + 8 * self.frame.blur(points))[:, None]
-        return (self.excess(points) <= allowed).all(axis=1) & self.frame.holds(points)
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        """For each line point + t * direction, the t at which membership may change.
-
-        Rows are unsorted and padded with NaN. Lines must lie in the frame's affine hull.
-        """
-        steps = directions @ self.frame.inverse.T
-        if self.system is not None:
-            return self.system.crossings(self.frame.inward(points), steps)
-        pace = nonzero(lengths(steps))[:, None]
-        return lines.scan(self.inside, points, directions / pace) / pace
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0.
-
-        Cells must lie in the frame's affine hull.
-        """
-        if self.enclosure is None:
-            return np.zeros(len(centers), dtype=int)
-        found = cells.sides(self.enclosure, self.frame.inward(centers), self.frame.inverse @ axes)
-        return np.minimum(found, 0) if self.system is None else found
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        """Bounds on the support function for a stack of directions."""
-        solve = partial(ladder.maximize, self.system, self.cones, self._mixture, limits=limits)
-        return self.frame.reach(directions, solve)
-
-    def planes(self, point: Array) -> Array:
-        """Rows (a, b) with a'x + b >= 0 proved on the set, and tight near a boundary point."""
-        return np.empty((0, self.dim + 1))
-
-    def gap(self, direction: Array) -> tuple[float, float] | None:
-        """An open stretch of c'x that is proved to hold no member, for a set of one quadric."""
-        system = self.system
-        if system is None or len(system.forms) != 1 or len(system.rows):
-            return None
-        shape = canonical(system.forms[0], whitened=True)
-        return replace(shape, frame=self.frame.within(shape.frame)).gap(direction)
-
-    def image(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
-        """The set of matrix @ x + shift."""
-        return AffineImage(self, matrix, shift, names)
-
-    # What is derived from the hooks.
-
-    def chords(self, points: Array, directions: Array) -> tuple[Array, Array]:
-        """Cut each line at its crossings: the sorted edges, and which stretches are inside."""
-        edges, places = lines.probes(self.crossings(points, directions))
-        inside = self.inside(lines.along(points, directions, places)).reshape(places.shape)
-        return edges, inside & (edges[:, :-1] < edges[:, 1:])
-
-    def brackets(self, directions: Array, limits: Limits) -> list[Bracket]:
-        """`support` for a stack of directions."""
-        bounds = self.reach(directions, limits)
-        members = bounds.points[np.isfinite(bounds.lower)]
-        floor = (members @ directions.T).min(axis=0, initial=np.inf)
-        # An open gap is judged against the width, which may take the far side to show.
-        doubtful = np.isfinite(bounds.gap) & ~narrow(bounds, floor, 0.0, limits.rtol)
-        if doubtful.any() and (anchor := self.anchor) is not None:
-            floor = np.minimum(floor, directions @ anchor)
-            doubtful &= ~narrow(bounds, floor, 0.0, limits.rtol)
-        scale = np.zeros(len(directions))
-        if doubtful.any():
-            far = self.reach(-directions[doubtful], Limits(limits.rtol, 0))
-            floor[doubtful] = np.minimum(floor[doubtful], -far.lower)
-            scale[doubtful] = self.frame.scale(directions[doubtful])
-        return brackets(bounds, narrow(bounds, floor, scale, limits.rtol))
-
-    def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
-        """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
-        return system.substitute(self.frame.transition(center, basis))
-
-    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
-        """The simplest sets that meet in this one, each with its view of center + basis @ u."""
-        return [Placed(self, center, basis)]
-
-    def _region(self) -> local.Region:
-        """The hooks in the frame's coordinates, as the local solver wants them."""
-        frame, anchor = self.frame, self.anchor
-        region = placed.region([Placed(self, frame.center, frame.basis)], frame.rounding)
-        return replace(region, hint=None if anchor is None else frame.inward(anchor))
-
-    def _mixture(self) -> Mixture:
-        return placed.mixture(self, self._leaves(self.frame.center, self.frame.basis))
-
     # Operators.
 
     def __and__(self, other: "Set") -> "Set":
@@ -257,14 +106,26 @@ class Set(ABC):
     def __sub__(self, shift: Any) -> "Set":
         return self + -as_floats(shift, "the shift")[()]
 
+    def __rsub__(self, shift: Any) -> "Set":
+        return -self + shift
+
     def __mul__(self, factor: float) -> "Set":
         matrix = np.eye(self.dim) * as_array(factor, "the factor", ())
         return self._moved(matrix, np.zeros(self.dim), self.names)
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: float) -> "Set":
+        if not (number := float(as_array(divisor, "the divisor", ()))):
+            raise InputError("a set cannot be divided by zero")
+        return self * (1 / number)
+
     def __neg__(self) -> "Set":
         return self * -1.0
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
+        """The set of matrix @ x + shift."""
+        return AffineImage(self, matrix, shift, names)
 
     def _moved(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
         return self.image(matrix, shift, names).labelled(self.label, self.alpha, self.notes)
@@ -283,93 +144,13 @@ class Set(ABC):
         return notebook_svg(self)
 
 
-class ConicForm(Set):
-    """A set whose other hooks follow from its `cones`."""
-
-    @cached_property
-    def system(self) -> Quadratics | None:
-        return self.cones.system if self.cones else None
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        return self.cones.enclosure if self.cones else None
-
-    @cached_property
-    def _membership(self) -> Membership:
-        assert self.cones is not None
-        return Membership(self.cones)
-
-    @property
-    def tolerance(self) -> float:
-        solved = self.system is None and self.cones is not None
-        return super().tolerance + (self._membership.tolerance if solved else 0.0)
-
-    def excess(self, points: Array) -> Array:
-        coordinates = self.frame.inward(points)
-        excess = (self.system or self._membership).excess(coordinates)
-        if not excess.shape[1]:
-            return np.full((len(points), 1), -1.0)
-        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
-        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        steps = directions @ self.frame.inverse.T
-        return (self.system or self._membership).crossings(self.frame.inward(points), steps)
+def check_set(s: Any, what: str) -> None:
+    if not isinstance(s, Set):
+        raise InputError(f"only a set has a {what}, not {type(s).__name__}")
 
 
-class Composite(Set):
-    """The points x whose image matrix @ x + shift lies in each of several sets."""
-
-    parts: tuple[Set, ...]
-
-    @abstractmethod
-    def _placed(self, center: Array, basis: Array) -> list[Placed]:
-        """Each part, with its view of center + basis @ u."""
-
-    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
-        return [leaf for s, *view in self._placed(center, basis) for leaf in s._leaves(*view)]
-
-    @cached_property
-    def _fitted(self) -> tuple[Frame, Cones | None]:
-        """The frame, with new cones if it is flat or the parts' own frames did not suit."""
-        _, shift, matrix = self._placed(np.zeros(self.dim), np.eye(self.dim))[0]
-        frame = meet([part.frame for part in self.parts], matrix, shift)
-        cones = placed.cones(self._placed(frame.center, frame.basis))
-        if cones is None or frame.void:
-            return frame, None
-        several = len(cones.curved) + len(cones.rows) > 1
-        fitted, cones = fitting.fit(frame, cones) if several else (frame, cones)
-        cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
-        return fitted, cones if cut or fitted is not frame else None
-
-    @cached_property
-    def frame(self) -> Frame:
-        return self._fitted[0]
-
-    @cached_property
-    def cones(self) -> Cones | None:
-        return self._fitted[1] or placed.cones(self._placed(self.frame.center, self.frame.basis))
-
-    @cached_property
-    def system(self) -> Quadratics | None:
-        exact = all(part.system is not None for part in self.parts)
-        return self.enclosure if exact else None
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        if cones := self._fitted[1]:
-            return cones.enclosure
-        parts = self._placed(self.frame.center, self.frame.basis)
-        systems = [s.pulled_back(s.enclosure, *view) for s, *view in parts if s.enclosure]
-        return Quadratics.joined(systems) if systems else None
-
-    @property
-    def is_convex(self) -> bool:
-        return all(part.is_convex for part in self.parts)
-
-    @property
-    def is_algebraic(self) -> bool:
-        return all(part.is_algebraic for part in self.parts)
+class _Compound(Composite, Set):
+    """A composite set, which is lifted to more coordinates if a part is a bare projection."""
 
     @cached_property
     def _lifted(self) -> Set | None:
@@ -393,24 +174,17 @@ class Composite(Set):
 
     @cached_property
     def anchor(self) -> Array | None:
-        return super().anchor if self._lifted is None else self._lifted.anchor
+        return self._lifted.anchor if self._lifted else super().anchor
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        if self._lifted is not None:
-            return self._lifted.reach(directions, limits)
-        bounds = super().reach(directions, limits)
-        # A part may judge membership on a much finer scale than the whole.
-        rows = np.flatnonzero(np.isfinite(bounds.lower))
-        rows = rows[~self.inside(bounds.points[rows])]
-        if rows.size and (anchor := self._region().anchor) is not None:
-            points = local.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
-            bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
-            bounds.cap(np.inf)
-        return bounds
+        solve = self._lifted.reach if self._lifted else super().reach
+        return solve(directions, limits)
 
 
-class Intersection(Composite):
+class Intersection(_Compound):
     """The points that lie in all of several sets."""
+
+    parts: tuple[Set, ...]
 
     def __init__(self, sets: Iterable[Set]) -> None:
         sets = list(sets)
@@ -426,30 +200,6 @@ class Intersection(Composite):
             alpha=sum(alphas) if alphas else None,  # the union bound
             notes=tuple(dict.fromkeys(note for s in sets for note in s.notes)),
         )
-
-    def excess(self, points: Array) -> Array:
-        return np.hstack([part.excess(points) for part in self.parts])
-
-    def gradients(self, point: Array) -> Array | None:
-        blocks = [part.gradients(point) for part in self.parts]
-        known = [block for block in blocks if block is not None]
-        return np.vstack(known) if len(known) == len(blocks) else None
-
-    def inside(self, points: Array) -> Array:
-        inside = np.ones(len(points), dtype=bool)
-        for part in self.parts:
-            if inside.any():
-                inside[inside] = part.inside(points[inside])
-        return inside
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        return np.hstack([part.crossings(points, directions) for part in self.parts])
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        return np.min([part.sides(centers, axes) for part in self.parts], axis=0)
-
-    def _placed(self, center: Array, basis: Array) -> list[Placed]:
-        return [Placed(part, center, basis) for part in self.parts]
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
@@ -482,7 +232,7 @@ class Intersection(Composite):
         return bounds
 
 
-class AffineImage(ConicForm):
+class AffineImage(ConicForm, Set):
     """The set of matrix @ x + shift over the members x of another set."""
 
     def __init__(self, base: Set, matrix: Array, shift: Array, names: Names | None) -> None:
@@ -595,34 +345,18 @@ class AffineImage(ConicForm):
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)
 
 
-class Preimage(Composite):
+class Preimage(_Compound):
     """The y for which matrix @ y + shift is a member of another set."""
 
-    def __init__(self, base: Set, matrix: Array, shift: Array, names: Names | None) -> None:
+    def __init__(self, base: Hooks, matrix: Array, shift: Array, names: Names | None) -> None:
         super().__init__(matrix.shape[1], names)
-        self.base, self.matrix, self.shift, self.parts = base, matrix, shift, (base,)
+        self.parts, self.matrix, self.shift = (base,), matrix, shift
 
     def _target(self, points: Array) -> Array:
         return points @ self.matrix.T + self.shift
 
-    def _placed(self, center: Array, basis: Array) -> list[Placed]:
-        return [Placed(self.base, self._target(center), self.matrix @ basis)]
-
-    def excess(self, points: Array) -> Array:
-        return self.base.excess(self._target(points))
-
-    def gradients(self, point: Array) -> Array | None:
-        gradients = self.base.gradients(self._target(point))
-        return None if gradients is None else gradients @ self.matrix
-
-    def inside(self, points: Array) -> Array:
-        return self.base.inside(self._target(points))
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        return self.base.crossings(self._target(points), directions @ self.matrix.T)
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        return self.base.sides(self._target(centers), self.matrix @ axes)
+    def _turned(self, moves: Array) -> Array:
+        return self.matrix @ moves
 
 
 class _Origin(Set):
@@ -643,6 +377,6 @@ class _Origin(Set):
         return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
 
 
-def _is_shadow(s: Set) -> TypeGuard[AffineImage]:
+def _is_shadow(s: Hooks) -> TypeGuard[AffineImage]:
     """Whether a set is a projection with no description of its own."""
     return isinstance(s, AffineImage) and not s.is_faithful and s.cones is None

@@ -8,13 +8,14 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
-from setgeom.sets.base import ConicForm
+from setgeom.sets.base import Set
+from setgeom.sets.hooks import ConicForm
 from setgeom.solvers import fitting, modelling
 from setgeom.solvers.conicform import Cones
 from setgeom.solvers.frame import Frame
 
 
-class ConicSet(ConicForm):
+class ConicSet(ConicForm, Set):
     """The x that meet `cones`, and `equalities @ (u, 1) = 0`, for some u = (x, auxiliaries)."""
 
     def __init__(self, cones: Cones, equalities: Array, names: Iterable[Any] | None) -> None:

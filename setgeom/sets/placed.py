@@ -14,13 +14,13 @@ from setgeom.solvers.local import Region
 from setgeom.solvers.quadratics import Quadratics
 
 if TYPE_CHECKING:
-    from setgeom.sets.base import Set
+    from setgeom.sets.hooks import Hooks
 
 
 class Placed(NamedTuple):
     """A set in coordinates u, in which its points are center + basis @ u."""
 
-    set: "Set"
+    set: "Hooks"
     center: Array
     basis: Array
 
@@ -49,7 +49,7 @@ def cones(placed: Sequence[Placed]) -> Cones | None:
     return Cones.joined([_cones(*leaf) for leaf in placed])
 
 
-def _cones(s: "Set", center: Array, basis: Array) -> Cones:
+def _cones(s: "Hooks", center: Array, basis: Array) -> Cones:
     """Go by way of the set's own coordinates, where the zeros of its constraints are exact."""
     assert s.cones is not None
     own = s.cones.normalized()
@@ -66,7 +66,7 @@ def _affine(matrix: Array, shift: Array) -> Array:
     return np.vstack([np.column_stack([matrix, shift]), homogeneous(np.zeros(matrix.shape[1]))])
 
 
-def mixture(whole: "Set", leaves: Sequence[Placed]) -> Mixture:
+def mixture(whole: "Hooks", leaves: Sequence[Placed]) -> Mixture:
     """The sets that meet in `whole`, placed in its frame, sorted by what each can prove."""
     rank, noise = whole.frame.rank, whole.frame.rounding
     conic = [leaf for leaf in leaves if leaf.set.system is None and leaf.set.cones]

@@ -8,11 +8,12 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import as_array
 from setgeom.errors import InputError
-from setgeom.sets.base import Preimage, Set
+from setgeom.sets.base import Preimage, Set, check_set
 
 
 def marginal(s: Set, coords: Any) -> Set:
     """The projection of a set on some of its coordinates, given by name or by index."""
+    check_set(s, "marginal")
     kept = naming.coordinates(coords, s.names, s.dim)
     names = s.names and tuple(s.names[index] for index in kept)
     image = s.image(np.eye(s.dim)[kept], np.zeros(len(kept)), names)
@@ -27,8 +28,11 @@ def section(s: Set, fixed: Mapping[Any, float]) -> Set:
     >>> print(sg.project(sg.section(ellipse, {"b": 0}), "a"))
     [-0.141, 0.141]
     """
+    check_set(s, "section")
     if not isinstance(fixed, Mapping):
         raise InputError("`fixed` must map names or indices to the values at which they are held")
+    if not fixed:
+        return s
     held = naming.coordinates(list(fixed), s.names, s.dim)
     kept = [index for index in range(s.dim) if index not in held]
     if not kept:

@@ -1,0 +1,204 @@
+"""What a kind of set supplies, with the default for each hook. `Set` adds what users call."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.results import Bracket
+from setgeom.sets import placed
+from setgeom.sets.placed import Placed
+from setgeom.solvers import cells, ladder, lines, local
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conicform import Cones
+from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.grading import brackets, narrow
+from setgeom.solvers.membership import Membership
+from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadric import canonical
+
+
+class Hooks(ABC):
+    """Only `excess` is required. Hooks take and return plain arrays, and check nothing."""
+
+    dim: int
+
+    @abstractmethod
+    def excess(self, points: Array) -> Array:
+        """The value of each defining inequality (columns) at each point (rows).
+
+        A point is inside when none is positive. Values should be of order one at the set's scale.
+        """
+
+    def gradients(self, point: Array) -> Array | None:
+        """The Jacobian of `excess` at one point, where it is known."""
+        if self.system is None:
+            return None
+        return self.system.gradients(self.frame.inward(point)) @ self.frame.inverse
+
+    @cached_property
+    def frame(self) -> Frame:
+        """Coordinates in which the set is about a unit ball."""
+        return Frame.identity(np.zeros(self.dim))
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        """The set as quadratic inequalities in its frame, if it is exactly that."""
+        return None
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        """Quadratic inequalities, in the set's frame, that every member is proved to satisfy."""
+        return self.system
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        """The set as conic constraints in its frame, if it is exactly that."""
+        system = self.system
+        return Cones.of(system) if system is not None and system.convex.all() else None
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the set is known to be convex."""
+        return self.system is not None and bool(self.system.convex.all())
+
+    @property
+    def is_algebraic(self) -> bool:
+        """Whether `crossings` finds every crossing, so that gaps along a line are proved."""
+        return self.system is not None
+
+    @property
+    def tolerance(self) -> float:
+        """The excess that still counts as inside, to allow for rounding."""
+        return 1e-10 + 4 * self.frame.rounding
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        """A member that is known without a search, if there is one."""
+        center = self.frame.center
+        return center if self.inside(center[None])[0] else None
+
+    def inside(self, points: Array) -> Array:
+        """`contains` for a stack of points."""
+        allowed: Any = self.tolerance
+        if allowed > 1e-7:  # the far ends of a needle are blurred, but its middle need not be
+            allowed = np.minimum(allowed, 1e-7 + 8 * self.frame.blur(points))[:, None]
+        return (self.excess(points) <= allowed).all(axis=1) & self.frame.holds(points)
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        """For each line point + t * direction, the t at which membership may change.
+
+        Rows are unsorted and padded with NaN. Lines must lie in the frame's affine hull.
+        """
+        steps = directions @ self.frame.inverse.T
+        if self.system is not None:
+            return self.system.crossings(self.frame.inward(points), steps)
+        pace = nonzero(lengths(steps))[:, None]
+        return lines.scan(self.inside, points, directions / pace) / pace
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0.
+
+        Cells must lie in the frame's affine hull.
+        """
+        if self.enclosure is None:
+            return np.zeros(len(centers), dtype=int)
+        found = cells.sides(self.enclosure, self.frame.inward(centers), self.frame.inverse @ axes)
+        return np.minimum(found, 0) if self.system is None else found
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        """Bounds on the support function for a stack of directions."""
+        solve = partial(ladder.maximize, self.system, self.cones, self._mixture, limits=limits)
+        return self.frame.reach(directions, solve)
+
+    def planes(self, point: Array) -> Array:
+        """Rows (a, b) with a'x + b >= 0 proved on the set, and tight near a boundary point."""
+        return np.empty((0, self.dim + 1))
+
+    def gap(self, direction: Array) -> tuple[float, float] | None:
+        """An open stretch of c'x that is proved to hold no member, for a set of one quadric."""
+        system = self.system
+        if system is None or len(system.forms) != 1 or len(system.rows):
+            return None
+        shape = canonical(system.forms[0], whitened=True)
+        return replace(shape, frame=self.frame.within(shape.frame)).gap(direction)
+
+    # What is derived from the hooks.
+
+    def chords(self, points: Array, directions: Array) -> tuple[Array, Array]:
+        """Cut each line at its crossings: the sorted edges, and which stretches are inside."""
+        edges, places = lines.probes(self.crossings(points, directions))
+        inside = self.inside(lines.along(points, directions, places)).reshape(places.shape)
+        return edges, inside & (edges[:, :-1] < edges[:, 1:])
+
+    def brackets(self, directions: Array, limits: Limits) -> list[Bracket]:
+        """`support` for a stack of directions."""
+        bounds = self.reach(directions, limits)
+        members = bounds.points[np.isfinite(bounds.lower)]
+        floor = (members @ directions.T).min(axis=0, initial=np.inf)
+        # An open gap is judged against the width, which may take the far side to show.
+        doubtful = np.isfinite(bounds.gap) & ~narrow(bounds, floor, 0.0, limits.rtol)
+        if doubtful.any() and (anchor := self.anchor) is not None:
+            floor = np.minimum(floor, directions @ anchor)
+            doubtful &= ~narrow(bounds, floor, 0.0, limits.rtol)
+        scale = np.zeros(len(directions))
+        if doubtful.any():
+            far = self.reach(-directions[doubtful], Limits(limits.rtol, 0))
+            floor[doubtful] = np.minimum(floor[doubtful], -far.lower)
+            scale[doubtful] = self.frame.scale(directions[doubtful])
+        return brackets(bounds, narrow(bounds, floor, scale, limits.rtol))
+
+    def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
+        """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
+        return system.substitute(self.frame.transition(center, basis))
+
+    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
+        """The simplest sets that meet in this one, each with its view of center + basis @ u."""
+        return [Placed(self, center, basis)]
+
+    def _region(self) -> local.Region:
+        """The hooks in the frame's coordinates, as the local solver wants them."""
+        frame, anchor = self.frame, self.anchor
+        region = placed.region([Placed(self, frame.center, frame.basis)], frame.rounding)
+        return replace(region, hint=None if anchor is None else frame.inward(anchor))
+
+    def _mixture(self) -> Mixture:
+        return placed.mixture(self, self._leaves(self.frame.center, self.frame.basis))
+
+
+class ConicForm(Hooks):
+    """A set whose other hooks follow from its `cones`."""
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        return self.cones.system if self.cones else None
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        return self.cones.enclosure if self.cones else None
+
+    @cached_property
+    def _membership(self) -> Membership:
+        assert self.cones is not None
+        return Membership(self.cones)
+
+    @property
+    def tolerance(self) -> float:
+        solved = self.system is None and self.cones is not None
+        return super().tolerance + (self._membership.tolerance if solved else 0.0)
+
+    def excess(self, points: Array) -> Array:
+        coordinates = self.frame.inward(points)
+        excess = (self.system or self._membership).excess(coordinates)
+        if not excess.shape[1]:
+            return np.full((len(points), 1), -1.0)
+        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
+        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        steps = directions @ self.frame.inverse.T
+        return (self.system or self._membership).crossings(self.frame.inward(points), steps)
