@@ -14,7 +14,7 @@ from setgeom.sets.base import Set
 from setgeom.solvers import local
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.rounding import along_axes, rounded
+from setgeom.solvers.rounding import along_axes, downhill, rounded
 
 
 class LevelSet(Set):
@@ -42,7 +42,10 @@ class LevelSet(Set):
         super().__init__(len(self.start), names)
         self.f, self.jac, self.convex = f, jac, bool(convex)
         with np.errstate(all="ignore"):
-            first = as_floats(f(self.start.copy()), "the value of f")
+            returned = f(self.start.copy())
+        first = as_floats(returned, "the value of f")
+        if np.asarray(returned).dtype == bool:  # True would count as outside
+            raise InputError("f must return numbers that are at most 0 inside, not True or False")
         if first.ndim > 1 or not first.size:
             raise InputError(f"f must return a number or a vector, not shape {first.shape}")
         self._count = first.size
@@ -141,17 +144,31 @@ class LevelSet(Set):
         """The largest finite size of each entry of f over some points."""
         return nonzero(np.nan_to_num(np.abs(self._values(points)), posinf=0).max(axis=0))
 
+    def _nearby_sizes(self, frame: Frame) -> Array:
+        return self._sizes(frame.outward(1e-3 * np.eye(self.dim + 1, self.dim)))
+
+    def _member(self) -> Array | None:
+        """Search from `start`. If that fails, its units may be far from the set's, so find them."""
+        if (self._values(self.start[None]) < 0).all():
+            return self.start
+        frame = Frame.identity(self.start)
+        for _ in range(8):
+            region = self._within(frame, self._nearby_sizes(frame), None)
+            if (found := replace(region, convex=self.convex).anchor) is not None:
+                return frame.outward(found)
+            with np.errstate(over="ignore"):
+                inner = downhill(region)
+            if inner is None:
+                break
+            frame = frame.within(inner)
+        return None
+
     @cached_property
     def _survey(self) -> tuple[Frame, Array]:
         """A frame, and a scale for each entry of f, found from `start` alone."""
-        member, frame = self.start, Frame.identity(self.start)
-        if not (self._values(member[None]) < 0).all():
-            steps = np.vstack([np.zeros(self.dim), np.eye(self.dim) * 1e-3])
-            scales = self._sizes(member + steps)
-            found = replace(self._within(frame, scales, None), convex=self.convex).anchor
-            if found is None:
-                return frame, scales
-            member = frame.outward(found)
+        frame, member = Frame.identity(self.start), self._member()
+        if member is None:
+            return frame, self._nearby_sizes(frame)
         frame = along_axes(self._holds, member)
         region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
-from setgeom.solvers import local
+from setgeom.solvers import local, smooth
 from setgeom.solvers.blocks import Block, Lorentz, Orthant
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.branch import Search
@@ -39,6 +39,12 @@ class Mixture:
     def complete(self) -> bool:
         """Whether the enclosure and the cones alone describe the set."""
         return self.faithful and not self.smooth
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether `region` is the whole set, and has convex inequalities with gradients."""
+        alone = self.faithful and self.cones is None and bool(self.smooth and self.region.dim)
+        return alone and self.region.convex and self.region.gradients is not None
 
     @cached_property
     def convex_part(self) -> Cones:
@@ -107,6 +113,19 @@ def boxed(system: Quadratics) -> Quadratics:
 
 def maximize(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
     """Bound the support function along unit directions."""
+    bounds = Bounds.unknown(*directions.shape)
+    if mixture.is_smooth and mixture.region.looks_convex:
+        bounds = smooth.maximize(mixture.region, directions)
+    if (rows := bounds.unsettled(0.2 * limits.rtol)).size:
+        bounds.improve(_search(mixture, directions[rows], limits), rows)
+    if mixture.is_smooth:  # a bound that loses a member shows that the set is not convex
+        members = bounds.points[np.isfinite(bounds.lower)][:256]
+        if (members @ directions.T > bounds.upper + 1e-7 + 10 * mixture.region.noise).any():
+            bounds.upper[:] = np.inf
+    return bounds
+
+
+def _search(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
     dim, enclosure = mixture.region.dim, mixture.enclosure
     bounds = Bounds.unknown(*directions.shape)
     if mixture.cones and mixture.program.anchor is None and mixture.program.is_empty:
@@ -159,6 +178,9 @@ class _Refinement:
                 self._surround(witness, _RADII[step] * self.convex)
             if step:
                 self._separate(point)
+            if not self.direction.any() and bounds.lower[0] == 0:  # any member settles it
+                upper = 0.0
+                break
             if bounds.lower[0] == np.inf or (step and len(self.rows) == count):
                 break
             if (homogeneous(self.members) @ self.rows.T < -1e-7 - 10 * mixture.region.noise).any():

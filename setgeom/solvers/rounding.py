@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.local import bisect
+from setgeom.solvers.local import Region, bisect
 
 
 def along_axes(inside: Callable[[Array], Array], member: Array) -> Frame:
@@ -23,6 +23,22 @@ def along_axes(inside: Callable[[Array], Array], member: Array) -> Frame:
         elif 1e6 * least < min(ahead, behind) < np.inf:
             scale[axis] = min(ahead, behind)
     return replace(Frame.identity(center), basis=np.diag(scale), inverse=np.diag(1 / scale))
+
+
+def downhill(region: Region) -> Frame | None:
+    """Along each axis, take the power of four that lowers the excess most as a step and a unit.
+
+    The result is None if the excess does not fall by a tenth.
+    """
+    steps = np.append(0.0, np.outer(4.0 ** np.arange(-25, 26), [1, -1]))
+    center, scale = np.zeros(region.dim), np.ones(region.dim)
+    for axis, move in enumerate(np.eye(region.dim)):
+        excess = region.excess(center + steps[:, None] * move).clip(0).sum(axis=1)
+        center[axis] = steps[np.argmax(excess <= excess.min() * (1 + 1e-9))]
+        scale[axis] = abs(center[axis]) or 1.0
+    before, after = region.excess(np.array([0 * center, center])).clip(0).sum(axis=1)
+    frame = replace(Frame.identity(center), basis=np.diag(scale), inverse=np.diag(1 / scale))
+    return frame if after < 0.9 * before else None
 
 
 def _extent(inside: Callable[[Array], Array], start: Array, step: Array, least: float) -> float:

@@ -243,3 +243,19 @@ def test_chords_of_a_set_with_auxiliaries():
 def test_a_planar_set_draws_itself_in_a_notebook():
     assert "<svg" in SETS["box"]._repr_svg_()
     assert ring(3)._repr_svg_() is None
+
+
+def test_the_other_ways_to_write_a_map_or_a_slice():
+    box = sg.Box([0, 0], [2, 4])
+    assert tuple(sg.project(np.ones(2) - box / 2, [0, 1])) == pytest.approx((-1, 1))
+    assert sg.section(box, {}) is box
+    for call in (lambda: box / 0, lambda: sg.marginal([1], 0), lambda: sg.section([1], {0: 1})):
+        with pytest.raises(sg.InputError):
+            call()
+
+
+def test_a_part_that_ignores_the_direction_is_not_searched(monkeypatch):
+    monkeypatch.delattr("setgeom.solvers.cuts.Search")
+    bitten = convex(cp.pnorm(X, 3) <= 2) & sg.Quadric(-EYE, [0.4, 0.2], 0.6)
+    found = bitten.support([0, 0])
+    assert (found.value, found.status) == (0, "exact") and bitten.contains(found.witness)

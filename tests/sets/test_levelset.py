@@ -15,6 +15,8 @@ def ball(x):
     [
         (ball, [1, 0], [3, 4], 5),
         (ball, [5, 3], [3, 4], 5),
+        (lambda x: ball(x - [1e8, 0]), [0, 0], [3, 4], 3e8 + 5),
+        (lambda x: ball(x / [1e-6, 1e9] - 3), [0, 0], [3e6, 4e-9], 26),
         (lambda x: np.log(x[0]) ** 2 - 1, [1], [-1], -1 / np.e),
         (lambda x: (x[0] - 1e8) ** 2 + (1e6 * x[1]) ** 2 - 1, [1e8, 0], [3, 4e6], 3e8 + 5),
         (lambda x: 1e-30 * ball(x / 1e9), [0, 0], [3e-9, 4e-9], 5),
@@ -59,6 +61,27 @@ def test_declared_convex_sets_are_proved(power, dim):
         assert found.lower - 1e-12 <= expected <= found.upper + 1e-12
 
 
+def test_a_smooth_convex_set_takes_few_calls_for_each_direction():
+    rng, calls = np.random.default_rng(0), []
+    matrix, stack = rng.normal(size=(3, 3)), rng.normal(size=(100, 3))
+
+    def f(x):
+        calls.append(x)
+        return ball(matrix @ x)
+
+    s = sg.LevelSet(f, [0, 0, 0], lambda x: 2 * matrix @ x @ matrix, convex=True)
+    expected = np.linalg.norm(stack @ np.linalg.inv(matrix), axis=1)
+    for found, value in zip(s.support(stack), expected, strict=True):
+        assert found.status == "exact" and found.lower <= value <= found.upper
+        assert ball(matrix @ found.witness) <= 0
+    assert len(calls) < 2500
+
+
+def test_a_wrong_jacobian_earns_no_false_proof():
+    s = sg.LevelSet(ball, [0, 0], lambda x: x * [2, 2.2], convex=True)
+    assert s.support([3, 4]).upper >= 5
+
+
 def test_a_convex_level_set_stays_proved_among_other_sets():
     disc = sg.LevelSet(ball, [0, 0], lambda x: 2 * x, convex=True)
     bitten = sg.Quadric(-np.eye(2), [2, 0], 0)
@@ -88,6 +111,8 @@ def test_bad_functions_get_clear_errors():
         sg.LevelSet(lambda x: np.log(x[0]) ** 2 - 1, [1]).contains([-1])
     with pytest.raises(sg.InputError, match="a number or a vector"):
         sg.LevelSet(lambda x: np.outer(x, x), [0, 0])
+    with pytest.raises(sg.InputError, match="not True or False"):
+        sg.LevelSet(lambda x: x @ x <= 1, [0, 0])
     with pytest.raises(sg.InputError, match="entries at start"):
         sg.LevelSet(lambda x: x[x < 1] - 2, [0, 0]).contains([5, 0])
     with pytest.raises(sg.InputError, match="jac must return"):
