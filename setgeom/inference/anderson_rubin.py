@@ -1,6 +1,7 @@
 """The Anderson–Rubin set, which keeps its level however weak the instruments are."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from setgeom.models.iv import IV, residualize
 from setgeom.sets.base import Set
 from setgeom.sets.hotelling import HotellingSet
 from setgeom.sets.quadratic import Quadric
-from setgeom.solvers import cones
+from setgeom.solvers import sectors
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured, spanned
 from setgeom.solvers.hotelling import Hotelling
@@ -25,23 +26,40 @@ class Reduction:
     """An IV model with its controls regressed out. Rows are scaled by their weights' roots.
 
     For the endogenous coefficients β with coordinates v in `frame`, and w = (v, 1), regress
-    y - x'β on the controls. Then `lift @ w` is θ, and `residuals @ w` is the fitted value less the
-    outcome. The excluded `instruments` are orthonormal, and so are the controls, `X @ basis`.
+    y - x'β on the controls. Then `lift @ w` is θ. The fitted values less the outcomes have the
+    coordinates `explained @ w` along the excluded instruments, `Z @ excluded`, and the rest of them
+    has the length of `unexplained @ w`. The excluded instruments are orthonormal, and so are the
+    controls, `X @ basis`. An `exact` fit leaves nothing at v = 0.
     """
 
     model: IV
     frame: Frame
     lift: Array
-    residuals: Array
-    instruments: Array
+    explained: Array
+    unexplained: Array
+    excluded: Array
     basis: Array
+    exact: bool
+
+    @cached_property
+    def residuals(self) -> Array:
+        """The rows whose product with w is the fitted value less the outcome."""
+        rows = self.model.X @ self.lift
+        rows[:, -1] = 0.0 if self.exact else rows[:, -1] - self.model.y
+        return self.model.units.scale(rows)
+
+    @cached_property
+    def instruments(self) -> Array:
+        X, _, Z = map(self.model.units.scale, self.model.arguments)
+        rows = Z @ self.excluded
+        return rows - X @ (self.basis @ (self.basis.T @ (X.T @ rows)))  # this mends rounding
 
     def test(self, alpha: float) -> Hotelling:
         """Nψ̄'V̂⁻¹ψ̄ <= c is s'G⁻¹s <= c / (1 + c/N), with the sum s and Gram matrix G of the ψ_i."""
-        units, (size, width) = self.model.units, self.shape
-        if size - 1 > cones.MAX_DIM:
+        units, (width, size) = self.model.units, self.explained.shape
+        if size - 1 > sectors.MAX_DIM:
             raise InputError(
-                f"the robust Anderson–Rubin set takes at most {cones.MAX_DIM} endogenous "
+                f"the robust Anderson–Rubin set takes at most {sectors.MAX_DIM} endogenous "
                 f"regressors, not {size - 1}; do the instruments repeat the exogenous columns of X?"
             )
         scores = np.einsum("ia,ij->iaj", self.residuals, self.instruments).reshape(units.rows, -1)
@@ -57,14 +75,9 @@ class Reduction:
                 "clusters nor absorb; use robust=True"
             )
         count = self.model.units.rows - self.basis.shape[1]
-        limit = quantile.hotelling(self.shape[1], count, alpha) / count
-        explained = self.instruments.T @ self.residuals
-        return (1 + limit) * explained.T @ explained - limit * self.residuals.T @ self.residuals
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The length of w, and the number of excluded instruments."""
-        return self.residuals.shape[1], self.instruments.shape[1]
+        explained, unexplained = self.explained, self.unexplained
+        limit = quantile.hotelling(len(explained), count, alpha) / count
+        return explained.T @ explained - limit * unexplained.T @ unexplained
 
 
 def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set:
@@ -84,7 +97,7 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
     if robust not in (True, False):
         raise InputError(f"robust must be True or False, not {robust!r}")
     reduced = reduction(fit)
-    frame, width = reduced.frame, reduced.shape[1]
+    frame, width = reduced.frame, len(reduced.explained)
     names = tuple(fit.names[index] for index in np.flatnonzero(reduced.model.endogenous))
     region: Set
     if not robust:
@@ -116,26 +129,26 @@ def reduction(fit: Fit) -> Reduction:
 
 
 def _reduce(model: IV) -> Reduction:
-    units, (first, endogenous) = model.units, model.first_stage
-    # In whitened instruments the controls are a small matrix, and the rest is what those add.
-    controls = model.whitening.inverse @ first[:, ~endogenous]
+    """In whitened instruments the first stage is a small matrix, so no row is needed again."""
+    first, endogenous, left = model.first_stage
+    fitted, signs = model.whitening.inverse @ first, np.append(np.ones(endogenous.sum()), -1.0)
+    controls, given = fitted[:, :-1][:, ~endogenous], fitted[:, np.append(endogenous, True)] * signs
     inner = whiten(controls).basis
     added = np.linalg.qr(controls @ inner, mode="complete")[0][:, inner.shape[1] :]
     _check_width(model, added.shape[1])
-    X, basis = units.scale(model.X), np.zeros((model.dim, inner.shape[1]))
+    rest, coefficients = residualize(given, controls, inner)
+    explained, unexplained = added.T @ rest, signs * np.linalg.qr(left, mode="r")
+    frame, exact = _frame(model, explained, unexplained, lengths(np.vstack([given, unexplained]).T))
+    change = np.zeros((len(signs), frame.rank + 1))
+    change[:-1, :-1], change[:-1, -1], change[-1, -1] = frame.basis, frame.center, 1.0
+    lift, basis = np.empty((model.dim, frame.rank + 1)), np.zeros((model.dim, inner.shape[1]))
+    lift[endogenous], lift[~endogenous] = change[:-1], -coefficients @ change
     basis[~endogenous] = inner
-    instruments = units.scale(model.Z @ (model.whitening.basis @ added))
-    instruments -= X @ (basis @ (basis.T @ (X.T @ instruments)))  # this mends rounding
-    given = np.column_stack([X[:, endogenous], -units.scale(model.y)])
-    rest, coefficients = residualize(given, X, basis)
-    frame, exact = _frame(model, rest, instruments, lengths(given.T))
-    change = np.eye(len(frame.center) + 1, frame.rank + 1, frame.rank - len(frame.center))
-    change[:-1] = np.column_stack([frame.basis, frame.center])
-    lift = -coefficients @ change
-    lift[endogenous] = change[:-1]
-    residuals = rest @ change
-    residuals[:, -1] *= not exact
-    return Reduction(model, frame, lift, residuals, instruments, basis)
+    change[:, -1] *= not exact
+    excluded = model.whitening.basis @ added
+    return Reduction(
+        model, frame, lift, explained @ change, unexplained @ change, excluded, basis, exact
+    )
 
 
 def _check_width(model: IV, width: int) -> None:
@@ -149,15 +162,15 @@ def _check_width(model: IV, width: int) -> None:
         )
 
 
-def _frame(model: IV, rest: Array, instruments: Array, sizes: Array) -> tuple[Frame, bool]:
-    """Coordinates for β, given the residuals `rest @ (β, 1)`, and whether the fit is exact.
+def _frame(model: IV, explained: Array, unexplained: Array, sizes: Array) -> tuple[Frame, bool]:
+    """Coordinates for β, and whether the fit is exact. The two parts of the residuals take (β, 1).
 
     The metric is that of two-stage least squares, plus as much of that of ordinary least squares as
     chance alone would give. So it stays finite when the instruments are irrelevant.
     """
-    units, width = model.units, instruments.shape[1]
-    chance = ((width + 3) / units.rows) ** 0.5
-    metric = np.vstack([instruments.T @ rest, chance * np.linalg.qr(rest, mode="r")])
+    units, rest = model.units, np.vstack([explained, unexplained])
+    chance = ((len(explained) + 3) / units.rows) ** 0.5
+    metric = np.vstack([explained, chance * rest])
     if rest.shape[1] == 2:
         frame = measured(metric[:, :-1], metric[:, -1])
     else:  # collinear regressors show in X, but not in the rounding that is left of them here

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from setgeom.arrays import Array, blocks, nonzero
+from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import Reduction, anderson_rubin, reduction
 from setgeom.measures.project import ranges
@@ -17,7 +18,7 @@ from setgeom.models.base import Fit
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric
-from setgeom.solvers import cones, grading
+from setgeom.solvers import grading, sectors
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.scores import Scores
@@ -61,10 +62,15 @@ def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
     return whole.labelled(None, notes=joint.notes)
 
 
-def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> cones.Objectives:
+def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> sectors.Objectives:
     """The upper ends of the sandwich intervals as functions of w, then the lower ends negated."""
     model, linear = reduced.model, contrasts @ reduced.lift
     units, steps = model.units, reduced.basis @ (contrasts @ reduced.basis).T
+    if units.count <= (controls := reduced.basis.shape[1]):
+        raise InputError(
+            f"{units.count} clusters are too few for a sandwich on {controls} controls; if the "
+            "model has a dummy for each cluster, remove those with `absorb`"
+        )
     grams = [
         Scores(
             linear[part], reduced.residuals, units.scale(model.X @ steps[:, part]), units.groups
@@ -72,7 +78,7 @@ def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> cones.Objective
         for part in blocks(len(contrasts), units.rows, budget=2**22)
     ]
     forms = np.concatenate(grams * 2) * quantile.normal(alpha / 4) ** 2
-    return cones.Objectives(np.vstack([linear, -linear]), forms)
+    return sectors.Objectives(np.vstack([linear, -linear]), forms)
 
 
 def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[Interval]:
@@ -83,7 +89,7 @@ def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[In
         pieces = np.reshape(line.pieces, (-1, 2)) - frame.inverse[0] @ frame.center
         found = [_over_pieces(ends[[row + count, row]], pieces) for row in range(count)]
     else:
-        bounds = cones.maximize(reduced.test(alpha / 2), ends, limits)
+        bounds = sectors.maximize(reduced.test(alpha / 2), ends, limits)
         found = grading.intervals(bounds, ends.scales[:count], limits.rtol)
     for row, interval in enumerate(found):
         low, high = (v if v is None else frame.outward(v) for v in interval.witnesses)
@@ -91,7 +97,7 @@ def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[In
     return found
 
 
-def _over_pieces(ends: cones.Objectives, pieces: Array) -> Interval:
+def _over_pieces(ends: sectors.Objectives, pieces: Array) -> Interval:
     """A convex function is largest at an end of a piece, or grows without limit towards one."""
     if not len(pieces):
         return Interval(np.inf, -np.inf)

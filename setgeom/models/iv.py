@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +28,18 @@ class _Instrumented(Linearization):
         pairs = min(frame.free.shape[1], self.idle.shape[1])
         drift = product(contrasts, frame.free[:, :pairs], frame.noise)
         return self.dual @ (contrasts @ frame.basis).T + self.idle[:, :pairs] @ drift.T
+
+
+class FirstStage(NamedTuple):
+    """The regression of the columns of X, and then y, on the instruments.
+
+    `endogenous` marks the columns of X that leave a residual. `residuals` holds theirs and y's,
+    with each row times the root of its weight.
+    """
+
+    coefficients: Array
+    endogenous: Array
+    residuals: Array
 
 
 class IV(LinearMoments):
@@ -83,9 +95,9 @@ class IV(LinearMoments):
         return whiten(self.units.scale(self.Z))
 
     @cached_property
-    def first_stage(self) -> tuple[Array, Array]:
-        """The coefficients of X on the instruments, and which columns leave a residual."""
-        X, Z, basis = self.units.scale(self.X), self.units.scale(self.Z), self.whitening.basis
+    def first_stage(self) -> FirstStage:
+        X, y, Z = map(self.units.scale, self.arguments)
+        basis = self.whitening.basis
         if len(X) <= basis.shape[1]:
             raise InputError(
                 f"too few rows: {len(X)} are fitted exactly by {self.Z.shape[1]} instruments"
@@ -93,19 +105,20 @@ class IV(LinearMoments):
         # Most controls are plain copies, which a fingerprint finds without a regression.
         probe = np.sqrt(np.arange(1.0, len(X) + 1))
         twins = np.abs(np.subtract.outer(probe @ Z, probe @ X)).argmin(axis=0)
-        coefficients = np.eye(Z.shape[1])[:, twins]
-        rest = Z @ coefficients
+        coefficients, rest = np.eye(Z.shape[1])[:, np.append(twins, 0)], Z.take(twins, axis=1)
         rest -= X
-        differs = probe @ np.abs(rest, out=rest) > 0
-        others = X[:, differs]
-        rest, coefficients[:, differs] = residualize(others, Z, basis)
-        differs[differs] = lengths(rest.T) > 1e-11 * lengths(others.T)
-        return coefficients, differs
+        differs = np.append(probe @ np.abs(rest, out=rest) > 0, True)
+        others = np.vstack([X.T[differs[:-1]], y])
+        rest, coefficients[:, differs] = residualize(others.T, Z, basis)
+        left = lengths(rest.T) > 1e-11 * lengths(others)
+        left[-1] = True
+        differs[differs] = left
+        return FirstStage(coefficients, differs[:-1], rest[:, left])
 
     @property
     def endogenous(self) -> Array:
         """Which columns of X the instruments do not reproduce. The others are the controls."""
-        return self.first_stage[1]
+        return self.first_stage.endogenous
 
     @cached_property
     def solution(self) -> Linearization:
@@ -132,8 +145,8 @@ class IV(LinearMoments):
 
 def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:
     """Regress columns on a matrix that `basis` whitens: the residuals and the coefficients."""
-    coefficients = basis @ (basis.T @ (matrix.T @ values))
-    rest = values - matrix @ coefficients
-    mend = basis @ (basis.T @ (matrix.T @ rest))  # the second step mends rounding
-    rest -= matrix @ mend
-    return rest, coefficients + mend
+    coefficients = values.T @ matrix @ basis @ basis.T  # as rows, which keeps the loops long
+    rest = values.T - coefficients @ matrix.T
+    mend = rest @ matrix @ basis @ basis.T  # the second step mends rounding
+    rest -= mend @ matrix.T
+    return rest.T, (coefficients + mend).T

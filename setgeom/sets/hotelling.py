@@ -7,7 +7,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers import cells, cones, lines
+from setgeom.solvers import cells, lines, sectors
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.hotelling import Hotelling
@@ -72,6 +72,6 @@ class HotellingSet(Set):
         def solve(inner: Array) -> Bounds:
             linear = homogeneous(inner, 0.0)
             flat = np.zeros((*linear.shape, linear.shape[1]))
-            return cones.maximize(self.test, cones.Objectives(linear, flat), limits)
+            return sectors.maximize(self.test, sectors.Objectives(linear, flat), limits)
 
         return self.frame.reach(directions, solve)

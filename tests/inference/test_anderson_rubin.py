@@ -210,3 +210,13 @@ def test_refusals():
         sg.interval(sg.IV(X[:5], y[:5], Z[:5]).fit(pilot=0), "x0")
     with pytest.raises(sg.InputError, match="needs instruments"):
         sg.interval(sg.Linear(X, y).fit(), "x0", method="anderson_rubin")
+
+
+def test_dummies_for_the_clusters_point_to_absorb():
+    z, u, e = np.random.default_rng(0).normal(size=(3, 200))
+    unit = np.arange(200) // 10
+    X, Z = (np.column_stack([column, np.eye(20)[unit]]) for column in (z + u, z))
+    fit = sg.IV(X, z + u + e, Z, clusters=unit).fit(pilot=0)
+    assert sg.interval(fit, "x0").width < 1
+    with pytest.raises(sg.InputError, match="absorb"):
+        sg.interval(fit, "x1")
