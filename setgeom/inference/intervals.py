@@ -12,7 +12,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
-from setgeom.inference.merging import majority, resplit
+from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.unions import farthest
 from setgeom.models.base import Fit
@@ -131,7 +131,12 @@ def _solve(fit: Fit, contrasts: Array, recipe: Recipe) -> list[Interval]:
         found = recipe.apply(fit, contrasts)
     else:
         each = replace(recipe, alpha=recipe.alpha / 2)
-        draws = [each.apply(other, contrasts) for other in resplit(fit, recipe.splits)]
+        draws = [
+            each.apply(new, contrasts)
+            if isinstance(new, Fit)
+            else [abstention(new)] * len(contrasts)
+            for new in resplit(fit, recipe.splits)
+        ]
         found = [majority(row, recipe.limits.rtol) for row in zip(*draws, strict=True)]
     return _annotated(fit, contrasts, found, recipe)
 

@@ -10,15 +10,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from setgeom.errors import FitError
 from setgeom.models.base import Fit
 from setgeom.results import Interval, Pair, Status, weakest
 
 
-def resplit(fit: Fit, count: int) -> Iterator[Fit]:
+def resplit(fit: Fit, count: int) -> Iterator[Fit | FitError]:
     """New splits with the same share and estimator. A larger count extends a smaller one."""
     share = fit.counts[0] / fit.model.units.count
     for seed in np.random.SeedSequence(fit.seed).spawn(count):
-        yield fit.model.fit(share, np.random.default_rng(seed), fit.estimator)
+        try:
+            yield fit.model.fit(share, np.random.default_rng(seed), fit.estimator)
+        except FitError as error:
+            yield error
+
+
+def abstention(error: FitError) -> Interval:
+    """The vote of a split that has no estimate, as under separation: it rules nothing out."""
+    return Interval(-np.inf, np.inf, notes=(str(error).partition(";")[0],))
 
 
 def majority(votes: Sequence[Interval], rtol: float) -> Interval:

@@ -84,3 +84,11 @@ def test_what_does_not_split_is_refused():
     with pytest.raises(sg.InputError, match="needs a split"):
         sg.intervals(model.fit(pilot=0), method="sen", splits=3)
     assert 1 in sg.interval(model.fit(), "x0", method="wald", rows="evaluation", splits=3)
+
+
+def test_a_split_with_separation_rules_nothing_out():
+    row = np.arange(120)
+    fit = sg.GLM(np.column_stack([row >= 0, row < 8]), row % 2).fit(row % 4 < 2)
+    found = sg.interval(fit, "x0", splits=9)
+    assert 0 in found and found.width < np.inf
+    assert any(" of 9 splits, separation in the " in note for note in found.notes)
