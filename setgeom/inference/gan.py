@@ -18,7 +18,7 @@ from setgeom.solvers.linalg import product, whiten
 
 
 def gan(fit: Fit, alpha: float = 0.05, *, orient: Any = "identity") -> Set:
-    """The GaN set: every θ with √n |a'ψ̄(θ)| <= z(α/2) √(a'V̂(θ̃)a), where a = Q'(θ - θ̃).
+    """The GaN set: every θ with ``√n |a'ψ̄(θ)| <= z(α/2) √(a'V̂(θ̃)a)``, where a = Q'(θ - θ̃).
 
     `orient` gives Q: "identity", "jacobian" or a matrix with one row for each coefficient. The set
     is unbounded when the symmetric part of Q times the Jacobian is indefinite, as is usual for

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -38,13 +39,14 @@ class Cumulant:
     def mean(self, eta: Array) -> Array:
         if self.first is not None:
             return _call(self.first, eta)
-        return _differences(self.value, eta, 6e-6)
+        return self._differences(self.value, eta, 6e-6)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The mean ℓ' and the variance ℓ''."""
         if self.second is not None:
             return self.mean(eta), _call(self.second, eta)
-        return self.mean(eta), _differences(self.mean, eta, 2e-4 if self.first is None else 6e-6)
+        share = 2e-4 if self.first is None else 6e-6
+        return self.mean(eta), self._differences(self.mean, eta, share)
 
     def guesses(self, y: Array) -> list[Array]:
         """Rough values of η from which a fit may start."""
@@ -53,6 +55,20 @@ class Cumulant:
     def tamed(self, eta: Array) -> Array:
         """Rows of η, changed only where they would overflow."""
         return eta
+
+    def scale(self, eta: Array) -> Array:
+        """How far η must move to matter. That vanishes with η if the domain ends at zero."""
+        return np.abs(eta) + self._passes_zero
+
+    def _differences(self, function: Elementwise, eta: Array, share: float) -> Array:
+        step = share * self.scale(eta)
+        above, below = eta + step, eta - step
+        with np.errstate(all="ignore"):
+            return (function(above) - function(below)) / (above - below)
+
+    @cached_property
+    def _passes_zero(self) -> bool:
+        return bool(np.isfinite(self.value(np.array([-1e-3, 0.0, 1e-3]))).all())
 
 
 class _Logistic(Cumulant):
@@ -125,12 +141,6 @@ def _call(function: Elementwise, eta: Array) -> Array:
             f"turned the shape {eta.shape} into {values.shape}"
         )
     return values if values.shape else np.full(eta.shape, values)
-
-
-def _differences(function: Elementwise, eta: Array, step: float) -> Array:
-    above, below = eta + step, eta - step
-    with np.errstate(all="ignore"):
-        return (function(above) - function(below)) / (above - below)
 
 
 _NAMED = {"logistic": _Logistic(_softplus), "poisson": _Poisson(np.exp)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, blocks, lengths
 from setgeom.errors import FitError, InputError
-from setgeom.models.base import Linearization, Slopes, name_columns
+from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant, as_cumulant
 from setgeom.models.formula import design
 from setgeom.models.regression import Regression, as_column
@@ -123,7 +123,7 @@ class GLM(Regression):
             root = whiten(rows * np.sqrt(variances)[:, None]).basis
             step = -root @ (gradient @ root)
             change = rows @ step
-            pace = (np.abs(change) / (1 + np.abs(eta))).max()
+            pace = (np.abs(change) / family.scale(eta)).max()
             if root.shape[1] < len(step):
                 raise self._separated(basis @ point)
             if pace < 1e-7:
@@ -255,9 +255,11 @@ class GLM(Regression):
     def _separated(self, direction: Array) -> FitError:
         sizes = np.abs(direction) * lengths(self.X.T)
         involved = [self.names[j] for j in np.flatnonzero(sizes >= 1e-4 * sizes.max())]
+        hint = "; if only this half is separated, pilot=0 still gives wald and likelihood_ratio"
         return FitError(
             f"separation in {self.part}: {name_columns(involved)} can fit some outcomes "
-            "perfectly, so the estimate is infinite; drop or merge columns, or use more rows"
+            "perfectly, so the estimate is infinite; drop the column, merge a rare level with "
+            f"another, or use more rows{hint * (self.part != Model.part)}"
         )
 
 

@@ -144,6 +144,7 @@ class Custom(Model):
         return FitError(
             f"the fit did not converge in {self.part}, and stopped {at(theta)}; try another "
             f"start, and check that {self.title} has a finite solution there (separation has none)"
+            + ("" if self.jac is None else " and that jac is its derivative")
         )
 
     def _require_slope(self, near: Expansion) -> None:

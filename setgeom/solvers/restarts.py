@@ -54,10 +54,11 @@ def _improved(region: local.Region, direction: Array, best: Array) -> Array:
             maxima.append(direction @ end)
         return end if direction @ (end - best) > 1e-7 else best
 
-    for count, start in enumerate(
-        np.random.default_rng(1).uniform(-1, 1, (_MOST_STARTS, region.dim))
-    ):
-        if count < 5 * len(maxima) - 2:
+    # Where the faces bend, other maxima lie as far out as this one, and often further.
+    starts = np.random.default_rng(1).uniform(-1, 1, (_MOST_STARTS, region.dim))
+    starts *= np.resize([1.0, 2.0, 3.0], (_MOST_STARTS, 1)) * np.clip(np.abs(best).max(), 1, 10)
+    for count, start in enumerate(starts):
+        if count < 9 * len(maxima) - 3:
             best = attempt(start)
     for _ in range(5 if len(maxima) > 1 else 0):
         vertex, active = best, region.excess(best[None])[0] > -1e-6

@@ -35,9 +35,11 @@ def test_a_weight_multiplies_the_moments_and_zero_drops_the_row():
     rows = np.repeat(np.arange(300), counts)
     weighted = sg.GLM(X, y, weights=7.0 * counts).fit(pilot)
     repeated = sg.GLM(X[rows], y[rows], clusters=rows).fit(pilot[rows])
+    points = weighted.estimate + np.random.default_rng(0).normal(size=(20, 3))
     for build in (sg.sen, sg.gan, sg.studentized, sg.bias_corrected):
-        ours, theirs = (sg.project(build(fit), "x1") for fit in (weighted, repeated))
-        np.testing.assert_allclose(tuple(ours), tuple(theirs), rtol=1e-6)
+        ours, theirs = build(weighted), build(repeated)
+        np.testing.assert_allclose(ours.excess(points), theirs.excess(points), atol=1e-9)
+        np.testing.assert_allclose(ours.gradients(points[0]), theirs.gradients(points[0]))
     kept = counts > 0
     without = sg.GLM(X[kept], y[kept], weights=counts[kept]).fit()
     np.testing.assert_allclose(
@@ -73,6 +75,17 @@ def test_a_cumulant_with_a_domain():
     np.testing.assert_allclose(X.T @ (-1 / (X @ fit.estimate) - y), 0, atol=1e-7)
     assert not sg.universal(fit).contains([1, 0])
     assert -0.5 in sg.interval(fit, "x1")
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e9])
+@pytest.mark.parametrize(
+    ("family", "power"), [(lambda eta: eta**2 / 2, 1), (lambda eta: -np.log(-eta), -1)]
+)
+def test_own_cumulants_take_an_outcome_in_any_units(family, power, factor):
+    X, _ = sample("poisson", 200, 2)
+    y = np.random.default_rng(0).gamma(5, 1 / (8 + 0.5 * X[:, 1]))
+    plain, scaled = (sg.intervals(sg.GLM(X, y * s, family).fit())[ENDS] for s in (1, factor))
+    np.testing.assert_allclose(scaled, plain * factor**power, rtol=1e-5)
 
 
 @pytest.mark.parametrize("factor", [1e-6, 1e9])
