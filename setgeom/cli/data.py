@@ -1,7 +1,10 @@
 """From a command's options to a fit."""
 
+import math
 from argparse import Namespace
 from collections.abc import Callable
+
+import numpy as np
 
 import setgeom as sg
 from setgeom.cli import files
@@ -21,13 +24,15 @@ def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
     build = _builder(options)
     source = files.read(options)
     try:
-        notes = source.convert(_used(options.formula, Columns(source.frame), keywords))
+        used, labels = _used(options.formula, Columns(source.frame), keywords)
+        source.convert(used, labels)
         family = {} if options.family == "linear" else {"family": options.family}
         model = build(options.formula, source.frame, **keywords, **family)
     except UnknownColumnError as error:
         raise InputError(f"{error} {source.header_hint}".strip()) from None
     except NotNumericError as error:
         raise InputError(f"{error}. {source.cell_hint}".strip()) from None
+    notes = [*source.notes, *_totals(Columns(source.frame), used)]
     return model.fit(pilot=options.pilot, rng=options.seed), notes
 
 
@@ -44,11 +49,29 @@ def _builder(options: Namespace) -> Callable[..., Model]:
     return sg.GLM.from_formula
 
 
-def _used(formula: str, columns: Columns, keywords: dict[str, str]) -> list[str]:
-    """Only these columns are converted, so the others cost little and cannot be at fault."""
+def _used(formula: str, columns: Columns, keywords: dict[str, str]) -> tuple[list[str], set[str]]:
+    """The columns in use, and those of them that are only labels.
+
+    No others are converted, so they cost little and cannot be at fault.
+    """
     expressions = terms.parse(formula, columns, list(keywords.values())).expressions
-    for key, text in keywords.items():
-        expressions.append(
-            terms.expression(text if key == "offset" else columns.require(text), columns)
-        )
-    return [columns.names[p] for p in sorted({p for e in expressions for p in e.positions})]
+    if "weights" in keywords:
+        expressions.append(terms.expression(columns.require(keywords["weights"]), columns))
+    if "offset" in keywords:
+        expressions.append(terms.expression(keywords["offset"], columns))
+    used = {columns.names[p] for expression in expressions for p in expression.positions}
+    used |= {columns.require(keywords[key]) for key in ("clusters", "absorb") if key in keywords}
+    computed = {columns.names[p] for expression in expressions for p in expression.computed}
+    return [name for name in columns.names if name in used], used - computed
+
+
+def _totals(columns: Columns, used: list[str]) -> list[str]:
+    """A note if a column ends in its own sum, as a spreadsheet's row of totals does."""
+    for name in used:
+        if (column := columns[name]).dtype.kind in "fi":
+            values = column.to_numpy(float, na_value=np.nan)
+            above, last = values[:-1], values[-1]
+            if np.count_nonzero(above) > 9 and math.isclose(np.nansum(above), last, rel_tol=1e-4):
+                place = columns.place(len(above))
+                return [f"{place} holds the sum of column {name!r}; delete a row of totals"]
+    return []

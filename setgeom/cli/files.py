@@ -6,10 +6,11 @@ import io
 import itertools
 import re
 import sys
+import unicodedata
 import warnings
 import zlib
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.columns import MISSING_MARKS
 
-_SEPARATORS = ",\t;"
+_SEPARATORS = "\t;,"  # in a tie the first wins, as a name is likeliest to hold a comma
 _SPACES = "[ \u00a0\u2009\u202f]"
 _TEXT_OPTIONS = ("sep", "decimal", "thousands", "skip_rows", "encoding", "na")
 _FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata"}
@@ -58,19 +59,22 @@ class TypedFile:
                 raise InputError(f"cannot read {options.file} as {kind}: {reason}{hint}") from None
         frame = frame.reset_index(drop=None in frame.index.names, allow_duplicates=True)
         self.frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
+        self.notes: list[str] = []
 
-    def convert(self, names: Iterable[str]) -> list[str]:
+    def convert(self, names: Iterable[str], labels: Container[str]) -> None:
         """Make empty text missing, as Stata has it, and expose labels that sit among numbers."""
         for name in names:
             column = self.frame[name]
             if column.dtype == "category" and "mixed" in column.cat.categories.inferred_type:
                 column = column.astype(object)
             self.frame[name] = column.mask(column.isin([""]))
-        return []
 
 
 class TextFile:
-    """A delimited file. Its cells are text, indexed by line, until they are converted."""
+    """A delimited file. Its cells are text, indexed by line, until they are converted.
+
+    `notes` say how anything that is open to doubt was read.
+    """
 
     cell_hint = (
         "--decimal and --thousands say how numbers are written, and --na TEXT makes a mark missing"
@@ -79,13 +83,15 @@ class TextFile:
     def __init__(self, options: Namespace) -> None:
         self.path, self.missing = options.file, options.na or []
         self.decimal, self.thousands = options.decimal or ".", options.thousands
+        self.styled = (self.decimal, self.thousands) != (".", None)
         if self.decimal == self.thousands:
             raise InputError("--thousands and --decimal must differ")
+        self.notes: list[str] = []
         encoding = options.encoding or "utf-8"
         try:
             with _open(self.path) as binary, io.TextIOWrapper(binary, encoding) as stream:
                 header, line = self._header(stream, options.sep, options.skip_rows or 0)
-                body = stream.read().encode()
+                self.frame = self._cells(stream, header, line + 1)
         except LookupError:
             raise InputError(f"--encoding {encoding} is not a known encoding") from None
         except UnicodeError as error:
@@ -97,7 +103,6 @@ class TextFile:
             ) from None
         except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"cannot read {self.path}: {error}") from None
-        self.frame = self._cells(body, header, line + 1)
 
     def _header(self, stream: IO[str], sep: str | None, skip: int) -> tuple[list[str], int]:
         """The names on the first line that is not empty, and the line on which they end."""
@@ -114,14 +119,14 @@ class TextFile:
             raise InputError("--sep must be an ASCII character")
         self.header_hint = (
             f"Line {line}, {_shorten(text)!r}, was read as the header and split at {self.sep!r}; "
-            "--skip-rows N skips lines above the header, and --sep names another separator"
-            + ("; zero bytes suggest --encoding utf-16-le" if "\0" in text else "")
+            "--skip-rows N skips lines above the header, and --sep and --encoding name another "
+            "separator and encoding"
         )
         reader = csv.reader(itertools.chain([text], stream), delimiter=self.sep)
         names = [" ".join(name.strip().splitlines()) for name in next(reader)]
         return names, line + reader.line_num - 1
 
-    def _cells(self, body: bytes, header: list[str], first_line: int) -> pd.DataFrame:
+    def _cells(self, stream: IO[str], header: list[str], first_line: int) -> pd.DataFrame:
         keys, skipped, ragged = list(map(str, range(len(header)))), [], []
 
         def irregular(row: Any) -> str:
@@ -131,9 +136,10 @@ class TextFile:
             ragged.append(row)
             return "error"
 
+        body = (stream.read() + "\n\n").encode()  # an open quote would swallow this empty row
         try:
             table = pa.csv.read_csv(
-                pa.BufferReader(body + b"\n\n"),  # an open quote would swallow this empty row
+                pa.BufferReader(body),
                 pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
                 pa.csv.ParseOptions(
                     delimiter=self.sep,
@@ -141,7 +147,7 @@ class TextFile:
                     ignore_empty_lines=False,
                     invalid_row_handler=irregular,
                 ),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
             )
         except pa.ArrowInvalid as error:
             if not ragged:
@@ -155,39 +161,74 @@ class TextFile:
         filled = _filled_rows(table)
         if filled[-1]:
             raise InputError(f"line {lines[-1]} of {self.path} opens a quote that is never closed")
-        frame = table.filter(filled).to_pandas(types_mapper=pd.ArrowDtype)
+        if body.count(b"\n") > len(table) + len(skipped):  # two stray quotes swallow rows this way
+            breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
+            lines += np.cumsum(breaks) - breaks
+            self.notes.append(
+                f"{np.sum(breaks):,} line breaks lie within quotes, the first on line "
+                f"{lines[np.argmax(breaks > 0)]}, and were read as parts of cells"
+            )
+        count = filled.sum()
+        table = table.slice(0, count) if filled[:count].all() else table.filter(filled)
+        frame = table.to_pandas(types_mapper=pd.ArrowDtype)
         frame = frame.set_axis(header, axis=1).set_axis(pd.Index(lines[filled], name="line"))
         return frame.loc[:, [bool(name) for name in header]]
 
-    def convert(self, names: Iterable[str]) -> list[str]:
-        """Turn the named columns into numbers where they can be, and return what is in doubt."""
-        notes = []
-        for line, first in self.frame.iloc[-1:, 0].items():
-            if "total" in first.lower():
-                notes.append(f"line {line} starts with {first!r}, and was read as a row of data")
+    def convert(self, names: Iterable[str], labels: Container[str]) -> None:
+        """Turn the named columns into numbers where they can be, and where no `labels` merge."""
         for name in names:
-            cells = self.frame[name].str.strip()
-            cells = self._plain(name, cells.mask(cells.isin(["", *self.missing])))
-            marked = cells.isin(MISSING_MARKS)
-            column = _numbers(cells.mask(marked))
-            if marked.any():
-                line = marked.idxmax()
-                kept = f"a category; --na {cells[line]} makes it missing"
-                notes.append(
-                    f"column {name!r} holds {cells[line]!r}, first on line {line}, "
-                    f"which was read as {kept if column is None else 'missing'}"
-                )
-            if column is None:
-                column = cells.astype("string")
-            elif self.missing:  # -99 also stands for -99.0
-                column = column.mask(column.isin(pd.to_numeric(self.missing, errors="coerce")))
-            self.frame[name] = column
-        return notes
+            cells = self.frame[name]
+            column = None if self.missing or self.styled else _numbers(cells)
+            if column is None or column.hasnans:
+                cells = cells.str.strip()
+                cells = cells.mask(cells.isin(["", *self.missing]))
+                column = self._marked_numbers(name, cells)
+            if column is not None and name in labels:
+                present = cells.mask(column.isna())
+                if self._note_lookalikes(name, present, column):
+                    column = present.astype("string")
+            self.frame[name] = self._categories(name, cells) if column is None else column
+
+    def _marked_numbers(self, name: str, cells: pd.Series) -> pd.Series | None:
+        """The numbers in a column that may also hold marks for missing values."""
+        marked = cells.isin(MISSING_MARKS)
+        column = _numbers((self._plain(name, cells) if self.styled else cells).mask(marked))
+        if marked.any():
+            line = marked.idxmax()
+            kept = f"a category; --na {cells[line]} makes it missing"
+            self.notes.append(
+                f"column {name!r} holds {cells[line]!r}, first on line {line}, "
+                f"which was read as {kept if column is None else 'missing'}"
+            )
+        if column is None or not self.missing:
+            return column
+        return column.mask(column.isin(pd.to_numeric(self.missing, errors="coerce")))  # -99.0 too
+
+    def _categories(self, name: str, cells: pd.Series) -> pd.Series:
+        """Text, with each accent in the one form that keyboards type."""
+        levels = cells.dropna().drop_duplicates().astype(object)
+        composed = levels.map(lambda text: unicodedata.normalize("NFC", text))
+        folded = composed.map(lambda text: unicodedata.normalize("NFKC", text).casefold())
+        self._note_lookalikes(name, composed, folded.map(lambda text: text.rstrip(".\0")))
+        if not composed.equals(levels):
+            cells = cells.map(dict(zip(levels, composed, strict=True)))
+        return cells.astype("string")
+
+    def _note_lookalikes(self, name: str, cells: pd.Series, keys: pd.Series) -> bool:
+        """Whether two different cells have the same key."""
+        cells = cells.dropna().drop_duplicates()
+        keys = keys[cells.index]
+        if keys.is_unique:
+            return False
+        line = keys.duplicated().idxmax()
+        self.notes.append(
+            f"column {name!r} holds {cells[(keys == keys[line]).idxmax()]!r} and, on line {line}, "
+            f"{cells[line]!r}, which were read as different labels"
+        )
+        return True
 
     def _plain(self, name: str, cells: pd.Series) -> pd.Series:
         """Rewrite the cells that are numbers in the stated style, so that "1,5" is never 15."""
-        if self.decimal == "." and self.thousands is None:
-            return cells
         mark = _SPACES if self.thousands == " " else _literal(self.thousands or "\0")
         whole = rf"(\d*|\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}})"
         styled = cells.str.fullmatch(rf"[+-]?{whole}({_literal(self.decimal)}\d*)?([eE][+-]?\d+)?")

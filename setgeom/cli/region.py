@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from setgeom.cli.data import fit_file
 from setgeom.cli.output import Record
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
+from setgeom.measures.common import infinite
 from setgeom.models.base import Fit
 from setgeom.progress import progress
 from setgeom.results import Bracket, Interval
@@ -40,10 +42,8 @@ def run(options: Namespace) -> None:
     if options.plot is not None:
         _draw(fit, sets, coords, options.plot)
     wald = sg.wald(fit, options.alpha)
-    records = [
-        _measure(name, region, wald, coords, options)
-        for name, region in progress(sets.items(), len(sets), "sets")
-    ]
+    with progress(None, len(sets) * (1 + len(_MEASURES)), "measures") as bar:
+        records = [_record(name, s, wald, coords, options, bar) for name, s in sets.items()]
     title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
     output.print_heading([title, fit.describe(), *notes], options.format)
     if options.format == "table":
@@ -75,23 +75,36 @@ def _coordinates(given: list[str], sets: dict[str, Set]) -> list[str]:
     return coords
 
 
-def _measure(
-    name: str, region: Set, wald: Set, coords: list[str] | None, options: Namespace
+def _record(
+    name: str, region: Set, wald: Set, coords: list[str] | None, options: Namespace, bar: Any
 ) -> Record:
     limit, names = {"max_nodes": options.max_nodes}, region.names or ()
     shown = coords or names
     axes = np.eye(region.dim)[naming.coordinates(shown, names, region.dim)]
     if names != wald.names:  # Anderson–Rubin covers the endogenous coefficients alone
         wald = sg.marginal(wald, names)
-    return {
+    projections = sg.project(region, axes, **limit)
+    bar.update()
+    measures = {
+        "diameter": lambda: sg.diameter(region, **limit),
+        "effective_width": lambda: sg.effective_width(region, rng=options.seed),
+        "hausdorff": lambda: sg.hausdorff(region, wald, **limit),
+    }
+    # A projection that is proved infinite settles two measures, whose searches are slow in a GLM.
+    if any(found.inner[0] == -np.inf or found.inner[1] == np.inf for found in projections):
+        measures["diameter"] = infinite
+        if sg.diameter(wald, np.inf).upper < np.inf:
+            measures["hausdorff"] = infinite
+    record: Record = {
         "set": name,
         "label": region.label,
         "notes": list(region.notes),
-        "projections": list(map(_projection, shown, sg.project(region, axes, **limit))),
-        "diameter": _bracket(sg.diameter(region, **limit)),
-        "effective_width": _bracket(sg.effective_width(region, rng=options.seed)),
-        "hausdorff": _bracket(sg.hausdorff(region, wald, **limit)),
+        "projections": list(map(_projection, shown, projections)),
     }
+    for key, measure in measures.items():
+        record[key] = _bracket(measure())
+        bar.update()
+    return record
 
 
 def _projection(name: str, found: Interval) -> Record:
@@ -155,7 +168,7 @@ def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -
     regions = [s if s.names == shared else sg.marginal(s, shared) for s in sets.values()]
     estimate = fit.estimate[naming.coordinates(shared, fit.names, len(fit.names))]
     if count == 2:
-        figure = sg.plot(regions, coords, estimate=estimate).figure
+        figure: Any = sg.plot(regions, coords, estimate=estimate).figure
     else:
         figure = sg.plot_pairs(regions, estimate=estimate)
     try:

@@ -12,6 +12,8 @@ MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null
 
 # Digits as people write them: with signs, currencies, percent signs and any separators.
 _NUMBER_LIKE = r"[^\w]*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[^\w]*"
+# Or with a unit after them. After a word they need a mark, as in "R$ 1,50": "firm 12" is a name.
+_AMOUNT_LIKE = rf"(?:{_NUMBER_LIKE}|\D+[\s$]\d+(?:[.,'’]\d+)+)\D*"
 _FEW_LEVELS = 20
 _NUMERIC = ("boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty")
 
@@ -64,6 +66,8 @@ class Columns:
         position = self.names.index(self.require(name))
         if hasattr(self.frame, "iloc"):
             column = self.frame.iloc[:, position].reset_index(drop=True)
+            if column.dtype.kind == "f":  # a nullable type keeps NaN apart from missing values
+                return column.astype(float)
             return column.astype(object) if column.dtype.name.startswith("dictionary") else column
         column = self.frame.to_series(position).to_pandas()
         if column.dtype == "category" and not column.cat.ordered:  # polars keeps no order here
@@ -88,7 +92,7 @@ class Columns:
         if not is_text(column):
             return
         counts = _counts(column)
-        pattern = _NUMBER_LIKE + (r"\D*" if len(counts) > _FEW_LEVELS else "")  # or with a unit
+        pattern = _AMOUNT_LIKE if len(counts) > _FEW_LEVELS else _NUMBER_LIKE
         like = counts.index.astype(object).str.fullmatch(pattern).astype(bool)
         if 2 * like.sum() >= len(like) > 0 or 2 * counts[like].sum() > counts.sum():
             hint = f"; if it holds categories, write C({quoted(name)})"

@@ -1,7 +1,9 @@
 """From a formula and a table to the arrays of a model."""
 
 import math
+import re
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,11 +14,10 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models import terms as parsing
 from setgeom.models.columns import Columns, as_factor, is_numeric, is_text
-from setgeom.models.terms import MAX_COLUMNS, Expression, Term
+from setgeom.models.terms import MAX_CELLS, MAX_COLUMNS, Expression, Term
 from setgeom.names import Names
 
-MAX_CELLS = 10**9
-
+_KEY = re.compile(r"_factor(\d+)_")
 _Check: TypeAlias = Callable[[str, Any], None]
 
 
@@ -77,6 +78,11 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
     if isinstance(value, str):
         column = columns[value]
     elif np.shape(value) == (len(columns.index),):
+        if isinstance(value, pd.Series) and _is_reordered(value.index, columns.index):
+            raise InputError(
+                f"{key} has the table's index in another order; align it with "
+                ".reindex(frame.index), or pass .to_numpy() to go by position"
+            )
         column = pd.Series(np.asarray(value, dtype=None if hasattr(value, "dtype") else object))
     else:
         raise InputError(
@@ -86,6 +92,10 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
     if key in ("weights", "offset"):
         columns.require_numbers(value if isinstance(value, str) else key, column)
     return column
+
+
+def _is_reordered(first: Any, second: Any) -> bool:
+    return not first.equals(second) and set(first) == set(second)
 
 
 class _Sample:
@@ -135,10 +145,14 @@ class _Sample:
         from formulaic import SimpleFormula
         from formulaic.parser import types
 
-        values = {factor.label: self.evaluate(factor) for term in terms for factor in term}
+        # formulaic merges what shares a name, such as a column "a:b" and that product, so it
+        # gets keys in place of the labels.
+        factors = list(dict.fromkeys(factor for term in terms for factor in term))
+        keys = {factor: f"_factor{number}_" for number, factor in enumerate(factors)}
+        values = {key: self.evaluate(factor) for factor, key in keys.items()}
         self.check_size(terms)
         intercept = types.Factor("1", eval_method="literal")
-        lookups = [[types.Factor(f.label, eval_method="lookup") for f in term] for term in terms]
+        lookups = [[types.Factor(keys[f], eval_method="lookup") for f in term] for term in terms]
         spec = SimpleFormula([types.Term(f or [intercept]) for f in lookups], _ordering="none")
         try:
             with warnings.catch_warnings(action="error", category=UserWarning), _quiet():
@@ -147,7 +161,11 @@ class _Sample:
                 ).iloc[:, int(absorbed) :]
         except Exception as error:  # the contrasts of C(...) are the user's own code
             raise InputError(f"cannot encode the factors: {error}") from None
-        matrix, names = table.to_numpy(dtype=float), tuple(table.columns)
+        matrix = table.to_numpy(dtype=float)
+        names = tuple(_KEY.sub(lambda key: factors[int(key[1])].label, n) for n in table.columns)
+        for name, count in Counter(names).most_common(1):
+            if count > 1:
+                raise InputError(f"{count} coefficients would be named {name!r}; rename the column")
         if any(len(term) > 1 for term in terms):
             for name, column in zip(names, matrix.T, strict=True):
                 self.refuse(~np.isfinite(column), f"{name} overflows")

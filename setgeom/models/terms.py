@@ -15,6 +15,7 @@ import numpy as np
 from setgeom.errors import InputError
 from setgeom.models.columns import Columns, as_factor, quoted
 
+MAX_CELLS = 10**9
 MAX_COLUMNS = 5000
 MAX_PRODUCTS = 200_000
 
@@ -33,6 +34,11 @@ class Expression:
     label: str
     code: str
     positions: tuple[int, ...]
+
+    @property
+    def computed(self) -> list[int]:
+        """The positions of the columns that serve as numbers, where they hold any."""
+        return [p for p in self.positions if re.search(rf"\bx{p}\b", self.code)]
 
 
 Term: TypeAlias = tuple[Expression, ...]
@@ -65,6 +71,8 @@ def parse(formula: str, columns: Columns, reserved: list[str]) -> Terms:
         raise InputError(f"a formula is a string such as 'y ~ a + b', not {type(formula).__name__}")
     text = _aliased(formula, columns)
     aliases = {columns.names[int(match[1])]: match[0] for match in _ALIAS.finditer(text)}
+    if "1" in columns.names:  # which is not the intercept
+        aliases["1"] = f"_quoted{columns.names.index('1')}_"
     parts = _expand(formula, text, [aliases.get(n, n) for n in columns.names if n not in reserved])
 
     def convert(terms: Any) -> list[Term]:
@@ -233,9 +241,10 @@ class _Renamer(ast.NodeTransformer):
         sizes = node.args[1:2] + [
             k.value for k in node.keywords if k.arg in ("degree", "df", "levels")
         ]
+        limit = min(MAX_COLUMNS, MAX_CELLS // max(len(self.columns.index), 1))
         for size in (getattr(size, "value", None) for size in sizes if name in _BASES):
-            if isinstance(size, int) and size > MAX_COLUMNS:
-                raise InputError(f"{name} asks for {size:,} columns; the limit is {MAX_COLUMNS:,}")
+            if isinstance(size, int) and size > limit:
+                raise InputError(f"{name} asks for {size:,} columns; the limit is {limit:,}")
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [self.visit(option) for option in node.keywords]
         if name == "C":

@@ -119,13 +119,34 @@ def test_na_is_missing_among_numbers_and_a_name_among_categories(shell, frame):
 
 
 def test_a_row_of_totals_is_pointed_out(shell, frame):
-    data = (text(frame[["remark", "y", "pay"]]) + "Total,9,9\n").encode()
-    assert "line 82 starts with 'Total'" in shell.text("intervals", data, "y ~ pay")
+    data = f"{text(frame[['remark', 'y', 'pay']])}Summe,9,{frame.pay.sum():.0f}\n".encode()
+    assert "line 82 holds the sum of column 'pay'" in shell.text("intervals", data, "y ~ pay")
 
 
-def test_long_identifiers_stay_distinct(shell, frame):
-    frame["id"] = 2**60 + np.arange(80) // 2
+def test_rows_between_stray_quotes_are_pointed_out(shell, frame):
+    data = text(frame[["y", "pay", "remark"]]).replace("fine", '"', 2)
+    heading = shell.text("intervals", data.encode(), "y ~ pay")
+    assert "79 rows used" in heading and "the first on line 2," in heading
+    assert "line 82 holds 'ten'" in shell.error("intervals", f"{data}1,ten,".encode(), "y ~ pay")
+
+
+@pytest.mark.parametrize("label", ["11529215046068469{:02}", "1" + 20 * "0" + "{}", "1.{}"])
+def test_labels_that_are_equal_as_floats_stay_distinct(shell, frame, label):
+    frame["id"] = [label.format(row // 2) for row in range(80)]
     assert "40 clusters" in shell.text("intervals", frame, "y ~ pay", "--clusters", "id")
+
+
+def test_labels_that_look_alike(shell, frame):
+    frame["code"] = ["1.1", "1.10"] * 40
+    frame["place"] = ["Côte", "Co\u0302te", "Sud", "SUD"] * 20
+    heading = shell.text("intervals", frame, "y ~ C(code) + place", "--method", "wald")
+    assert "C(code)[T.1.10]" in heading and "'1.1' and, on line 3, '1.10'" in heading
+    assert heading.count("place[T.") == 2 and "'Sud' and, on line 5, 'SUD'" in heading
+
+
+def test_a_comma_in_a_name_beside_a_semicolon(shell, frame):
+    data = text(frame[["y", "pay"]], sep=";").replace("pay", "pay, net").encode()
+    assert "pay, net" in shell.intervals(data, "y ~ .").index
 
 
 def test_other_formats(shell, frame, expected, tmp_path, monkeypatch):

@@ -47,6 +47,14 @@ def test_an_unbounded_set_is_valid_json(shell, anes):
     assert found["diameter"]["value"] == found["projections"][1]["high"] == "Infinity"
 
 
+def test_an_infinite_projection_settles_the_other_measures(shell, anes):
+    formula = f"{FORMULA} + income"
+    [found] = shell.json("region", anes, formula, "--set", "sen")
+    fit = sg.Linear.from_formula(formula, pd.read_csv(anes)).fit()
+    assert sg.hausdorff(sg.sen(fit), sg.wald(fit)).lower == sg.diameter(sg.sen(fit)).lower == np.inf
+    assert found["hausdorff"]["lower"] == found["diameter"]["lower"] == "Infinity"
+
+
 @pytest.mark.parametrize(
     ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("PDF", b"%PDF")]
 )

@@ -204,3 +204,37 @@ def test_a_huge_design_is_refused_before_it_is_built(frame, terms, message):
         assert tracemalloc.get_traced_memory()[1] < 10e6
     finally:
         tracemalloc.stop()
+
+
+def test_no_column_is_lost_to_a_name_that_formulaic_uses():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=["y", 0, 1, "a"])
+    found = design("y ~ .", table)
+    assert found.names == ("Intercept", "0", "1", "a")
+    assert (found.X[:, 1:] == table.to_numpy()[:, 1:]).all()
+    for name, formula in [("Intercept", "y ~ Intercept"), ("0:1", "y ~ `0`:`1` + `0:1`")]:
+        with pytest.raises(sg.InputError, match=f"2 coefficients would be named '{name}'"):
+            design(formula, table.rename(columns={"a": name}))
+
+
+def test_amounts_after_a_currency_are_not_dummies():
+    table = {"y": range(100), "price": [f"R$ {k // 2},50" for k in range(100)]}
+    with pytest.raises(sg.InputError, match="'price' looks numeric, but row 0"):
+        design("y ~ price", table)
+    assert len(design("y ~ f", table | {"f": [f"firm {k // 2}" for k in range(100)]}).names) == 50
+
+
+def test_nan_is_missing_in_a_nullable_column():
+    x = pd.arrays.FloatingArray(np.array([np.nan, 1, 2, 3]), np.array([False, True, False, False]))
+    assert list(design("y ~ x", {"y": range(4), "x": x}).kept) == [False, False, True, True]
+
+
+def test_weights_in_another_order_are_refused():
+    table = pd.DataFrame({"y": [1, 2, 4], "w": [1, 2, 3]})
+    with pytest.raises(sg.InputError, match="another order"):
+        design("y ~ 1", table, weights=table.w[::-1])
+
+
+def test_a_basis_past_the_cell_limit_is_never_built(monkeypatch):
+    monkeypatch.setattr("setgeom.models.terms.MAX_CELLS", 1000)
+    with pytest.raises(sg.InputError, match="bs asks for 11 columns; the limit is 10"):
+        design("y ~ bs(y, df=11)", {"y": range(100)})
