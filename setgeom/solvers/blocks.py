@@ -257,10 +257,6 @@ class Semidefinite(Cone):
     def _square(self, triangles: Array) -> Array:
         return (triangles @ self.unpacking).reshape(*triangles.shape[:-1], self.order, self.order)
 
-    def _power(self, triangle: Array, power: float) -> Array:
-        values, vectors = np.linalg.eigh(self._square(triangle))
-        return vectors * np.maximum(values, 0) ** power @ vectors.T
-
     def margins(self, slacks: Array) -> Array:
         return np.linalg.eigvalsh(self._square(slacks))[:, :1]
 
@@ -269,11 +265,13 @@ class Semidefinite(Cone):
         return self.unpacking @ np.eye(self.order).ravel()
 
     def repair(self, dual: Array) -> Array:
-        return self.unpacking @ self._power(dual, 1).ravel()
+        # Only the diagonal moves, as an entry that must be zero cannot bear any rounding.
+        return dual - min(self.margins(dual[None])[0, 0], 0.0) * self.axis
 
     def native(self, clarabel: Any) -> Any:
         return clarabel.PSDTriangleConeT(self.order)
 
     def leeway(self, slack: Array, dual: Array) -> Map:
-        root, unpacking = self._power(dual, 0.5), self.unpacking
+        values, vectors = np.linalg.eigh(self._square(dual))
+        root, unpacking = vectors * np.sqrt(values.clip(0)) @ vectors.T, self.unpacking
         return lambda moves: unpacking @ np.kron(root, root) @ (unpacking.T @ moves)

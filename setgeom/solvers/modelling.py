@@ -1,5 +1,6 @@
 """Translation between cvxpy's constraints and `Cones`."""
 
+import warnings
 from copy import deepcopy
 from typing import Any
 
@@ -39,7 +40,9 @@ def read(variable: Any, constraints: list[Any]) -> tuple[Cones, Array]:
                 f"cvxpy's rules do not show this constraint to be convex: {constraint}"
             )
     try:
-        data = problem.get_problem_data(cp.CLARABEL)[0]
+        with warnings.catch_warnings():  # cvxpy warns even of an approximation that is exact
+            warnings.filterwarnings("ignore", r".*being approximated.*error: 0\.00e\+00")
+            data = problem.get_problem_data(cp.CLARABEL)[0]
     except (ValueError, cp.SolverError) as error:
         raise InputError(f"cvxpy cannot put these constraints in conic form: {error}") from None
     if np.prod(shape := data["A"].shape) > MAX_ENTRIES:

@@ -150,3 +150,18 @@ def test_bad_input_is_refused():
         sg.Polyhedron(np.eye(2), [1, 2, 3])
     with pytest.raises(sg.InputError, match="NaN"):
         sg.Polyhedron([[np.nan, 1]], [1])
+
+
+def test_semidefinite_constraints_with_auxiliaries_are_proved():
+    x, c = cp.Variable((2, 2)), A[0]
+    nuclear = sg.ConvexSet(x, [cp.normNuc(x) <= 1]).support(c)
+    assert nuclear.status == "exact"
+    assert nuclear.value == pytest.approx(np.linalg.norm(c.reshape(2, 2), 2))
+    x = cp.Variable((2, 2), symmetric=True)
+    found = sg.ConvexSet(x, [cp.log_det(x) >= 0, cp.trace(x) <= 2.5]).support([1, 0, 0, 0])
+    assert found.status == "exact" and found.value == pytest.approx(2)
+
+
+def test_a_power_that_cvxpy_writes_exactly_raises_no_warning():
+    x = cp.Variable(2)
+    assert sg.ConvexSet(x, [cp.pnorm(x, 1.7) <= 1]).support([1, 0]).value == pytest.approx(1)
