@@ -98,13 +98,12 @@ class Set(Hooks):
         return self._moved(matrix, np.zeros(len(matrix)), None)
 
     def __add__(self, shift: Any) -> "Set":
-        shift = np.full(self.dim, shift) if np.isscalar(shift) else shift
-        return self._moved(np.eye(self.dim), as_array(shift, "the shift", (self.dim,)), self.names)
+        return self._moved(np.eye(self.dim), self._shift(shift), self.names)
 
     __radd__ = __add__
 
     def __sub__(self, shift: Any) -> "Set":
-        return self + -as_floats(shift, "the shift")[()]
+        return self + -self._shift(shift)
 
     def __rsub__(self, shift: Any) -> "Set":
         return -self + shift
@@ -126,6 +125,12 @@ class Set(Hooks):
     def image(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
         """The set of matrix @ x + shift."""
         return AffineImage(self, matrix, shift, names)
+
+    def _shift(self, shift: Any) -> Array:
+        if hasattr(shift, "keys"):  # a mapping or a Series is matched by name
+            return naming.direction(shift, self.names, self.dim)
+        shift = np.full(self.dim, shift) if np.isscalar(shift) else shift
+        return as_array(shift, "the shift", (self.dim,))
 
     def _moved(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
         return self.image(matrix, shift, names).labelled(self.label, self.alpha, self.notes)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.errors import InputError
 from setgeom.results import Bracket
 from setgeom.sets import placed
 from setgeom.sets.placed import Placed
@@ -87,7 +88,13 @@ class Hooks(ABC):
         allowed: Any = self.tolerance
         if allowed > 1e-7:  # the far ends of a needle are blurred, but its middle need not be
             allowed = np.minimum(allowed, 1e-7 + 8 * self.frame.blur(points))[:, None]
-        return (self.excess(points) <= allowed).all(axis=1) & self.frame.holds(points)
+        excess = self.excess(points)
+        if np.ndim(excess) != 2 or len(excess) != len(points):
+            raise InputError(
+                f"excess must return a row for each of {len(points)} points and a column for each "
+                f"inequality, not shape {np.shape(excess)}"
+            )
+        return (excess <= allowed).all(axis=1) & self.frame.holds(points)
 
     def crossings(self, points: Array, directions: Array) -> Array:
         """For each line point + t * direction, the t at which membership may change.
@@ -163,7 +170,7 @@ class Hooks(ABC):
     def _region(self) -> local.Region:
         """The hooks in the frame's coordinates, as the local solver wants them."""
         frame, anchor = self.frame, self.anchor
-        region = placed.region([Placed(self, frame.center, frame.basis)], frame.rounding)
+        region = placed.region(self._leaves(frame.center, frame.basis), frame.rounding)
         return replace(region, hint=None if anchor is None else frame.inward(anchor))
 
     def _mixture(self) -> Mixture:

@@ -9,7 +9,7 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.conicform import Cones
 from setgeom.solvers.cuts import Mixture
-from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.local import Region
 from setgeom.solvers.quadratics import Quadratics
 
@@ -27,19 +27,42 @@ class Placed(NamedTuple):
 
 def region(placed: Sequence[Placed], noise: float) -> Region:
     """The intersection, as the local solver wants it."""
+    slopes = [s.gradients(center) for s, center, _ in placed]
+    views = list(zip(placed, map(_units, placed, slopes), strict=True))
 
     def excess(points: Array) -> Array:
-        return np.hstack([s.excess(center + points @ basis.T) for s, center, basis in placed])
+        return np.hstack([s.excess(at + points @ basis.T) / k for (s, at, basis), k in views])
 
     def inside(points: Array) -> Any:
-        return np.all([s.inside(center + points @ basis.T) for s, center, basis in placed], axis=0)
+        held = np.ones(len(points), dtype=bool)
+        for (s, center, basis), units in views:
+            held &= s.inside(moved := center + points @ basis.T)
+            if units.min(initial=1) < 1:
+                allowed = units * (s.tolerance + 4 * noise) + 4 * s.frame.rounding
+                held &= (s.excess(moved) <= allowed).all(axis=1)
+        return held
 
     def gradients(u: Array) -> Array:
-        return np.vstack([s.gradients(center + basis @ u) @ basis for s, center, basis in placed])
+        return np.vstack(
+            [s.gradients(at + basis @ u) @ basis / k[:, None] for (s, at, basis), k in views]
+        )
 
-    known = all(s.gradients(center) is not None for s, center, _ in placed)
+    known = all(slope is not None for slope in slopes)
     convex, dim = all(s.is_convex for s, _, _ in placed), placed[0].basis.shape[1]
     return Region(dim, excess, inside, gradients if known else None, None, convex, noise)
+
+
+def _units(leaf: Placed, slopes: Array | None) -> Array:
+    """The size of each inequality in this view, where a far larger set makes that tiny, else one.
+
+    On its own scale, the face x >= 0 of a box that reaches to 1e9 would not show.
+    """
+    s, center, basis = leaf
+    if slopes is None or s.system is None:
+        return np.ones(1)
+    rates = lengths(product(slopes, basis, 1e-10))
+    sizes = np.maximum(rates, np.abs(s.excess(center[None])[0]))
+    return np.where((rates > 1e-14) & (sizes < 1e-4), sizes, 1.0)
 
 
 def cones(placed: Sequence[Placed]) -> Cones | None:

@@ -5,6 +5,7 @@ import pickle
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 
 import setgeom as sg
@@ -259,3 +260,23 @@ def test_a_part_that_ignores_the_direction_is_not_searched(monkeypatch):
     bitten = convex(cp.pnorm(X, 3) <= 2) & sg.Quadric(-EYE, [0.4, 0.2], 0.6)
     found = bitten.support([0, 0])
     assert (found.value, found.status) == (0, "exact") and bitten.contains(found.witness)
+
+
+def test_a_labelled_shift_is_matched_by_name():
+    moved = sg.Box([0, 0], [1, 5], names=["a", "b"]) + pd.Series({"b": 10, "a": 0})
+    assert moved.support("a").value == pytest.approx(1)
+
+
+def test_a_face_of_a_vast_box_still_binds():
+    disc = sg.LevelSet(squares, [0, 0], lambda x: 2 * x, convex=True)
+    found = (disc & sg.Box([0, -1e9], [1e9, 1e9])).support([-1, 0])
+    assert found.status == "exact" and abs(found.value) < 1e-6
+
+
+def test_an_excess_without_columns_is_refused():
+    class Disc(sg.Set):
+        def excess(self, points):
+            return (points**2).sum(axis=1) - 1
+
+    with pytest.raises(sg.InputError, match="a column for each"):
+        Disc(2).support([1, 0])
