@@ -31,11 +31,6 @@ def graded(lower: float, upper: float, value: float, tolerance: float, witness: 
     return Bracket(lower, upper, value, status(upper, upper - lower <= tolerance), witness)
 
 
-def check_set(s: Any, what: str) -> None:
-    if not isinstance(s, Set):
-        raise InputError(f"only a set has a {what}, not {type(s).__name__}")
-
-
 def as_norm(norm: Any, dim: int, definite: bool = True) -> Norm:
     """Read 2, inf or a matrix. A semidefinite matrix passes unless `definite`."""
     if norm is None or isinstance(norm, str | Real):
@@ -73,6 +68,15 @@ def reach(s: Set, directions: Array, limits: Limits) -> Bounds:
     for part in progress(parts, len(parts), "support values"):
         bounds.improve(s.reach(directions[part], limits), part)
     return bounds
+
+
+def fenced(s: Set, directions: Array, limits: Limits) -> Bounds:
+    """Hasty support values, with branching where only that can show whether a small set ends."""
+    found = s.reach(directions, hasty(limits))
+    rows = np.flatnonzero(found.gap == np.inf)
+    if rows.size and s.is_algebraic and s.frame.rank <= 3 and rounds(limits, 2) > 1:
+        found.improve(s.reach(directions[rows], Limits(0.1, limits.max_nodes)), rows)
+    return found
 
 
 def member(s: Set, limits: Limits) -> tuple[Array | None, bool]:

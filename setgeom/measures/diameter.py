@@ -7,7 +7,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common
 from setgeom.results import Bracket
-from setgeom.sets.base import Set
+from setgeom.sets.base import Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers import corners, directions
 from setgeom.solvers.bounds import Limits
@@ -27,7 +27,7 @@ def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None
     >>> print(sg.diameter(sg.Box([0, 0], [3, 4])))
     5 (exact)
     """
-    common.check_set(s, "diameter")
+    check_set(s, "diameter")
     limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim, definite=False)
     search = _Search(s, metric, limits)
     if metric.is_round:
@@ -126,7 +126,9 @@ class _Search:
         guesses = [np.subtract(*self._closed_form(outer)[0]) for outer in bodies.outlines(s)]
         if len(axes) <= 3:
             self._branch(axes)
-        if self.is_open:
+        if self.is_open and len(axes) <= 3 and self.pair is not None:  # every way was looked at
+            self._alternate(np.vstack([np.subtract(*self.pair), *guesses[:1]]))
+        elif self.is_open:
             self._alternate(np.vstack([chords, *guesses[:2], *self._starts(matrix)]))
         if self.is_open and len(axes) > 3:
             self._enclose(axes)

@@ -35,7 +35,14 @@ def probe(
     along = along / nonzero(norm.dual(np.linalg.solve(norm.factor.T, along.T).T))[:, None]
     along = np.vstack([along, norm.tangents(np.subtract(*pair))])
     along = np.vstack([along, -along])
-    return along, a.reach(along, common.hasty(limits)), b.reach(along, common.hasty(limits))
+    ours, theirs = (Bounds.unknown(*along.shape) for _ in range(2))
+    # A local search pays for each direction, and one of them often shows an escape.
+    first = np.arange(len(along)) % (len(along) // 2) == max(len(along) // 2 - 2, 0)
+    for rows in [first | True] if a.is_algebraic and b.is_algebraic else [first, ~first]:
+        if rows.any() and not ((ours.lower == np.inf) & (theirs.upper < np.inf)).any():
+            ours.improve(a.reach(along[rows], common.hasty(limits)), rows)
+            theirs.improve(b.reach(along[rows], common.hasty(limits)), rows)
+    return along, ours, theirs
 
 
 class Directed:
@@ -63,6 +70,9 @@ class Directed:
         if self.a is self.b:
             return None
         along, ours, theirs = self._probes
+        doubtful = np.flatnonzero((ours.lower == np.inf) & (theirs.gap == np.inf))[:2]
+        if doubtful.size and not (ours.lower[theirs.upper < np.inf] == np.inf).any():
+            theirs.improve(common.fenced(self.b, along[doubtful], self.limits), doubtful)
         for row in np.flatnonzero((ours.lower == np.inf) & (theirs.upper < np.inf)):
             ray = ours.rays[row]
             if np.isnan(ray).any() or product(along[row], ray, 1e-9) > 0:
@@ -344,7 +354,8 @@ def _telling(a: Set, b: Set) -> Array:
     rows = [frame.inverse[:8], frame.normals, a.frame.free.T @ _across(frame)]
     if frame.rank <= 8 and b.system is not None and not frame.natural:
         rows.append(b.system.rows[:64] @ frame.inverse)
-    mixtures = np.random.default_rng(0).normal(size=(4 if dim <= 8 else 1, frame.rank))
+    count = 1 if dim > 8 else 4 if a.is_algebraic and b.is_algebraic else 2
+    mixtures = np.random.default_rng(0).normal(size=(count, frame.rank))
     return np.vstack([*rows[dim > 8 and frame.natural :], mixtures @ frame.inverse])
 
 

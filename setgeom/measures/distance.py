@@ -12,7 +12,7 @@ from setgeom.errors import InputError
 from setgeom.measures import bodies, common, subdivision
 from setgeom.measures.sampling import stretches
 from setgeom.results import Bracket, Status
-from setgeom.sets.base import Preimage, Set
+from setgeom.sets.base import Preimage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.sets.quadratic import QuadraticSet
@@ -38,7 +38,7 @@ def distance(
     >>> print(sg.distance(sg.Box([0, 0], [1, 1]), [4, 5]))
     5 (exact)
     """
-    common.check_set(s, "distance to a point")
+    check_set(s, "distance to a point")
     limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim)
     points, shape = naming.points(x, s.names, s.dim)
     if shape:

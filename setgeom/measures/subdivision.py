@@ -22,7 +22,7 @@ from setgeom.solvers.quadratics import Quadratics
 _CELLS, _GUESSED_CELLS = 8_000, 2_000
 """The most cells that a cover may hold, with proofs and without."""
 
-_PATIENCE = 64
+_PATIENCE, _GUESSED_PATIENCE = 64, 4
 """How many times more a cover may hold, in the plane, until the gap is `_GOAL`."""
 
 _GOAL = 6e-5
@@ -60,6 +60,8 @@ def farthest(
     partners, trials = inner.seeds, outer.seeds
     goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 and tolerance else np.inf
 
+    slack = 1 + min(limits.rtol / 16, 1e-6)  # lets a query pass over ties, as along a flat side
+
     def gaps(points: Array, cloud: Array) -> tuple[Array, Array]:
         from scipy.spatial import KDTree
 
@@ -69,7 +71,7 @@ def farthest(
         images = [(stack - inner.seeds[0]) @ factor.T for stack in (cloud, points)]
         # Plain halving cuts off empty space, which is what makes distant queries quick.
         tree = KDTree(images[0], 32, compact_nodes=False, balanced_tree=False)
-        return tree.query(images[1], p=norm.order)
+        return tree.query(images[1], eps=slack - 1, p=norm.order)
 
     for _ in range(100):
         cloud = np.vstack([partners, inner.members])
@@ -87,10 +89,10 @@ def farthest(
         trials, level = trials[~b.inside(trials)], floor
         # Members a step s apart overstate a distance D by about s² / 8D.
         coarse = inner.radius**2 > goal * upper / 8 and upper - max(lower, floor) > goal
-        close = inner.may_split(_PATIENCE if coarse else 1)
+        close = inner.may_split(patient=coarse)
         if len(trials) and len(inner.centers):
             estimates, nearest = gaps(trials, cloud)
-            proved = gaps(trials, inner.centers)[0] - inner.radius
+            proved = gaps(trials, inner.centers)[0] / slack - inner.radius
             best = proved.argmax() if close else estimates.argmax()
             if proved[best] >= lower or not close and estimates[best] > norm(pair[0] - pair[1]):
                 pair, lower = (trials[best], cloud[nearest[best]]), max(lower, proved[best])
@@ -103,12 +105,11 @@ def farthest(
         if not len(outer.centers):
             break
         partners, trials = np.vstack([pair[1], cloud[np.unique(closest[tops > level])]]), trials[:0]
-        if (
-            len(outer.centers) <= _CELLS and close
-        ):  # drop what is too far to be nearest to any later trial
+        if len(outer.centers) <= _CELLS and close:
+            # Drop what is too far to be nearest to any later trial.
             reach = upper + 3 * outer.radius + inner.radius
-            inner.keep(gaps(inner.centers, outer.centers)[0] <= reach)
-        wide = outer.may_split(_PATIENCE if upper - level > goal and inner.is_proved else 1)
+            inner.keep(gaps(inner.centers, outer.centers)[0] <= reach * slack)
+        wide = outer.may_split(patient=upper - level > goal and inner.is_proved)
         if not wide and (not close or 8 * inner.radius < outer.radius):
             break
         if wide and (2 * outer.radius >= inner.radius or not close):
@@ -140,7 +141,7 @@ class _Cover:
         self.is_proved, self.seeds = True, (origin if member is None else member)[None]
         if frame.rank:
             along = np.vstack([frame.inverse, -frame.inverse])
-            found = s.reach(along, common.hasty(limits))
+            found = common.fenced(s, along, limits if window == np.inf else common.hasty(limits))
             self.seeds = np.vstack([self.seeds, found.points[np.isfinite(found.lower)]])
             reaches = (found.upper - along @ frame.center).reshape(2, -1)
             if window == np.inf and not np.isfinite(reaches).all():
@@ -172,7 +173,8 @@ class _Cover:
         self.is_proved = False
         return partial(_guessed_sides, s)
 
-    def may_split(self, patience: int) -> bool:
+    def may_split(self, patient: bool = False) -> bool:
+        patience = (_PATIENCE if self.is_proved else _GUESSED_PATIENCE) if patient else 1
         rounding = 1e-14 * float(self.norm(np.abs(self.seeds[0])))
         count = len(self.centers) * 2 ** self.axes.shape[1]
         return self.radius > rounding and 0 < count <= self.most * patience
@@ -202,7 +204,7 @@ class _Cover:
         doubtful = points[sides == 0]
         found = [doubtful]
         # Crossings cost more than centres, and matter most where no finer cells will follow.
-        snap = s.is_algebraic and (len(doubtful) <= 500 or not self.may_split(1))
+        snap = s.is_algebraic and (len(doubtful) <= 500 or not self.may_split())
         for axis in self.axes.T if snap and len(doubtful) else ():
             headings = np.tile(axis, (len(doubtful), 1))
             steps = s.crossings(doubtful, headings)

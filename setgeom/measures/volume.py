@@ -10,7 +10,7 @@ from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
 from setgeom.measures import bodies, common
 from setgeom.measures.sampling import NIL, SURVEYED, UNKNOWN, Sampler, aim_at, rounded, stretches
 from setgeom.results import Bracket, Status
-from setgeom.sets.base import AffineImage, Set
+from setgeom.sets.base import AffineImage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers import shooting
 from setgeom.solvers.bounds import Limits
@@ -30,7 +30,7 @@ def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     >>> print(sg.log_volume(sg.Box([0, 0], [1, 2])))
     0.693147 (exact)
     """
-    common.check_set(s, "volume")
+    check_set(s, "volume")
     check_share(rtol, "rtol")
     # A stream of its own, as lines would line up with data that were drawn from the same seed.
     stream = np.random.default_rng(as_generator(rng).integers(2**63, size=4))
@@ -95,15 +95,18 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
 def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) -> bool:
     """Whether a set that is proved unbounded is proved to have infinite volume.
 
-    A random member shows an interior, which is enough for a convex set or a cylinder. Otherwise a
-    line through a random point must stay in the set for ever, as then do its neighbours.
+    A random member shows an interior, which is enough for a convex set, a cylinder, or a set whose
+    rays are open. Otherwise a line through a random point must stay in the set for ever, as then
+    do its neighbours.
     """
     frame, start = s.frame, common.member(s, _ROUGH)[0]
     middle = np.vstack([points, frame.center if start is None else start]).mean(axis=0)
     noise = rng.normal(size=(32, frame.rank)) * np.geomspace(1, 1e-6, 32)[:, None]
     starts = middle + noise @ frame.basis.T
     rays = rays[~np.isnan(rays[:, 0])]
-    if (s.is_convex or frame.free.size) and s.inside(starts).any():
+    trials = starts if start is None else np.vstack([starts, starts - middle + start])
+    enough = s.is_convex or frame.free.size or getattr(s, "has_open_rays", False)
+    if enough and s.inside(trials).any():
         return True
     for ray in [*rays[:4], rays.sum(axis=0)] if s.is_algebraic and len(rays) else []:
         headings = np.tile(ray / nonzero(lengths(frame.inverse @ ray)), (len(starts), 1))
@@ -115,9 +118,13 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
 
 def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """For a set that may go on for ever: the volume of the part near its centre."""
-    frame = s.frame
-    window = Ellipsoid.framed(spanned(frame.center, 2 * np.hstack([frame.basis, frame.free])))
-    near = Sampler(s & window, [aim_at(window)], np.empty((0, s.dim)), rng).estimate(10 * goal)
+    frame, center = s.frame, s.frame.center
+    for radius in 2.0, 0.1, 1e-3:  # a thin set may show only in a close view of a member
+        window = Ellipsoid.framed(spanned(center, radius * np.hstack([frame.basis, frame.free])))
+        near = Sampler(s & window, [aim_at(window)], np.empty((0, s.dim)), rng).estimate(10 * goal)
+        if near.lower > -np.inf or (member := common.member(s, _ROUGH)[0]) is None:
+            break
+        center = member
     if near.lower == -np.inf and rounded(s) is True:
         return NIL
     return Bracket(near.lower, np.inf, near.lower, Status.LOCAL)

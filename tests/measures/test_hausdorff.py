@@ -125,6 +125,25 @@ def test_toward_a_box_in_many_dimensions(method):
     assert overhang * (1 - 1e-5) <= found.lower <= found.upper < INF
 
 
+def test_a_set_that_only_branching_proves_bounded():
+    rng = np.random.default_rng(2)
+    Z, noise = rng.normal(size=(300, 4)), rng.normal(size=300)
+    X = 0.25 * Z[:, :2] + rng.normal(size=(300, 2)) + 0.5 * noise[:, None]
+    fit = sg.IV(X, X @ [1, -1] + noise, Z).fit()
+    weak = sg.anderson_rubin(fit)
+    found = checked(weak, sg.Box([0.5, -1.5], [1.5, -0.5]), directed=True)
+    assert found.upper - found.lower <= 1e-4 * 3  # its diameter is 3.19
+    assert sg.hausdorff(sg.Polyhedron([[1, 0]], [0]), weak).lower == INF
+
+
+def test_a_small_work_limit_keeps_the_bounds_true():
+    fit = fitted(40, 2, seed=1)
+    region, wald = sg.studentized(fit), sg.wald(fit)
+    full, quick = checked(region, wald), sg.hausdorff(region, wald, rtol=1e-2, max_nodes=0)
+    assert quick.lower <= full.upper
+    assert full.lower <= quick.upper
+
+
 def test_a_set_without_proofs_is_local():
     found = checked(ball(1), sg.LevelSet(lambda x: (x**4).sum() - 1 / 16, [0, 0]))
     assert (found.status, found.upper) == ("local", INF)
