@@ -22,6 +22,7 @@ from setgeom.sets.base import Set
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
 
 MAX_PAIRED = 12
 """The most coordinates in a corner plot."""
@@ -54,9 +55,11 @@ def plot(
     marks = _marks(estimate, truth, points, names, dim, pair)
     window = check_window(window)
     spots = [landmarks(layers), *marks.values()]
+    may_grow = window is None and all(layer.whole is not None for layer in layers)
     if window is None:
         if ax is not None and ax.has_data():
             spots.append(ax.viewLim.get_points())
+            may_grow = False  # what is there may have been cut at the old limits
         window = np.ravel([_span(values) for values in np.vstack(spots).T], order="F")
     witnesses = [_witnesses(layer, diameter, contrast) for layer in layers]
     own = ax is None
@@ -86,6 +89,8 @@ def plot(
     if own:  # the legend gets room of its own, however long its entries are
         figure: Any = ax.figure
         figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
+    elif may_grow:
+        _make_room(ax, legend, layers)
     return ax
 
 
@@ -218,6 +223,18 @@ def _open_frame(ax: "Axes") -> None:
     """Keep the frame off the window's edge, where it would seem to close a set that is cut."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_position(("outward", 6))
+
+
+def _make_room(ax: "Axes", legend: "Legend", layers: list[Layer]) -> None:
+    """Raise the top of the window for a legend that would otherwise hide an outline."""
+    import shapely
+
+    covered = legend.get_window_extent().transformed(ax.transData.inverted())
+    low, high = ax.get_ylim()
+    share, box = covered.height / (high - low) + 0.02, shapely.box(*covered.extents)
+    if share < 0.4 and any(box.intersects(layer.whole.boundary) for layer in layers):
+        legend.set_loc("upper right")
+        ax.set_ylim(low, low + (high - low) / (1 - share))
 
 
 def _name_axes(ax: "Axes", names: naming.Names, pair: Sequence[int]) -> None:

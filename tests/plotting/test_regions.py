@@ -134,3 +134,9 @@ def test_bad_input_leaves_no_figure(call, message):
     with pytest.raises(sg.InputError, match=message):
         call()
     assert not pyplot.get_fignums()
+
+
+def test_a_legend_on_the_users_axes_hides_no_outline():
+    sets = {f"A long name for square {size}": sg.Box([-size] * 2, [size] * 2) for size in (1, 2, 3)}
+    ax = sg.plot(sets, ax=Figure(figsize=(4, 3)).subplots())
+    assert ax.get_legend().get_window_extent().transformed(ax.transData.inverted()).y0 > 3
