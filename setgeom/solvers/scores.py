@@ -11,6 +11,7 @@ from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.quadratics import form_values
 
 _BLOCK = 2048
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,33 +103,21 @@ class Scores:
     def curvature_below(self, goals: Array) -> Array:
         """Bounds like `curvature`, sharpened where they miss their goal.
 
-        A matrix's largest eigenvalue is at most its Frobenius norm, and the root of its square's.
-        Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
+        Each G_j is Σ weight_i x_i x_i'. Up to a level τ the weights add at most τ X'X, so only the
+        few rows above it need be summed. Where that is not sharp enough, τ is zero.
         """
         bounds = self.curvature.copy()
         if self.groups is not None or (bounds < goals).all():
             return bounds
-        count, dim = len(self.rows), self.rows.shape[1] - 1
-        size = lengths(self.rows[:, :-1]).max()
-        rows = (self.rows[:, :-1] / size).astype(np.float32)
-        trace = lengths(self.rows[:, :-1]) ** 2 @ self._squared_loadings
-        shares = (self._squared_loadings * (size**2 / nonzero(trace))).T.clip(max=1e30)
-        shares = np.ascontiguousarray(shares, dtype=np.float32)  # each G_j now has trace one
-        error = 2 * float(np.finfo(np.float32).eps) * (min(count, _BLOCK) + 2 * dim)
-        if 4 * count < dim * (bounds >= goals).sum() and count <= _BLOCK:
-            kernel = np.square(rows @ rows.T)  # gives all the Frobenius norms with no G_j formed
-            frobenius = np.sqrt(np.vecdot(shares @ kernel, shares))
-            bounds = np.minimum(bounds, trace * (frobenius + error))
-        for face in np.flatnonzero(bounds >= goals):
-            weights, gram = np.sqrt(shares[face])[:, None], np.zeros((dim, dim))
-            for part in blocks(count, 1, _BLOCK):
-                scores = weights[part] * rows[part]
-                gram += scores.T @ scores
-            bound = trace[face] * (np.vdot(gram, gram) ** 0.5 + error)
-            if bound >= goals[face]:
-                square = gram.T @ gram
-                bound = trace[face] * (np.vdot(square, square) ** 0.25 + error)
-            bounds[face] = min(bounds[face], bound)
+        sizes = lengths(self.rows[:, :-1])
+        rows = (self.rows[:, :-1] / nonzero(sizes)[:, None]).astype(np.float32)
+        for light in 0.3 * goals, np.zeros_like(goals):
+            for face in np.flatnonzero(bounds >= goals):
+                weights = self._squared_loadings[:, face] - light[face] / self._row_norm
+                heavy = np.flatnonzero(weights > 0)
+                weights = weights[heavy] * sizes[heavy] ** 2
+                top = _top_eigenvalue(rows[heavy], weights, goals[face] - light[face])
+                bounds[face] = min(bounds[face], light[face] + top)
         return bounds
 
     @cached_property
@@ -150,3 +139,26 @@ class Scores:
 
     def _total(self, scores: Array) -> Array:
         return scores if self.groups is None else self.groups @ scores
+
+
+def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:
+    """Bound the largest eigenvalue of Σ weight_i x_i x_i', for unit `rows`, which are overwritten.
+
+    It is at most the trace, the Frobenius norm, and the root of the square's Frobenius norm.
+    Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
+    """
+    trace = float(weights.sum())
+    if trace < goal:
+        return trace
+    rows *= np.sqrt(weights / trace).astype(np.float32)[:, None]
+    rows = rows.T if len(rows) < rows.shape[1] else rows  # the smaller Gram matrix serves as well
+    count, dim = rows.shape
+    error = 2 * _SINGLE * (min(count, _BLOCK) + 2 * dim)
+    gram = np.zeros((dim, dim))
+    for part in blocks(count, 1, _BLOCK):
+        gram += rows[part].T @ rows[part]
+    bound = trace * (np.vdot(gram, gram) ** 0.5 + error)
+    if bound >= goal:
+        square = gram.T @ gram
+        bound = trace * (np.vdot(square, square) ** 0.25 + error)
+    return float(bound)

@@ -7,7 +7,7 @@ best whenever they make the Lagrangian concave. The few that do not go on to bra
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.solvers.bodies import cut_ball, cut_cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.branch import Search
@@ -82,7 +82,7 @@ def _ascend(
         image = images[active]
         spread = nonzero(np.sqrt(np.vecdot(image, homogeneous(points[active])).clip(0)))
         tangent = means[active] - image / spread[:, None]
-        ceiling = -tangent[:, -1] * (1 - 1e-11)
+        ceiling = -tangent[:, -1] * (1 - 1e-11) - 8 * EPSILON * np.abs(tangent).sum(axis=1)
         moved, price = cut(directions[active], tangent[:, :-1], unbound[active], ceiling)
         lost = np.isnan(moved).any(axis=1)
         moved[lost], price[lost] = points[active[lost]], 0.0
