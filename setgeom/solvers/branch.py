@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths
-from setgeom.solvers import members
+from setgeom.arrays import Array, blocks, lengths, unit
+from setgeom.solvers import members, sheets
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.escape import find_ray, horizons
 from setgeom.solvers.linalg import homogeneous
@@ -39,13 +39,21 @@ class Search:
     def maximize(self, directions: Array, known: Bounds | None = None) -> Bounds:
         """Bound the support function along unit directions, improving on what is `known`."""
         system = self.system
+        if self.anchor is None and self._falls_short():
+            return Bounds.empty(*directions.shape)
         bounds = known or Bounds.unknown(*directions.shape)
-        bounded = self._plainly_bounded()
+        still = np.flatnonzero(~directions.any(axis=1))
+        if still.size and self.anchor is not None:  # any member settles a zero direction
+            bounds.improve(Bounds.solved(directions, self.anchor + 0 * directions)[still], still)
+        bounded, pending = self._plainly_bounded(), bounds.unsettled(0.0)
         if not bounded:
-            for row, direction in enumerate(directions):
-                if (ray := find_ray(system, self.anchor, direction)) is not None:
+            for row in pending:
+                if (ray := find_ray(system, self.anchor, directions[row])) is not None:
                     bounds.escape(row, ray)
-        pending = bounds.unsettled(0.0)
+            if (pending := bounds.unsettled(0.0)).size:
+                pieces = sheets.maximize(system, directions[pending], self.rtol)
+                bounds.improve(pieces, pending)
+                pending = pending[pieces.gap == np.inf]
         for part in blocks(len(pending), self.cost // (system.dim + 1), budget=2**22):
             rows = pending[part]
             if not rows.size:
@@ -88,6 +96,22 @@ class Search:
         """Whether the system is proved to have no member."""
         return self.anchor is None and self.maximize(np.eye(1, self.system.dim)).upper[0] == -np.inf
 
+    def _falls_short(self) -> bool:
+        """Whether the forms are proved to need a slack t > 0 before they can all hold.
+
+        Unlike the system itself, this problem is feasible, which keeps the iteration well behaved.
+        """
+        dim, forms = self.system.dim, len(self.system.forms)
+        wide = self.system.substitute(np.delete(np.eye(dim + 2), dim, axis=0))
+        wide.forms[:, dim, -1] = wide.forms[:, -1, dim] = -0.5
+        down = -np.eye(1, dim + 1, dim)
+        wide = Quadratics.joined([wide, Quadratics.linear(down, np.array([-2.0]), np.ones(1))])
+        search = Search(wide, Limits(self.rtol))
+        return (
+            forms > 0
+            and search.relax(wide.rows, wide.low, wide.high, down, -1e-9).upper[0] < -1e-10
+        )
+
     def depth(self, bounds: Bounds, direction: Array) -> float:
         """A lower bound on the set's width: how far the incumbent lies beyond the anchor."""
         return 0.0 if self.anchor is None else max(0.0, bounds.lower[0] - direction @ self.anchor)
@@ -111,9 +135,8 @@ class Search:
         # (a'v - high)(a'v - low) <= 0, with a constant in place of a factor that is missing.
         left = np.where(np.isfinite(high), lifted - np.nan_to_num(high) * one, -one)
         right = np.where(np.isfinite(low), lifted - np.nan_to_num(low) * one, one)
-        left, right = (side / lengths(side)[..., None] for side in (left, right))
-        gap = 1e-3 * (1.0 if rough else self.rtol)
-        return relax(Constraints(self.system.forms, left, right), directions, cutoff, gap)
+        constraints = Constraints(self.system.forms, unit(left), unit(right))
+        return relax(constraints, directions, cutoff, 1e-3 * (1.0 if rough else self.rtol))
 
     def _plainly_bounded(self) -> bool:
         system = self.system

@@ -14,16 +14,17 @@ def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
     """Whether anchor + t * ray is a member for all large t. The system must be normalized.
 
     Each inequality is a polynomial in t, and its leading coefficient must be negative. A quadratic
-    term counts as absent only if the whole form is flat along the ray.
+    term counts as absent only if the whole form is flat along the ray. That is judged against the
+    other terms of its own degree, as a large constant does not make up for it far away.
     """
     start = homogeneous(np.zeros(system.dim) if anchor is None else anchor)
     images = system.forms @ homogeneous(unit(ray), 0.0)
     noise = 64 * system.dim * EPSILON
     curvature = images[:, :-1] @ unit(ray)
-    flat = lengths(images[:, :-1]) <= noise
+    flat = lengths(images[:, :-1]) <= noise * np.linalg.norm(system.forms[:, :-1, :-1], axis=(1, 2))
     if (curvature[~flat] >= -noise).any():
         return False
-    rates = system.gradients(start[:-1]) @ unit(ray)
+    rates = unit(system.gradients(start[:-1])) @ unit(ray)
     linear = np.append(flat, np.ones(len(rates) - len(flat), dtype=bool))
     still = linear & (np.abs(rates) <= noise)
     satisfied = system.excess(start[None, :-1])[0, still] <= FEASIBLE

@@ -85,7 +85,10 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
     flat = np.where(np.abs(flat) > noise, flat, 0.0)
     center = -axes @ (linear @ axes / values)
     level = float(form[-1, -1] + linear @ center)
-    if abs(level) <= 2 * EPSILON * (abs(form[-1, -1]) + np.abs(linear) @ np.abs(center)):
+    terms = np.abs(linear) @ np.abs(center)
+    if values.size and values[0] < 0 < values[-1]:  # the terms of a cone cancel among themselves
+        terms = 8 * dim * np.abs(values).max() * (center @ center)
+    if abs(level) <= 2 * EPSILON * (abs(form[-1, -1]) + terms):
         level = 0.0
     tilt = product(linear, flat, noise)
     if whitened and lengths(tilt) < 1e-13 * np.abs(form).max():

@@ -73,6 +73,26 @@ def test_a_work_limit_leaves_true_bounds():
     assert (limited.status == "exact") == (limited.upper - limited.lower < 1e-5)
 
 
-def test_rounding_does_not_reach_the_other_sheet():
-    region = sg.Quadric([[0, -0.5], [-0.5, 0]], [0, 0], 1) & sg.Box([0, -np.inf], [np.inf, np.inf])
-    assert sg.project(region, [0, 1]).inner[0] >= 0
+def test_one_sheet_of_a_hyperbola():
+    region = sg.Quadric([[0, -0.5], [-0.5, 0]], [0, 0], 1) & sg.Box([0, -np.inf], np.inf)
+    for c, least in ([1, 0], 0), ([0, 1], 0), ([1, 1], 2):
+        found = sg.project(region, c)
+        assert found.status == "exact"
+        assert tuple(found) == pytest.approx((least, np.inf), abs=1e-6)
+        assert found.witnesses[0].prod() >= 1 - 1e-9
+
+
+def test_a_pair_of_lines_gives_no_false_ray():
+    # y (y + 1 - x) <= 0 and xy <= -1 have no point in common.
+    lines = sg.Quadric([[0, -1], [-1, 2]], [0, 2], 0)
+    region = lines & sg.Quadric([[0, 1], [1, 0]], [0, 0], 2)
+    assert region.support([-1, -1], max_nodes=0).value == -np.inf
+
+
+def test_a_polytope_deep_inside_a_hole_is_empty():
+    rng = np.random.default_rng(0)
+    rows = [rng.normal(size=(16, d)) for d in range(2, 6)][-1]
+    polytope = sg.Polyhedron(rows, np.ones(16))
+    at = polytope.support(np.ones(5)).witness
+    found = (polytope & sg.Quadric(-np.eye(5), 2 * at, 1e3 - at @ at)).support(np.ones(5))
+    assert (found.upper, found.status) == (-np.inf, "exact")
