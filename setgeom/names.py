@@ -23,6 +23,8 @@ def check_names(names: Iterable[Any] | None, dim: int) -> Names | None:
     """Return one distinct name for each coordinate, or None."""
     if names is None:
         return None
+    if not isinstance(names, Iterable):
+        raise InputError(f"names must be a list with one for each coordinate, not {names!r}")
     checked = (names,) if isinstance(names, str) else tuple(map(str, names))
     if len(checked) != dim:
         raise InputError(f"{len(checked)} names were given for {dim} coordinates")

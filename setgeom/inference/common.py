@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, check_choice, check_share
+from setgeom.arrays import Array, as_floats, check_choice, check_share
 from setgeom.errors import InputError
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
@@ -45,7 +45,7 @@ def orientation(fit: Fit, orient: Any) -> Array:
     moments = len(fit.evaluation.solution.dual)
     if isinstance(orient, str):
         return np.eye(moments)
-    matrix = as_matrix(np.atleast_2d(orient), "orient")
+    matrix = as_matrix(np.atleast_2d(as_floats(orient, "orient")), "orient")
     if matrix.shape[1] != moments or not matrix.any(axis=1).all() or not len(matrix):
         raise InputError(f"orient must have {moments} columns, one per moment, and no row of zeros")
     return matrix.T

@@ -21,7 +21,7 @@ from setgeom.solvers.scores import Scores
 
 
 def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = None) -> Set:
-    """The self-normalised set: every θ with √n |q_j'ψ̄(θ)| <= K √(q_j'V̂(θ)q_j) for all j.
+    """The self-normalised set: all θ with `√n |q_j'ψ̄(θ)| <= K √(q_j'V̂(θ)q_j)` for every j.
 
     `orient` gives the rows q_j: "jacobian", "identity" or a matrix. `critical` gives K:
     "bootstrap" (the default), "sidak" (the default with instruments), "bonferroni" or a number.

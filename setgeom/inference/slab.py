@@ -78,9 +78,15 @@ def slab_intervals(
 
 
 def stands(interval: Interval, within: Set | None) -> bool:
-    """Whether a restriction leaves both witnesses, and so the interval, as they are."""
+    """Whether a restriction leaves both witnesses, and so the interval, as they are.
+
+    The restriction's own tolerance gets no say, as it may be wide on the scale of the data.
+    """
     return within is None or all(
-        witness is not None and within.contains(witness) for witness in interval.witnesses
+        witness is not None
+        and within.contains(witness)
+        and (within.excess(witness[None]) <= 0).all()
+        for witness in interval.witnesses
     )
 
 

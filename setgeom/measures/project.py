@@ -10,10 +10,12 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.results import Interval
 from setgeom.sets.base import Set
-from setgeom.sets.quadratic import QuadraticSet
+from setgeom.sets.parallelotope import Parallelotope
+from setgeom.sets.quadratic import QuadraticSet, Quadric
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.quadratics import Quadratics
 
 
 def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
@@ -35,7 +37,8 @@ def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if not len(directions):
         return []
     frame = s.frame
-    if frame.rank == 1 and s.is_algebraic and not frame.void and not frame.drift(directions).any():
+    line = frame.rank == 1 and s.is_algebraic and not isinstance(s, Parallelotope | Quadric)
+    if line and not frame.void and not frame.drift(directions).any():
         found = _along_line(s, directions)
     else:
         bounds = s.reach(np.vstack([directions, -directions]), limits)
@@ -55,7 +58,9 @@ def _along_line(s: Set, directions: Array) -> list[Interval]:
     probed, origin, pace = s, start, step
     if s.system is not None:  # in its own frame, no probe is lost to rounding
         origin, pace = np.zeros(1), np.ones(1)
-        probed = QuadraticSet(Frame.identity(origin), s.system)
+        # Each inequality is judged on the finer of two scales: its own, and the frame's.
+        both = Quadratics.joined([s.system, s.system.normalized()])
+        probed = QuadraticSet(Frame.identity(origin), both)
     edges, inside = (row[0] for row in probed.chords(origin[None], pace[None]))
     corners = edges[np.isfinite(edges)]
     corners = corners[probed.inside(origin + corners[:, None] * pace)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, as_array
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.sets.quadratic import QuadraticSet
@@ -57,12 +57,17 @@ class Parallelotope(Set):
 class Box(Parallelotope):
     """The x with low <= x <= high. Ends may be infinite, and low > high gives the empty set.
 
+    One number in place of `low` or `high` stands for every coordinate.
+
     >>> import setgeom as sg
     >>> print(sg.project(sg.Box([0, 0], [1, 2], names=["a", "b"]), "a - b"))
     [-2, 1]
     """
 
     def __init__(self, low: Any, high: Any, names: Iterable[Any] | None = None) -> None:
+        low, high = as_floats(low, "low"), as_floats(high, "high")
+        low = low if low.ndim else np.full(high.shape, low)
+        high = high if high.ndim else np.full(low.shape, high)
         low = self.low = as_array(low, "low", (None,), infinite=True)
         high = self.high = as_array(high, "high", low.shape, infinite=True)
         below, above = np.isfinite(low), np.isfinite(high)
@@ -82,14 +87,23 @@ class Box(Parallelotope):
         )
         super().__init__(frame, names, one_sided[kept])
 
+    # These two take the ends as they were given, as the frame would round the smaller one.
+
+    def excess(self, points: Array) -> Array:
+        kept, scale = self.frame.basis.any(axis=1), np.abs(self.frame.basis).sum(axis=0)
+        above, below = (points - self.high)[:, kept] / scale, (self.low - points)[:, kept] / scale
+        nearer = np.where(self.one_sided, np.maximum(above, below), above)
+        return np.hstack([nearer, below[:, ~self.one_sided]])
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        bounds = super().reach(directions, limits)
-        # Take the ends as they were given, without the rounding of the frame.
-        finite = np.flatnonzero(np.isfinite(bounds.lower))
-        c, points = directions[finite], bounds.points[finite]
-        points = np.where(c > 0, self.high, np.where(c < 0, self.low, points))
-        bounds.points[finite] = points = np.where(np.isinf(points), bounds.points[finite], points)
-        bounds.lower[finite] = bounds.upper[finite] = np.vecdot(c, points)
+        if self.frame.void:
+            return Bounds.empty(*directions.shape)
+        center = self.frame.center
+        ends = np.where(directions > 0, self.high, np.where(directions < 0, self.low, center))
+        endless = np.isinf(ends)
+        bounds = Bounds.solved(directions, np.where(endless, center, ends))
+        rows = endless.any(axis=1)
+        bounds.escape(rows, unit(np.sign(directions[rows]) * endless[rows]))
         return bounds
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -56,7 +57,10 @@ class Quadric(Set):
 
     def _adopt(self, shape: Canonical) -> None:
         self._shape, self.frame = shape, shape.frame
-        self.system = Quadratics.curved(shape.form[None])
+
+    @cached_property
+    def system(self) -> Quadratics:
+        return Quadratics.curved(self._shape.form[None])
 
     def excess(self, points: Array) -> Array:
         shape, coordinates = self._shape, self.frame.inward(points)
@@ -66,6 +70,9 @@ class Quadric(Set):
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         return self.frame.reach(directions, self._shape.maximize)
+
+    def gap(self, direction: Array) -> tuple[float, float] | None:
+        return self._shape.gap(direction)
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         """Minimise the quadratic over the coordinates that the map loses."""

@@ -46,10 +46,14 @@ class Frame:
 
     def blur(self, points: Array) -> Array:
         """How far floating point can move the coordinates of these points."""
-        mismatch = np.abs(self.inverse @ self.basis - np.eye(self.rank)).sum(axis=1).max(initial=0)
         size = np.maximum(np.abs(points), np.abs(self.center))
         reach = np.minimum(lengths(size) / nonzero(lengths(self.basis.ravel())), 1.0)
-        return EPSILON * lengths(size @ np.abs(self.inverse).T) + mismatch * reach
+        return EPSILON * lengths(size @ np.abs(self.inverse).T) + self._mismatch * reach
+
+    @cached_property
+    def _mismatch(self) -> float:
+        error = np.abs(self.inverse @ self.basis - np.eye(self.rank))
+        return float(error.sum(axis=1).max(initial=0))
 
     def inward(self, points: Array) -> Array:
         # Column order keeps NumPy's inner loops long for many points in few dimensions.
@@ -90,6 +94,8 @@ class Frame:
         inner = combine(directions, self.basis)
         if len(self.normals) or self.free.size:
             inner = product(directions, self.basis, EPSILON * len(self.center))
+        drift = self.drift(directions) if self.free.size else directions[:, :0]
+        inner[drift.any(axis=1)] = 0.0  # where a free move raises c'x, any member settles it
         found = solve(unit(inner))
         scale = np.where(np.isfinite(found.lower), lengths(inner), 1.0)
         # Across a flat set, c'x is constant and any member settles it.
@@ -97,10 +103,7 @@ class Frame:
         found.upper[across] = found.lower[across] = 0.0
         shift = directions @ self.center
         upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
-        # Where rounding blurs a coordinate visibly, as along a needle, the bound must show it.
-        blur = EPSILON * np.abs(self.inverse) @ (np.abs(self.center) + lengths(self.basis))
-        if blur.max(initial=0) > 1e-3:
-            upper += 64 * np.abs(inner) @ (blur * (blur > 1e-3))
+        upper += self._allowance(directions, inner)
         bounds = Bounds(
             shift + scale * found.lower,
             shift + upper,
@@ -111,12 +114,21 @@ class Frame:
         bounds.rays[escaping] = unit(found.rays[escaping] @ self.basis.T)
         bounds.points[np.isinf(found.lower)] = np.nan
         if self.free.size:
-            drift = self.drift(directions)
             loose = drift.any(axis=1) & (found.upper > -np.inf)
             bounds.upper[loose] = np.inf
             loose &= found.lower > -np.inf
             bounds.escape(loose, unit(drift[loose]))
         return bounds
+
+    def _allowance(self, directions: Array, inner: Array) -> Array:
+        """What a bound must add where rounding shows against the set's width."""
+        # A far centre only shifts c'x by its last digits.
+        digits, scale = EPSILON * np.abs(directions) @ np.abs(self.center), lengths(inner)
+        allowance = 8 * digits * ((digits > 1e-3 * scale) & (scale > 0))
+        # The ends of a slanted needle are blurred, and the bound holds whatever passes for inside.
+        if EPSILON * lengths(np.abs(self.inverse) @ lengths(self.basis)) > 5e-5:
+            allowance += 8 * self.rounding * np.abs(inner).sum(axis=1)
+        return allowance
 
     def within(self, inner: "Frame") -> "Frame":
         """The frame that `inner`, given in this frame's coordinates, is in the outer ones."""

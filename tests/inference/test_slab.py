@@ -112,3 +112,34 @@ def test_restrictions_shorten_or_empty_the_interval():
     rejected = sg.interval(fit, "x0", within=sg.Box(np.full(3, -np.inf), np.full(3, -5)))
     assert rejected.is_empty
     assert "reject" in rejected.notes[0]
+
+
+@pytest.mark.parametrize("method", ["sen", "wald"])
+def test_a_sign_restriction_binds_in_any_units(method):
+    X, y = design2(200, 2)
+    signs = sg.Box([0, -np.inf], np.inf)
+    plain, tiny = (
+        sg.interval(sg.Linear(X * [scale, 1], y).fit(), "x0", method=method, within=signs)
+        for scale in (1, 1e12)
+    )
+    assert plain.low == pytest.approx(0, abs=1e-9)
+    assert 1e12 * np.array(list(tiny)) == pytest.approx(list(plain), abs=1e-7)
+
+
+def test_a_restriction_that_fixes_the_contrast():
+    fit = sg.Linear(*design2(200, 3)).fit()
+    found = sg.interval(fit, "x0", within=sg.Box([0, -np.inf, -np.inf], [0, np.inf, np.inf]))
+    assert (*found, found.status) == (0, 0, "exact")
+
+
+@pytest.mark.parametrize("method", ["sen", "wald"])
+def test_raw_years_with_a_strong_signal(method):
+    rng = np.random.default_rng(0)
+    years = rng.integers(1990, 2021, 500) * 1.0
+    y = 50 * (years - 2005) ** 3 + rng.normal(size=500)
+    raw, centred = (
+        sg.interval(sg.Linear(np.vander(years - start, 4), y).fit(), "x0", method=method)
+        for start in (0, 2005)
+    )
+    assert raw.status == "exact"
+    assert tuple(raw) == pytest.approx(tuple(centred), rel=0, abs=1e-3 * centred.width)

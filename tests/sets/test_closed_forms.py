@@ -105,3 +105,10 @@ def test_a_set_narrower_than_rounding_stays_finite():
 def test_a_needle_that_rounding_blurs_is_not_called_exact():
     needle = sg.Ellipsoid([1e8, 0], np.diag([1e-12, 1]))
     assert [found.status for found in sg.project(needle, np.eye(2))] == ["bounded", "exact"]
+
+
+def test_a_box_keeps_its_ends_whatever_their_sizes():
+    found = sg.Box(0, [1e20, np.inf]).support([1, 1])
+    assert (found.value, found.status) == (np.inf, "exact")
+    assert found.ray.tolist() == [0, 1]
+    assert tuple(sg.project(sg.Box([1], [1e20]), [1])) == (1, 1e20)
