@@ -1,19 +1,24 @@
 """P-values, by inverting a confidence set or an interval."""
 
+import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from scipy import special
+import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import as_array, check_choice
+from setgeom.arrays import LARGEST, as_array, check_choice
+from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.intervals import default_method, interval
 from setgeom.models.base import Fit
+from setgeom.results import Interval
 
-_LOG_ODDS = -120.0, 24.0
-"""The levels searched: from about 1e-52 to 1 - 4e-11."""
+_MIDDLE = 0.7
+_STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
+"""The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
 
 
 def pvalue(
@@ -29,26 +34,43 @@ def pvalue(
     if contrast is not None:
         number = float(as_array(value, "the value of a contrast", ()))
         return _least_level(
-            lambda alpha: number in interval(fit, contrast, alpha, method=method, **options)
+            lambda alpha: _depth(number, interval(fit, contrast, alpha, method=method, **options))
         )
     method = default_method(fit) if method is None else method
     if not callable(method):
         check_choice(method, "method", SETS)
         method = SETS[method]
     usual = method(fit, alpha=0.05, **options)
+    if usual.dim != fit.model.dim and np.size(value) == fit.model.dim:
+        raise InputError(
+            f"this set ({usual.label}) is over {usual.names} alone, so give only those values; "
+            "for another coefficient, pass a contrast"
+        )
     point = naming.direction(value, usual.names, usual.dim)
-    return _least_level(lambda alpha: method(fit, alpha=alpha, **options).contains(point))
+    return _least_level(lambda alpha: method(fit, alpha=alpha, **options).contains(point) - 0.5)
 
 
-def _least_level(covers: Callable[[float], bool]) -> float:
-    """Bisect on the log-odds of α, as sets shrink when α grows.
+def _depth(number: float, found: Interval) -> float:
+    """How far inside an interval a number lies, or a negative distance. It is never zero."""
+    depth = max((min(number - low, high - number) for low, high in found.pieces), default=-LARGEST)
+    return min(depth, LARGEST) or 1e-300
 
-    The search starts among the usual levels, because the extreme ones can be slow to solve.
+
+def _least_level(depth: Callable[[float], float]) -> float:
+    """Where the depth turns negative, as sets shrink when α grows.
+
+    The unknown is the normal quantile z(α/2), in which an interval's ends are nearly linear. The
+    search starts among the usual levels, because the extreme ones can be slow to solve.
     """
-    low, high = _LOG_ODDS
-    while high - low > 1e-8:
-        middle = min(max((low + high) / 2, 3 * min(high, 0) - 3), 3 * max(low, 0) + 3)
-        low, high = (middle, high) if covers(float(special.expit(middle))) else (low, middle)
-    return (
-        0.0 if low == _LOG_ODDS[0] else 1.0 if high == _LOG_ODDS[1] else float(special.expit(high))
-    )
+    from scipy.optimize import brentq
+
+    @cache
+    def at(quantile: float) -> float:
+        return depth(math.erfc(quantile / math.sqrt(2)))
+
+    near, covered = _MIDDLE, at(_MIDDLE) > 0
+    for far in _STEPS[covered]:
+        if (at(far) > 0) != covered:
+            return math.erfc(brentq(at, near, far, xtol=1e-9, maxiter=1000) / math.sqrt(2))
+        near = far
+    return float(covered)
