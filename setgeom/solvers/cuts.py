@@ -190,7 +190,7 @@ class _Refinement:
             if upper <= bounds.lower[0] + 0.2 * self.limits.rtol:
                 break
             point = np.nan_to_num(relaxed.points[0]) + 1e3 * np.nan_to_num(relaxed.rays[0])
-            self._offer(point)
+            self._offer(point, within_cones=self.convex and np.isfinite(relaxed.lower[0]))
         bounds.cap(upper)
         return bounds
 
@@ -221,11 +221,15 @@ class _Refinement:
             for part in self.mixture.smooth:
                 self._touch(part, local.maximize(part, axis[None]).points, 1e-4)
 
-    def _offer(self, point: Array) -> None:
-        """Take the member that lies toward a point of the relaxation."""
-        region = self.mixture.lifted
-        if not self.mixture.complete and region.dim == len(point) and region.anchor is not None:
-            member = region.pull(region.anchor, point[None])
+    def _offer(self, point: Array, within_cones: bool) -> None:
+        """Take the member that lies toward a point of the relaxation.
+
+        From a point that meets the cones the whole chord does, so their auxiliaries are not needed.
+        """
+        mixture = self.mixture
+        region = mixture.region if within_cones else mixture.lifted
+        if not mixture.complete and region.dim == len(point) and mixture.lifted.anchor is not None:
+            member = region.pull(mixture.lifted.anchor[: len(point)], point[None])
             self.members = np.vstack([self.members, member])
             self.bounds.improve(Bounds.attained(self.direction[None], member))
 

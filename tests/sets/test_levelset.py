@@ -1,9 +1,11 @@
 """Level sets: the local search, and the proof for those declared convex."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import setgeom as sg
+from setgeom.solvers import local
 
 
 def ball(x):
@@ -119,3 +121,13 @@ def test_bad_functions_get_clear_errors():
         sg.LevelSet(ball, [0, 0], lambda x: np.ones(3))
     with pytest.raises(sg.InputError, match="jac returned NaN"):
         sg.LevelSet(ball, [0.5, 0], lambda x: x * np.nan)
+
+
+def test_cuts_find_the_member_where_a_climb_among_cones_stalls(monkeypatch):
+    x, disc = cp.Variable(2), sg.LevelSet(ball, [0, 0], lambda x: 2 * x, convex=True)
+    both = disc & sg.ConvexSet(x, [cp.log_sum_exp(x) <= np.logaddexp(0.6, 0.8)])
+    assert both.frame.natural
+    monkeypatch.setattr(local, "_search", lambda region, anchor, c: np.tile(anchor, (len(c), 1)))
+    found = both.support([0.78, 1])  # between the two normals at the corner (0.6, 0.8)
+    assert found.status == "exact" and both.contains(found.witness)
+    assert found.value == pytest.approx(1.268, abs=1e-5)
