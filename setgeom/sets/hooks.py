@@ -27,6 +27,8 @@ class Hooks(ABC):
     """Only `excess` is required. Hooks take and return plain arrays, and check nothing."""
 
     dim: int
+    has_open_rays = False
+    """Whether a ray from `reach` also ends inside the set when its start is moved a little."""
 
     @abstractmethod
     def excess(self, points: Array) -> Array:
