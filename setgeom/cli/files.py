@@ -165,8 +165,8 @@ class TextFile:
             breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
             lines += np.cumsum(breaks) - breaks
             self.notes.append(
-                f"{np.sum(breaks):,} line breaks lie within quotes, the first on line "
-                f"{lines[np.argmax(breaks > 0)]}, and were read as parts of cells"
+                f"line breaks within quotes, {np.sum(breaks):,} in all and the first on line "
+                f"{lines[np.argmax(breaks > 0)]}, were read as parts of cells"
             )
         count = filled.sum()
         table = table.slice(0, count) if filled[:count].all() else table.filter(filled)

@@ -27,6 +27,7 @@ _MEASURES = {
     "hausdorff": "Hausdorff distance to Wald",
 }
 _MOST_PAIRED = 6
+_CENTRE = "Centring the regressors, as in center(x), may make this set bounded."
 
 
 def run(options: Namespace) -> None:
@@ -90,15 +91,17 @@ def _record(
         "effective_width": lambda: sg.effective_width(region, rng=options.seed),
         "hausdorff": lambda: sg.hausdorff(region, wald, **limit),
     }
+    notes = list(region.notes)
     # A projection that is proved infinite settles two measures, whose searches are slow in a GLM.
     if any(found.inner[0] == -np.inf or found.inner[1] == np.inf for found in projections):
         measures["diameter"] = infinite
+        notes += [_CENTRE] if name == "sen" and options.family == "linear" and not notes else []
         if sg.diameter(wald, np.inf).upper < np.inf:
             measures["hausdorff"] = infinite
     record: Record = {
         "set": name,
         "label": region.label,
-        "notes": list(region.notes),
+        "notes": notes,
         "projections": list(map(_projection, shown, projections)),
     }
     for key, measure in measures.items():

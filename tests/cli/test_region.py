@@ -53,6 +53,7 @@ def test_an_infinite_projection_settles_the_other_measures(shell, anes):
     fit = sg.Linear.from_formula(formula, pd.read_csv(anes)).fit()
     assert sg.hausdorff(sg.sen(fit), sg.wald(fit)).lower == sg.diameter(sg.sen(fit)).lower == np.inf
     assert found["hausdorff"]["lower"] == found["diameter"]["lower"] == "Infinity"
+    assert "center(x)" in found["notes"][0]
 
 
 @pytest.mark.parametrize(
