@@ -87,7 +87,19 @@ class Box(Parallelotope):
         )
         super().__init__(frame, names, one_sided[kept])
 
-    # These two take the ends as they were given, as the frame would round the smaller one.
+    # These take the ends as they were given, as the frame would round the smaller one.
+
+    def inside(self, points: Array) -> Array:
+        """A huge far end must not blur the near one by more than rounding does."""
+        inside = super().inside(points)
+        half = np.abs(self.frame.basis).sum(axis=1)
+        if (wide := half > 1e4).any():
+            levels = points[:, wide]
+            slack = 1e-6 + 1e-9 * np.abs(levels) + 1e-14 * half[wide]
+            inside &= (np.maximum(levels - self.high[wide], self.low[wide] - levels) <= slack).all(
+                1
+            )
+        return inside
 
     def excess(self, points: Array) -> Array:
         kept, scale = self.frame.basis.any(axis=1), np.abs(self.frame.basis).sum(axis=0)

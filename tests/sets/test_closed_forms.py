@@ -112,3 +112,7 @@ def test_a_box_keeps_its_ends_whatever_their_sizes():
     assert (found.value, found.status) == (np.inf, "exact")
     assert found.ray.tolist() == [0, 1]
     assert tuple(sg.project(sg.Box([1], [1e20]), [1])) == (1, 1e20)
+
+
+def test_a_huge_end_does_not_blur_the_other():
+    assert sg.Box(0, 1e12).contains([-1, 0, 1e12]).tolist() == [False, True, True]
