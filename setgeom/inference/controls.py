@@ -10,11 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from setgeom.arrays import Array, blocks, nonzero
-from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import Reduction, anderson_rubin, reduction
 from setgeom.measures.project import ranges
-from setgeom.models.base import Fit
+from setgeom.models.base import ABSORB_HINT, Fit, name_columns
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric
@@ -37,6 +36,25 @@ def anderson_rubin_intervals(
     return [
         _completed(reduced, contrast, next(found[kind]))
         for contrast, kind in zip(contrasts, mixed.tolist(), strict=True)
+    ]
+
+
+def lone_controls(fit: Fit, contrasts: Array) -> list[str | None]:
+    """For each contrast, a reason if it involves a control that one cluster has to itself.
+
+    That cluster's score is zero at the estimate, so the sandwich misses the control's variance.
+    """
+    model = reduction(fit).model
+    if model.units.groups is None:
+        return [None] * len(contrasts)
+    lone = np.count_nonzero(model.units.groups @ np.abs(model.X), axis=0) == 1
+    involved = (np.compress(row, fit.names) for row in (contrasts != 0) & lone & ~model.endogenous)
+    return [
+        f"no variance to go by: only one cluster informs {name_columns(names.tolist())}; "
+        + ABSORB_HINT
+        if names.size
+        else None
+        for names in involved
     ]
 
 
@@ -66,11 +84,6 @@ def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> sectors.Objecti
     """The upper ends of the sandwich intervals as functions of w, then the lower ends negated."""
     model, linear = reduced.model, contrasts @ reduced.lift
     units, steps = model.units, reduced.basis @ (contrasts @ reduced.basis).T
-    if units.count <= (controls := reduced.basis.shape[1]):
-        raise InputError(
-            f"{units.count} clusters are too few for a sandwich on {controls} controls; if the "
-            "model has a dummy for each cluster, remove those with `absorb`"
-        )
     grams = [
         Scores(
             linear[part], reduced.residuals, units.scale(model.X @ steps[:, part]), units.groups

@@ -12,7 +12,11 @@ from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import reduction
-from setgeom.inference.controls import anderson_rubin_intervals, anderson_rubin_region
+from setgeom.inference.controls import (
+    anderson_rubin_intervals,
+    anderson_rubin_region,
+    lone_controls,
+)
 from setgeom.inference.estimability import obstacles
 from setgeom.inference.slab import bounding_set, slab_intervals, stands
 from setgeom.inference.wald import sandwich
@@ -101,6 +105,8 @@ class Recipe:
     def apply(self, fit: Fit, contrasts: Array) -> list[Interval]:
         """The intervals from one split."""
         reasons = obstacles(fit, contrasts, self.has_slab)
+        if self.method == "anderson_rubin":
+            reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
         sound = [reason is None for reason in reasons]
         solved = iter(self._solve(fit, contrasts[sound]) if any(sound) else [])
         return [

@@ -30,6 +30,8 @@ class Statistic(Set):
     about such a point, and to find that such points cut the set short.
     """
 
+    has_open_rays = True  # a hunt's limits are strict, and continuous in the ray's base
+
     def __init__(self, model: Model) -> None:
         assert isinstance(model, Curved)
         super().__init__(model.dim, model.names)
@@ -64,6 +66,10 @@ class Statistic(Set):
 
 class Joint(Intersection):
     """An intersection of statistics, which is unbounded along any ray that they share."""
+
+    def __init__(self, parts: list[Set]) -> None:
+        super().__init__(parts)
+        self.has_open_rays = all(isinstance(part, Statistic) for part in self.parts)
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if any(part.is_convex for part in self.parts):

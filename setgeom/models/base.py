@@ -17,6 +17,7 @@ from setgeom.names import Names
 from setgeom.solvers.frame import Frame
 
 HALVES = ("evaluation", "pilot", "all")
+ABSORB_HINT = "if the model has a dummy for each cluster, remove those with `absorb`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,11 +259,7 @@ class Fit:
             if units.rows < dim:
                 raise InputError(f"{units.rows} rows are too few for {dim} coefficients")
         elif evaluation < dim or (pilot < dim and self.estimator is None):
-            hint = (
-                ""
-                if units.clusters is None
-                else ("; if the model has a dummy for each cluster, remove those with `absorb`")
-            )
+            hint = "" if units.clusters is None else f"; {ABSORB_HINT}"
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
                 f"the evaluation half has {evaluation}, and each needs at least {dim}{hint}"

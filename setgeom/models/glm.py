@@ -90,7 +90,10 @@ class GLM(Regression):
         return self.family.tamed(eta)
 
     def residuals(self, theta: Array) -> Array:
-        return self.family.mean(self.predictor(theta)) - self.y
+        residuals = self.family.mean(self.predictor(theta)) - self.y
+        # An exact fit leaves nothing, not rounding.
+        residuals[lengths(residuals) <= 1e-13 * lengths(self.y)] = 0.0
+        return residuals
 
     def losses(self, points: Array) -> Array:
         eta = self.predictor(points)

@@ -218,5 +218,7 @@ def test_dummies_for_the_clusters_point_to_absorb():
     X, Z = (np.column_stack([column, np.eye(20)[unit]]) for column in (z + u, z))
     fit = sg.IV(X, z + u + e, Z, clusters=unit).fit(pilot=0)
     assert sg.interval(fit, "x0").width < 1
-    with pytest.raises(sg.InputError, match="absorb"):
-        sg.interval(fit, "x1")
+    found = sg.interval(fit, "x1")
+    assert (
+        found.width == np.inf and "column 'x1'; " in found.notes[0] and "absorb" in found.notes[0]
+    )

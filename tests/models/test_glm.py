@@ -152,6 +152,13 @@ def test_separation_names_the_half_and_the_column(family):
             model.fit(pilot)
 
 
+def test_an_exact_fit_collapses_to_the_point():
+    X, _ = sample("poisson", 200, 2)
+    table = sg.intervals(sg.GLM(X, np.exp(X @ [0.2, 0.5]), "poisson").fit())
+    np.testing.assert_allclose(table.low, [0.2, 0.5])
+    assert (table.low == table.high).all() and (table.status == "exact").all()
+
+
 def test_an_outlying_row_is_not_separation():
     X, y = sample("logistic", 300, 2)
     X[0, 1], y[0] = 1e6, 1
