@@ -1,6 +1,6 @@
 """Intervals for contrasts, one at a time or as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -112,6 +112,7 @@ def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:
     if contrasts is None:
         return list(fit.names), np.eye(dim)
     given: Any = [contrasts] if isinstance(contrasts, str) else contrasts
+    given = list(given) if isinstance(given, Iterator) else given
     if isinstance(given, Mapping) and not all(isinstance(c, Real) for c in given.values()):
         return list(map(str, given)), naming.directions(list(given.values()), fit.names, dim)[0]
     vectors, single = naming.directions(given, fit.names, dim)

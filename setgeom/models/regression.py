@@ -118,7 +118,11 @@ class LinearMoments(Regression):
             setattr(self, name, rest)
 
     def residuals(self, theta: Array) -> Array:
-        residuals = self.X @ theta - self.y
+        residuals = self.X.dot(theta) - self.y
+        # The noise is at most 4 eps size / √n, by Cauchy-Schwarz, and residuals are rarely near it.
+        size = (self._squares[0] * float(theta.dot(theta))) ** 0.5 + self._squares[1] ** 0.5
+        if abs(residuals).min() > 8 * EPSILON * size / len(residuals) ** 0.5:
+            return residuals
         noise = 4 * EPSILON * (self._sizes[0] @ np.abs(theta) + self._sizes[1])
         # An exact fit leaves nothing, not rounding, even in the rows that are larger than most.
         exact = residuals @ residuals <= 4 * len(residuals) * noise**2
@@ -138,15 +142,15 @@ class LinearMoments(Regression):
         return rows
 
     def solve(self, start: Linearization) -> Linearization:
-        """Move a linearization at zero to the estimate. The second step mends rounding."""
+        """Move a new linearization from zero to the estimate. The second step mends rounding."""
 
         def step(values: Array) -> Array:
-            mean = self.units.weigh(values) @ self.instruments / self.units.count
-            return start.frame.basis @ (mean @ start.dual)
+            mean = self.units.weigh(values).dot(self.instruments) / self.units.count
+            return start.frame.basis.dot(mean.dot(start.dual))
 
         theta = step(self.y)
-        theta += step(self.y - self.X @ theta)
-        return replace(start, frame=replace(start.frame, center=theta))
+        start.frame.center[:] = theta + step(self.y - self.X.dot(theta))
+        return start
 
     @cached_property
     def blind_spots(self) -> Array:
@@ -164,6 +168,10 @@ class LinearMoments(Regression):
                 null = whiten(self.X[np.ix_(side, dummies)]).null
                 spots.append(np.eye(self.dim)[:, dummies] @ null)
         return np.hstack(spots)
+
+    @cached_property
+    def _squares(self) -> tuple[float, float]:
+        return float(np.vdot(self.X, self.X)), float(self.y.dot(self.y))
 
     @cached_property
     def _sizes(self) -> tuple[Array, float]:

@@ -63,6 +63,11 @@ def test_each_split_keeps_clusters_and_the_estimator():
     assert all(set(f.pilot_mask.reshape(30, 4).sum(axis=1)) == {0, 4} for f in resplit(fit, 3))
 
 
+def test_contrasts_may_come_from_a_generator():
+    table = sg.intervals(sg.Linear(*skewed(100, 2)).fit(), iter(["x1", "x0 - x1"]), splits=3)
+    assert table.index.tolist() == ["x1", "x0 - x1"]
+
+
 def test_a_note_says_in_how_many_splits_it_arose():
     X, y = skewed(200, 2)
     fit = sg.Linear(np.column_stack([X, np.arange(200) < 2]), y).fit()
