@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, subdivision
 from setgeom.measures.distance import Nearest, Projector
+from setgeom.measures.probes import Probes
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Parallelotope
 from setgeom.solvers import corners, directions, secular
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.escape import escapes
-from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
 
@@ -22,27 +22,6 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 """By rank, how many directions the search over all directions may try."""
 
 _VERTICES = 2**12
-
-Probes = tuple[Array, Bounds, Bounds]
-"""Some directions, and how far each of two sets reaches along them."""
-
-
-def probe(
-    a: Set, b: Set, pair: tuple[Array, Array], directed: bool, norm: Norm, limits: Limits
-) -> Probes:
-    """Look along the directions in which one set is likely to reach beyond the other."""
-    along = _telling(a, b) if directed else np.vstack([_telling(a, b), _telling(b, a)])
-    along = along / nonzero(norm.dual(np.linalg.solve(norm.factor.T, along.T).T))[:, None]
-    along = np.vstack([along, norm.tangents(np.subtract(*pair))])
-    along = np.vstack([along, -along])
-    ours, theirs = (Bounds.unknown(*along.shape) for _ in range(2))
-    # A local search pays for each direction, and one of them often shows an escape.
-    first = np.arange(len(along)) % (len(along) // 2) == max(len(along) // 2 - 2, 0)
-    for rows in [first | True] if a.is_algebraic and b.is_algebraic else [first, ~first]:
-        if rows.any() and not ((ours.lower == np.inf) & (theirs.upper < np.inf)).any():
-            ours.improve(a.reach(along[rows], common.hasty(limits)), rows)
-            theirs.improve(b.reach(along[rows], common.hasty(limits)), rows)
-    return along, ours, theirs
 
 
 class Directed:
@@ -60,24 +39,28 @@ class Directed:
         """The distance of the pair, and the largest distance seen within `a`."""
         self.is_guess = True
         """Whether nothing at all is proved of the pair's distance."""
+        self.ray: Array | None = None
+        """A ray, possibly NaN, once `a` is proved unbounded in a direction where `b` is not."""
 
     @cached_property
     def projector(self) -> Projector:
         return Projector(self.b, self.pair[1], self.norm, self.limits)
 
-    def escape(self) -> Array | None:
-        """A ray, possibly NaN, if `a` is proved unbounded in a direction where `b` is not."""
+    def escape(self) -> None:
+        """Look for a `ray` among the probes."""
         if self.a is self.b:
-            return None
+            return
         along, ours, theirs = self._probes
         doubtful = np.flatnonzero((ours.lower == np.inf) & (theirs.gap == np.inf))[:2]
         if doubtful.size and not (ours.lower[theirs.upper < np.inf] == np.inf).any():
             theirs.improve(common.fenced(self.b, along[doubtful], self.limits), doubtful)
-        for row in np.flatnonzero((ours.lower == np.inf) & (theirs.upper < np.inf)):
-            ray = ours.rays[row]
-            if np.isnan(ray).any() or product(along[row], ray, 1e-9) > 0:
-                return ray
-        return None
+        self._note_ray(along[theirs.upper < np.inf], ours[theirs.upper < np.inf])
+
+    def _note_ray(self, along: Array, ours: Bounds) -> None:
+        """Read how far `a` reaches along directions in which `b` is proved to end."""
+        for row in np.flatnonzero(ours.lower == np.inf):
+            if np.isnan(ray := ours.rays[row]).any() or product(along[row], ray, 1e-9) > 0:
+                self.ray = ray
 
     def explore(self) -> None:
         """Find a good pair, from the directions in which `a` reaches beyond `b`."""
@@ -106,7 +89,7 @@ class Directed:
         ]
         self.tolerance, self._floor = tolerance, floor
         for method in methods:
-            if self.upper > self.target:
+            if self.ray is None and self.upper > self.target:
                 method()
         if self.value > max(self.lower, floor, 0) + tolerance:
             self._settle(self.pair[0])
@@ -244,6 +227,7 @@ class Directed:
         along, ends = along[bounded], ends[bounded] + along[bounded] @ frame.center
         weights = np.tile(norm.length(edges.T), 2)[bounded]
         found = common.reach(self.a, along, Limits(self.limits.rtol / 8, 0))
+        self._note_ray(along, found)
         for _ in range(0 if norm.is_round or not len(along) else len(along)):
             row = int(((found.upper - ends) * weights).argmax())
             if self.tolerance < found.gap[row] * weights[row] < np.inf:
@@ -346,24 +330,6 @@ class Directed:
                 self._cap(max(scale - 1, 0) * bodies.farthest(b, b.frame.center, norm)[1])
                 if body is a:
                     self._ascend(point[None])
-
-
-def _telling(a: Set, b: Set) -> Array:
-    """A few directions in which `b` ends, or `a` does not."""
-    frame, dim = b.frame, a.dim
-    rows = [frame.inverse[:8], frame.normals, a.frame.free.T @ _across(frame)]
-    if frame.rank <= 8 and b.system is not None and not frame.natural:
-        rows.append(b.system.rows[:64] @ frame.inverse)
-    count = 1 if dim > 8 else 4 if a.is_algebraic and b.is_algebraic else 2
-    mixtures = np.random.default_rng(0).normal(size=(count, frame.rank))
-    return np.vstack([*rows[dim > 8 and frame.natural :], mixtures @ frame.inverse])
-
-
-def _across(frame: Frame) -> Array:
-    """The orthogonal projection that removes a frame's free directions."""
-    free = np.linalg.qr(frame.free)[0]
-    across = np.eye(len(free)) - free @ free.T
-    return np.where(np.abs(across) > 1e-14, across, 0.0)
 
 
 def _sliced(a: Set, b: Set) -> Set:

@@ -8,7 +8,8 @@ from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common, unions
-from setgeom.measures.directed import Directed, probe
+from setgeom.measures.directed import Directed
+from setgeom.measures.probes import probe
 from setgeom.measures.project import ranges
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set
@@ -63,13 +64,16 @@ def hausdorff(
 def _largest(ways: list[Directed], limits: Limits) -> Bracket:
     """Look both ways before proving either, as the smaller need only be shown to be smaller."""
     for way in ways:
-        if (ray := way.escape()) is not None:
-            return common.infinite(ray)
+        way.escape()
+        if way.ray is not None:
+            return common.infinite(way.ray)
     for way in ways:
         way.explore()
     size = max(way.size for way in ways)
     for way in sorted(ways, key=lambda way: -way.value):
         way.prove(max(other.lower for other in ways), limits.rtol * size / 2)
+        if way.ray is not None:
+            return common.infinite(way.ray)
     # Without a proof, the pair that was found is all there is to go by.
     best = max(ways, key=lambda way: (way.value if way.is_guess else way.lower, -way.value))
     upper = max(way.upper for way in ways)

@@ -105,7 +105,7 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
     starts = middle + noise @ frame.basis.T
     rays = rays[~np.isnan(rays[:, 0])]
     trials = starts if start is None else np.vstack([starts, starts - middle + start])
-    enough = s.is_convex or frame.free.size or getattr(s, "has_open_rays", False)
+    enough = s.is_convex or frame.free.size or s.has_open_rays
     if enough and s.inside(trials).any():
         return True
     for ray in [*rays[:4], rays.sum(axis=0)] if s.is_algebraic and len(rays) else []:

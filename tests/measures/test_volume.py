@@ -106,3 +106,11 @@ def test_seeds_and_maps():
         sg.log_volume(s, -1)
     with pytest.raises(sg.InputError, match="only a set"):
         sg.log_volume(sg.Interval(0, 1))
+
+
+def test_an_unbounded_logistic_set_has_infinite_volume():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.ones(30), rng.normal(size=30)])
+    fit = sg.GLM(X, rng.random(30) < 1 / (1 + np.exp(-0.75 * X.sum(axis=1)))).fit()
+    found = sg.effective_width(sg.spn(fit))
+    assert (found.lower, found.status) == (np.inf, "exact")
