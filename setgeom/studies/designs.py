@@ -85,4 +85,4 @@ def diagonal(d: int) -> Array:
 
 def _linear(X: Array, errors: Array) -> Sample:
     truth = diagonal(X.shape[1])
-    return Linear(X, X @ truth + errors), truth
+    return Linear(X, X.dot(truth) + errors), truth
