@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, lengths, nonzero
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
 from setgeom.inference.curved import Faces, Normalized
@@ -73,7 +73,7 @@ def self_normalized(fit: Fit, columns: Array, limit: float) -> Set:
     """The θ at which each combination of moments is within `limit` of its own standard error."""
     if not isinstance(fit.model, LinearMoments):
         return Normalized(Faces.of(fit.evaluation, columns, limit), limit)
-    base = fit.evaluation.solution.frame
+    base = _base_frame(fit, columns)
     scores = linear_scores(fit, base, columns, limit)
     inner = measured(scores.means[:, :-1], scores.means[:, -1])
     if inner.rank < base.rank:  # the spreads still vary where the means do not
@@ -92,7 +92,7 @@ def split_normalized(fit: Fit, columns: Array, limit: float) -> Set:
     if not isinstance(fit.model, LinearMoments):
         faces = Faces.of(fit.evaluation, columns, limit, pilot_errors(fit, columns))
         return Normalized(faces, limit)
-    frame, levels = fit.evaluation.solution.frame, common.mean_levels(fit, columns)
+    frame, levels = _base_frame(fit, columns), common.mean_levels(fit, columns)
     return slabs(frame, levels, limit * pilot_errors(fit, columns), fit.names)
 
 
@@ -116,6 +116,12 @@ def linear_scores(fit: Fit, frame: Frame, columns: Array, limit: float) -> Score
     spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
     loadings /= spreads
     return Scores(means / spreads[:, None], rows, loadings, model.units.groups)
+
+
+def _base_frame(fit: Fit, columns: Array) -> Frame:
+    """Collinear columns cost digits twice: in each face, and again where two faces meet."""
+    frame = fit.evaluation.solution.frame
+    return frame if columns.shape[1] == 1 else replace(frame, error=EPSILON * frame.condition**2)
 
 
 def _limit(fit: Fit, alpha: float, columns: Array, critical: Any) -> float:

@@ -18,6 +18,7 @@ class Frame:
     Two of its statements are exact: the set is unchanged by any move along `free`, and it lies
     where `normals @ (x - center)` is zero. The rest only conditions the problem. A frame is
     `natural` if its scale comes from the set's own size, and `void` if it holds no point at all.
+    `noise` is the relative error of `free` and `normals`, and `error` that of the set's extent.
     """
 
     center: Array
@@ -28,6 +29,7 @@ class Frame:
     natural: bool = True
     void: bool = False
     noise: float = 1e-10
+    error: float = 0.0
 
     @classmethod
     def identity(cls, center: Array, natural: bool = False) -> "Frame":
@@ -43,6 +45,11 @@ class Frame:
     def rounding(self) -> float:
         """The most that floating point can blur the coordinates of a point of the set."""
         return float(self.blur(np.abs(self.center) + lengths(self.basis)))
+
+    @property
+    def condition(self) -> float:
+        """How much longer than thick the unit ball is, after the best choice of units."""
+        return float(lengths(np.abs(self.inverse) @ lengths(self.basis)))
 
     def blur(self, points: Array) -> Array:
         """How far floating point can move the coordinates of these points."""
@@ -74,7 +81,10 @@ class Frame:
         size = 1e-13 * (np.abs(points) + np.abs(self.center)) + self.noise * lengths(self.basis)
         size += self.noise * np.abs(points - self.center)
         off = np.abs((points - self.center) @ self.normals.T)
-        return (off <= size @ np.abs(self.normals).T).all(axis=1) & (not self.void)
+        near = (off <= size @ np.abs(self.normals).T).all(axis=1) & (not self.void)
+        if len(self.normals) == len(self.center):  # a point, though its normals be nearly parallel
+            near &= lengths(points - self.center) <= 1e-9 * lengths(self.center)
+        return near
 
     def drift(self, directions: Array) -> Array:
         """For each direction c, a free move that raises c'x, or zero if there is none."""
@@ -103,7 +113,7 @@ class Frame:
         found.upper[across] = found.lower[across] = 0.0
         shift = directions @ self.center
         upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
-        upper += self._allowance(directions, inner)
+        upper += np.where(np.isfinite(upper), self._allowance(directions, inner), 0.0)
         bounds = Bounds(
             shift + scale * found.lower,
             shift + upper,
@@ -126,9 +136,11 @@ class Frame:
         digits, scale = EPSILON * np.abs(directions) @ np.abs(self.center), lengths(inner)
         allowance = 8 * digits * ((digits > 1e-3 * scale) & (scale > 0))
         # The ends of a slanted needle are blurred, and the bound holds whatever passes for inside.
-        if EPSILON * lengths(np.abs(self.inverse) @ lengths(self.basis)) > 5e-5:
-            allowance += 8 * self.rounding * np.abs(inner).sum(axis=1)
-        return allowance
+        blur = EPSILON * self.condition
+        if max(blur, self.error) > 5e-3:  # its faces are parallel to within rounding
+            return np.where(scale > 0, np.inf, 0.0)
+        share = 8 * (self.rounding if blur > 5e-5 else 0.0) + self.error * (self.error > 1e-7)
+        return allowance + share * np.abs(inner).sum(axis=1) if share else allowance
 
     def within(self, inner: "Frame") -> "Frame":
         """The frame that `inner`, given in this frame's coordinates, is in the outer ones."""
@@ -142,6 +154,7 @@ class Frame:
             inner.natural,
             self.void or inner.void,
             max(self.noise, inner.noise),
+            max(self.error, inner.error),
         )
 
     def image(self, matrix: Array, shift: Array) -> "Frame":
@@ -152,7 +165,7 @@ class Frame:
             product(matrix, self.free, self.noise),
         )
         noise = max(self.noise, moved.noise)
-        return replace(moved, natural=self.natural, void=self.void, noise=noise)
+        return replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
 
 
 def spanned(center: Array, generators: Array, free: Array | None = None) -> Frame:
@@ -235,4 +248,5 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
         inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
         natural = not rest.rank
     void = any(frame.void for frame in frames)
-    return hull.within(replace(inner, natural=natural, void=void))
+    error = min(frame.error for frame in frames[:count])  # one sound part limits the extent
+    return hull.within(replace(inner, natural=natural, void=void, error=error))

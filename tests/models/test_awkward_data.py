@@ -76,7 +76,9 @@ def test_a_cubic_in_raw_years(route, frame):
     formula = "y ~ t + I(t**2) + I(t**3) + {x}"
     raw = route.table(formula, frame).iloc[3:]
     centred = route.table(formula, frame.assign(t=frame.t - 2000)).iloc[3:]
-    assert (raw.status == "exact").all()
+    # The box about raw-year coefficients is a needle whose length is lost in rounding: 80-digit
+    # arithmetic puts its ends several per cent away, so they must not be called exact.
+    assert ((raw.status == "exact") != (route.options.get("bounding") == "spn")).all()
     # A box about the coefficients depends on how they are written, and the others do not.
     columns = NUMBERS if route.options.get("bounding", "ellipsoid") == "ellipsoid" else NUMBERS[3:]
     np.testing.assert_allclose(raw[columns], centred[columns], rtol=1e-5)
