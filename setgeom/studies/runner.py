@@ -70,6 +70,8 @@ def study(
         contrast,
         _seed(rng),
     )
+    if "rng" in plan.grid_names:
+        raise InputError("the grid cannot have an entry 'rng', which is the design's random stream")
     check_columns(plan.grid_names, plan.measures)
     check_call(design, "the design", [], ["rng", *plan.grid_names])
     counts = _counts(replications, points, len(plan.methods))

@@ -26,7 +26,7 @@ KEYS = ["grid_point", "replication", "method"]
 
 def load_study(out: Any) -> "pd.DataFrame":
     """All the rows saved in a study's folder, whether its run has ended, was killed or goes on."""
-    folder = Path(out)
+    folder = _folder(out)
     study = _read_manifest(folder)
     if "parts" in study:
         raise InputError(f"{folder} holds an experiment, whose studies are in {study['parts']}")
@@ -86,7 +86,7 @@ class Store:
 
 def claim(out: Any, study: Mapping[str, Any], files: Iterable[str] = (ROWS, JOURNAL)) -> Path:
     """Mark a folder as this study's, unless it is another's or already has any of `files`."""
-    folder = Path(out)
+    folder = _folder(out)
     if (folder / MANIFEST).exists():
         stored = _read_manifest(folder)
         if changed := [name for name, value in study.items() if stored.get(name) != value]:
@@ -149,6 +149,12 @@ def arrange(
         table[name] = _typed(values)
     table.attrs["alpha"] = study["alpha"]
     return table
+
+
+def _folder(out: Any) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be the path of a folder, not {out!r}")
+    return Path(out)
 
 
 def _typed(values: "pd.Series") -> "pd.Series":

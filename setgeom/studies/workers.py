@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from typing import Any
 
-from setgeom.errors import InputError
+from setgeom.errors import InputError, SetgeomError
 from setgeom.studies.grid import Point
 from setgeom.studies.plan import Plan, Row
 
@@ -58,9 +58,16 @@ def replicate(
                 yield delayed(_batch)(plan, key, points[key], numbers[start:stop])
                 start = stop
 
-    for key, pace, rows in runner(batches()):
-        sizes[key] = max(1, min(8 * sizes.get(key, 1), int(pace * _BATCH_SECONDS)))
-        yield rows
+    try:
+        for key, pace, rows in runner(batches()):
+            sizes[key] = max(1, min(8 * sizes.get(key, 1), int(pace * _BATCH_SECONDS)))
+            yield rows
+    except Exception as error:  # not a replication's own, which is in its rows
+        reason = " ".join(str(error).split())
+        raise SetgeomError(
+            "the workers failed, and the same call resumes from any saved rows. "
+            f"{type(error).__name__}: {reason}"
+        ) from error
 
 
 def _batch(
@@ -97,9 +104,8 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise InputError('a scheduler needs Dask: install the extra "setgeom[dask]"') from None
-    client = Client.__new__(
-        Client
-    )  # one that fails to connect must be closed, or it stalls the exit
+    # A client that fails to connect must be closed, or it stalls the exit.
+    client = Client.__new__(Client)
     try:
         Client.__init__(client, str(address), timeout=10, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:

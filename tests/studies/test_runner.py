@@ -190,7 +190,7 @@ def test_a_dask_cluster_gives_the_same_bits(cluster, tmp_path):
 
 
 def test_a_task_that_the_cluster_cannot_load_ends_the_study(cluster):
-    with pytest.raises(RuntimeError, match="deserialization"):
+    with pytest.raises(sg.SetgeomError, match="workers failed.*deserialization"):
         run(design=Unloadable(), scheduler=cluster.scheduler_address)
 
 
@@ -206,6 +206,7 @@ def test_a_task_that_the_cluster_cannot_load_ends_the_study(cluster):
         ({"grid": {"n": [40], "d": [len]}}, "must be numbers"),
         ({"grid": {"N": [40], "d": [2]}}, "design cannot be called"),
         ({"grid": {"method": [1]}}, "called 'method'"),
+        ({"grid": {"n": [40], "d": [2], "rng": [1]}}, "entry 'rng'"),
         ({"measures": ["volume"]}, "must be one of"),
         ({"measures": []}, "at least one measure"),
         ({"measures": [lambda s: 0, lambda s: 1]}, "two columns"),
@@ -226,3 +227,8 @@ def test_bad_input_is_refused_before_anything_is_saved(options, message, tmp_pat
     with pytest.raises(sg.InputError, match=message):
         run(out=tmp_path / "study", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_out_must_be_a_path():
+    with pytest.raises(sg.InputError, match="path of a folder"):
+        run(out=True)
