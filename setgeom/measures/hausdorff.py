@@ -1,5 +1,6 @@
 """The Hausdorff distance between two sets or two intervals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from setgeom.measures import common, unions
 from setgeom.measures.directed import Directed
 from setgeom.measures.probes import probe
 from setgeom.measures.project import ranges
-from setgeom.results import Bracket, Interval, Status
+from setgeom.results import Bracket, Interval
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
 
@@ -88,6 +89,4 @@ def _on_a_line(a: Set, b: Set, directed: bool, scale: float, limits: Limits) -> 
     first, second = (ranges(s, np.ones((1, 1)), limits)[0] for s in (a, b))
     found = unions.hausdorff(first, second, directed, scale)
     pair: tuple[Array, ...] | None = found.witness and tuple(np.array(found.witness)[:, None])
-    if first.status == second.status == Status.EXACT:
-        return Bracket(found.lower, found.upper, found.value, found.status, pair)
-    return common.graded(0.0, np.inf, found.value if pair else 0.0, 0.0, pair)
+    return replace(found, witness=pair)

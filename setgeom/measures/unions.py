@@ -3,15 +3,26 @@
 import math
 from itertools import pairwise
 
-from setgeom.results import Bracket, Interval, Status
+from setgeom.results import Bracket, Interval, Status, weakest
 
 
 def hausdorff(a: Interval, b: Interval, directed: bool, scale: float) -> Bracket:
-    """The Hausdorff distance between intervals as they stand, times `scale`."""
+    """The Hausdorff distance, times `scale`. It is in doubt by no more than the ends are."""
     value, pair = farthest(a, b)
     if not directed and (back := farthest(b, a))[0] > value:
         value, pair = back[0], back[1] and back[1][::-1]
-    return Bracket(scale * value, scale * value, scale * value, Status.EXACT, pair)
+    value, doubt = scale * value, scale * (_doubt(a) + _doubt(b))
+    if doubt == math.inf:
+        return Bracket(0.0, math.inf, value, Status.LOCAL, pair)
+    status = weakest([a.status, b.status])
+    return Bracket(max(value - doubt, 0.0), value + doubt, value, status, pair)
+
+
+def _doubt(interval: Interval) -> float:
+    if interval.status != Status.BOUNDED:
+        return 0.0 if interval.status == Status.EXACT else math.inf
+    ends = zip(interval, interval.inner, strict=True)
+    return max(0.0 if outer == inner else abs(outer - inner) for outer, inner in ends)
 
 
 def farthest(a: Interval, b: Interval) -> tuple[float, tuple[float, float] | None]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.solvers import vertex
@@ -47,6 +47,18 @@ class SelfNormalized(Set):
             excess[part] = self._excess(homogeneous(self.frame.inward(points[part])))
         return excess
 
+    @cached_property
+    def _is_cone(self) -> bool:
+        """Whether the fit leaves no residuals, so that the set has no scale."""
+        return not self.scores.rows[:, -1].any()
+
+    def inside(self, points: Array) -> Array:
+        if not self._is_cone:
+            return super().inside(points)
+        moves = self.frame.inward(points)
+        apex = lengths(moves) <= 16 * self.frame.rounding
+        return apex | (self._excess(homogeneous(unit(moves))) <= self.tolerance).all(axis=1)
+
     def _excess(self, lifted: Array) -> Array:
         return (self.scores.means @ lifted.T).T ** 2 - self.scores.squares(lifted)
 
@@ -83,7 +95,7 @@ class SelfNormalized(Set):
             moving = directions.any(axis=1)
             bounds.escape(moving, vertex.escape_rays(self.scores, self._ray, directions[moving]))
             return bounds
-        if not self.scores.rows[:, -1].any() and self.system is not None:
+        if self._is_cone and self.system is not None:
             # Without residuals the set is a cone, so any finite bound leaves only its apex.
             bounds = Search(self.system, Limits(max_nodes=0)).maximize(directions)
             finite = np.isfinite(bounds.upper).all()

@@ -54,24 +54,11 @@ def effective_width(region: Set | Interval, fit: Fit) -> Bracket:
 def hausdorff(region: Set | Interval, fit: Fit, alpha: float, contrast: Array) -> Bracket:
     """The distance to the Wald box, or to the Wald interval, from all rows."""
     if isinstance(region, Interval):
-        return interval_distance(region, interval(fit, contrast, alpha, method="wald"))
+        return distances.hausdorff(region, interval(fit, contrast, alpha, method="wald"))
     box = wald(fit, alpha)
     return distances.hausdorff(
         region, box if box.dim == region.dim else marginal(box, region.names)
     )
-
-
-def interval_distance(found: Interval, other: Interval, directed: bool = False) -> Bracket:
-    """The Hausdorff distance as reported. The true one is off by no more than the ends are."""
-    distance = distances.hausdorff(found, other, directed=directed)
-    if found.status == Status.EXACT:
-        return distance
-    ends = zip(found, found.inner, strict=True)
-    doubt = max(0.0 if outer == inner else abs(outer - inner) for outer, inner in ends)
-    if found.status == Status.LOCAL or doubt == math.inf:
-        return Bracket(0.0, math.inf, distance.value, found.status)
-    value = distance.value
-    return Bracket(max(value - doubt, 0.0), value + doubt, value, found.status)
 
 
 def seconds(region: Set | Interval, started: float) -> float:

@@ -88,7 +88,7 @@ def test_the_bootstrap_matches_a_separate_simulation():
     draws = np.random.default_rng(1).multivariate_normal(np.zeros(4), correlation, 100_000)
     vertex = sg.spn(fit, orient="identity").support(np.ones(4)).witness
     K = np.abs(raw.spn(vertex, np.eye(4))).max()
-    assert K == pytest.approx(np.quantile(np.abs(draws).max(axis=1), 0.95), abs=0.05)
+    assert pytest.approx(np.quantile(np.abs(draws).max(axis=1), 0.95), abs=0.05) == K
     assert sidak(4, 0.05) - 0.1 > K
 
 
@@ -115,3 +115,9 @@ def test_an_exact_fit_leaves_a_point():
     found = sg.project(sg.sen(sg.Linear(X, X @ [1.0, 2.0, 3.0]).fit()), "x1")
     assert (found.width, found.status) == (0, "exact")
     assert found.low == pytest.approx(2)
+
+
+def test_an_exact_fit_holds_its_truth_and_nothing_near_it():
+    X, truth = design1(400, 3)[0], np.array([1.0, 0.0, 3.0])
+    region = sg.sen(sg.Linear(X, X @ truth).fit())
+    assert region.contains([truth, truth + 1e-9]).tolist() == [True, False]

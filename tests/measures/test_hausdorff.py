@@ -160,3 +160,9 @@ def test_bad_input():
         sg.hausdorff(named, sg.Interval(0, 1))
     with pytest.raises(sg.InputError, match="directed"):
         sg.hausdorff(named, named, INF)
+
+
+def test_an_interval_in_doubt_gives_a_distance_in_doubt():
+    loose = sg.Interval(0, 10, inner=(0.5, 9), status=sg.Status.BOUNDED)
+    found = sg.hausdorff(loose, sg.Interval(0, 1))
+    assert (found.lower, found.upper, found.status) == (8, 10, "bounded")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from setgeom.arrays import Array
 from setgeom.inference.intervals import interval
+from setgeom.measures.hausdorff import hausdorff
 from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.studies import designs, figures
@@ -17,7 +18,6 @@ from setgeom.studies.experiments.base import (
     draw_rates,
     with_gamma,
 )
-from setgeom.studies.measures import interval_distance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,7 @@ COMPARISON = Experiment(
 def overshoot(found: Interval, fit: Fit, contrast: Array, alpha: float) -> Bracket:
     """The one-sided Hausdorff distance to the Wald interval of the evaluation half."""
     wald = interval(fit, contrast, alpha, method="wald", rows="evaluation")
-    return interval_distance(found, wald, directed=True)
+    return hausdorff(found, wald, directed=True)
 
 
 HAUSDORFF = Experiment(
