@@ -21,10 +21,12 @@ def minimize(
     scale = float(lengths(matrix.T).max())
     matrix, targets = matrix / scale, targets / scale
     span, triangle = np.linalg.qr(matrix)
-    lift = np.linalg.solve(triangle, span.T)  # matrix.T @ (n @ lift) = n
-    problem = _Problem(system, matrix, targets, norm.is_round)
     best, weights = np.full((count, width), np.nan), np.zeros((count, size))
     lower, upper = np.zeros(count), np.full(count, np.inf)
+    if not triangle.diagonal().all():  # a needle that rounding has flattened allows no proof
+        return best, lower, weights
+    lift = np.linalg.solve(triangle, span.T)  # matrix.T @ (n @ lift) = n
+    problem = _Problem(system, matrix, targets, norm.is_round)
     rows, own = np.arange(count), problem.own
     with np.errstate(all="ignore"):
         for _ in range(60):
