@@ -139,7 +139,7 @@ class Frame:
         blur = EPSILON * self.condition
         if max(blur, self.error) > 5e-3:  # its faces are parallel to within rounding
             return np.where(scale > 0, np.inf, 0.0)
-        blurred = blur > 5e-5 or (blur > 1e-10 and self.rounding > 5e-3)
+        blurred = blur > 5e-5 or (blur > 1e-10 and self.rounding > 2e-2)
         share = 8 * (self.rounding if blurred else 0.0) + self.error * (self.error > 1e-7)
         return allowance + share * np.abs(inner).sum(axis=1) if share else allowance
 

@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import statsmodels.api as sm
 from scipy import optimize, stats
+from threadpoolctl import threadpool_limits
 
 import setgeom as sg
 from tests.benchmarks.timing import report, seconds
@@ -16,7 +17,14 @@ Z = stats.norm.isf(0.025)
 
 
 def table(X, y, **options):
-    return sg.intervals(sg.Linear(X, y).fit(), **options)[["low", "high"]].to_numpy()
+    return sg.intervals(sg.Linear(X, y).fit(), **options)
+
+
+def best_threads(work):
+    """A peer that mixes NumPy's and SciPy's BLAS can be much faster on one thread."""
+    with threadpool_limits(1):
+        alone = seconds(work)
+    return min(alone, seconds(work))
 
 
 def linear_programs(X, y, mask):
@@ -68,8 +76,8 @@ def slsqp(X, y, mask):
 def compare(work, n, d, peer, target, **options):
     X, y = design2(n, d, seed=11)
     mask = sg.Linear(X, y).fit().pilot_mask
-    ours, theirs = table(X, y, **options), []
-    peer_time = seconds(lambda: theirs.append(peer(X, y, mask)))
+    ours, theirs = table(X, y, **options)[["low", "high"]].to_numpy(), []
+    peer_time = best_threads(lambda: theirs.append(peer(X, y, mask)))
     assert np.median(np.abs(ours - theirs[0]) / np.diff(ours)) < 1e-5
     report(f"{work}, ({n:,}, {d})", seconds(lambda: table(X, y, **options), 20), peer_time, target)
 
@@ -78,7 +86,7 @@ def main():
     for n, d in (2_000, 437), (200_000, 50):
         X, y = design2(n, d, seed=11)
         ours = seconds(lambda X=X, y=y: table(X, y, method="spn"), 10)
-        peer = seconds(lambda X=X, y=y: sm.OLS(y, X).fit(cov_type="HC0").conf_int(), 10)
+        peer = best_threads(lambda X=X, y=y: sm.OLS(y, X).fit(cov_type="HC0").conf_int())
         report(f"SpN intervals against statsmodels' Wald, ({n:,}, {d})", ours, peer, 2)
     box = {"method": "spn", "bounding": "spn"}
     compare("SpN in the box against cvxpy", 2_000, 44, linear_programs, 100, **box)
