@@ -98,7 +98,11 @@ def split_normalized(fit: Fit, columns: Array, limit: float) -> Set:
 
 def pilot_errors(fit: Fit, columns: Array) -> Array:
     """√(a'V̂(θ̃)a / n) for each column a."""
-    return lengths(common.pilot_scores(fit, columns).T) / fit.counts[1]
+    key = columns.tobytes()
+    if fit.cache.get("pilot errors", [None])[0] != key:  # a box and its slabs ask for the same
+        errors = lengths(common.pilot_scores(fit, columns).T) / fit.counts[1]
+        fit.cache["pilot errors"] = key, errors
+    return fit.cache["pilot errors"][1]
 
 
 def linear_scores(fit: Fit, frame: Frame, columns: Array, limit: float) -> Scores:

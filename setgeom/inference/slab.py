@@ -120,8 +120,11 @@ def _cut_body(
         normals, offset, errors = _flat_slabs(fit, columns, frame)
         width = limit * errors * (1 - 1e-13)
         low, high = np.tile([-width - offset, width - offset], 2)
-        cut = cut_cube if cube else cut_ball
-        return Bounds.solved(directions, cut(directions, np.tile(normals, (2, 1)), low, high)[0])
+        cut, points = cut_cube if cube else cut_ball, np.empty_like(directions)
+        faces = np.arange(len(directions)) % len(normals)
+        for rows in blocks(*directions.shape, budget=2**14):  # small enough to stay in the cache
+            points[rows] = cut(directions[rows], normals[faces[rows]], low[rows], high[rows])[0]
+        return Bounds.solved(directions, points)
 
     bounds = frame.reach(np.vstack([contrasts, -contrasts]), solve)
     return grading.intervals(bounds, frame.scale(contrasts), limits.rtol)

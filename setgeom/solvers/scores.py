@@ -80,7 +80,7 @@ class Scores:
     def paired(self, faces: Array, points: Array) -> Array:
         """G_j w for each face j and its own point w."""
         images = np.zeros_like(points)
-        for part in self._blocks(len(points)):
+        for part in self._blocks(len(points), budget=max(2**15, 4 * points.size)):
             rows = self.rows[part]
             scores = points @ rows.T
             if self.groups is None:
@@ -134,8 +134,8 @@ class Scores:
         formed = "grams" in self.__dict__ or points > size**2 or count * size**2 < 1e5
         return self.groups is not None or (cheaper and formed)
 
-    def _blocks(self, width: int) -> Any:
-        return [slice(None)] if self.groups is not None else blocks(len(self.rows), width)
+    def _blocks(self, width: int, budget: int = 2**18) -> Any:
+        return [slice(None)] if self.groups is not None else blocks(len(self.rows), width, budget)
 
     def _total(self, scores: Array) -> Array:
         return scores if self.groups is None else self.groups @ scores
@@ -144,7 +144,7 @@ class Scores:
 def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:
     """Bound the largest eigenvalue of Σ weight_i x_i x_i', for unit `rows`, which are overwritten.
 
-    It is at most the trace, the Frobenius norm, and the root of the square's Frobenius norm.
+    It is at most the trace, and the p-th root of the trace of the p-th power, for any even p.
     Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
     """
     trace = float(weights.sum())
@@ -157,8 +157,9 @@ def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:
     gram = np.zeros((dim, dim))
     for part in blocks(count, 1, _BLOCK):
         gram += rows[part].T @ rows[part]
-    bound = trace * (np.vdot(gram, gram) ** 0.5 + error)
-    if bound >= goal:
-        square = gram.T @ gram
-        bound = trace * (np.vdot(square, square) ** 0.25 + error)
+    for power in 2, 4, 8, 16:
+        bound = trace * (np.vdot(gram, gram) ** (1 / power) + error)
+        if bound < goal or power == 16:
+            break
+        gram = gram.T @ gram
     return float(bound)
