@@ -100,6 +100,16 @@ class Scores:
         trace = lengths(rows) ** 2 @ self._squared_loadings
         return np.minimum(trace, self._squared_loadings.max(axis=0) * self._row_norm)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether even one matrix is costly to form from the rows."""
+        size = self.rows.shape[1]
+        return self.groups is None and size > 125 and len(self.rows) * size**2 > 3e8
+
+    def bend(self, weights: Array) -> Array:
+        """A bound like `curvature` for Σ_j weights[i, j] G_j, where there are no groups."""
+        return (self._squared_loadings @ weights.T).max(axis=0) * self._row_norm
+
     def curvature_below(self, goals: Array) -> Array:
         """Bounds like `curvature`, sharpened where they miss their goal.
 

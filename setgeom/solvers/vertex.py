@@ -57,13 +57,17 @@ def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
     # The open nodes: whose they are, the signs that they hold, their vertices and their bounds.
     owners, signs = np.arange(count), np.zeros((count, dim))
     points, uppers = np.zeros((count, dim)), np.full(count, np.inf)
+    rough = limits.max_nodes == 0 and scores.is_large
     while owners.size:
-        weakness = np.empty_like(points)
-        for part in blocks(len(owners), dim * dim, budget=2**19):
+        weakness = np.zeros_like(points)
+        for part in blocks(len(owners), dim * dim, budget=dim * dim * 32 if rough else 2**19):
             c = directions[owners[part]]
             points[part], multipliers = _settle(scores, c, signs[part], points[part])
             _record(scores, bounds, owners[part], c, points[part])
-            upper, weakness[part] = _bound(scores, c, signs[part], points[part], multipliers)
+            if rough:
+                upper = _rough_bound(scores, c, points[part], multipliers)
+            else:
+                upper, weakness[part] = _bound(scores, c, signs[part], points[part], multipliers)
             uppers[part] = np.minimum(uppers[part], upper)
         target = bounds.lower + 0.5 * limits.rtol * bounds.lower.clip(1e-3)
         free = (signs == 0).sum(axis=1)
@@ -148,3 +152,13 @@ def _bound(
         if not rows.size:
             break
     return upper, np.where(free, 2 * coupling - stiffness, -np.inf)
+
+
+def _rough_bound(scores: Scores, directions: Array, points: Array, multipliers: Array) -> Array:
+    """The Lagrangian bound with no matrix formed, from Σ weight_j G_j <= bend · I."""
+    spreads, pull = scores.expand(homogeneous(points))
+    weights = multipliers + 2 * scores.bend(multipliers)[:, None]
+    stiffness = weights - scores.bend(weights)[:, None]
+    slope = weights * points - pull(weights) - directions / 2
+    terms = directions * points - weights * (points**2 - spreads**2) + slope**2 / nonzero(stiffness)
+    return np.where(stiffness.min(axis=1) > 0, terms.sum(axis=1), np.inf)

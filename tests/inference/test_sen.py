@@ -121,3 +121,10 @@ def test_an_exact_fit_holds_its_truth_and_nothing_near_it():
     X, truth = design1(400, 3)[0], np.array([1.0, 0.0, 3.0])
     region = sg.sen(sg.Linear(X, X @ truth).fit())
     assert region.contains([truth, truth + 1e-9]).tolist() == [True, False]
+
+
+def test_the_bound_without_matrices_holds_the_exact_value():
+    region = sg.sen(sg.Linear(*design1(40_000, 130)).fit(), critical="sidak")
+    rough, exact = (region.support(np.ones(130), max_nodes=nodes) for nodes in (0, None))
+    assert (rough.status, exact.status) == ("bounded", "exact")
+    assert rough.lower <= exact.upper < rough.upper < 1.05 * exact.value
