@@ -55,9 +55,10 @@ def slab_intervals(
     if not linear and _is_plain_body(fit, region):
         found = _cut_curved(fit, contrasts, columns, limit, method, region, limits)
     elif _is_plain_body(fit, region):
+        rows = fit.evaluation.units.rows  # half the coefficients at a time keeps memory in bounds
         found = [
             interval
-            for part in blocks(len(contrasts), fit.evaluation.units.rows, budget=2**24)
+            for part in blocks(len(contrasts), rows, budget=max(2**24, rows * fit.model.dim // 2))
             for interval in _cut_body(
                 fit, contrasts[part], columns[:, part], limit, method, region, limits
             )
