@@ -123,7 +123,7 @@ def _cut_body(
         low, high = np.tile([-width - offset, width - offset], 2)
         cut, points = cut_cube if cube else cut_ball, np.empty_like(directions)
         faces = np.arange(len(directions)) % len(normals)
-        for rows in blocks(*directions.shape, budget=2**14):  # small enough to stay in the cache
+        for rows in blocks(len(directions), frame.rank, 2**14):  # these stay in the cache
             points[rows] = cut(directions[rows], normals[faces[rows]], low[rows], high[rows])[0]
         return Bounds.solved(directions, points)
 
