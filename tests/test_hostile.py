@@ -9,6 +9,6 @@ import pytest
 from tests.hostile import check
 
 
-@pytest.mark.parametrize("seed", [*range(8), 16, 36, 382, 1730, 1955])
+@pytest.mark.parametrize("seed", [*range(8), 16, 36, 382, 1436, 1730, 1955])
 def test_hostile_problem(seed):
     assert check(seed) == []

@@ -49,8 +49,8 @@ class SelfNormalized(Set):
 
     @cached_property
     def _is_cone(self) -> bool:
-        """Whether the fit leaves no residuals, so that the set has no scale."""
-        return not self.scores.rows[:, -1].any()
+        """Whether no face sees a residual, so that the set has no scale."""
+        return not (np.abs(self.scores.rows[:, -1]) @ (self.scores.loadings != 0)).any()
 
     def inside(self, points: Array) -> Array:
         if not self._is_cone:
