@@ -51,6 +51,10 @@ class RadialSet(Set):
             bounds = Bounds.attained(headings, np.zeros_like(headings))  # the pinch is a member
             if (moving := headings.any(axis=1)).any():
                 bounds.improve(self._solver(headings[moving], limits), moving)
+            # A witness far along a spike needs more room for rounding than the frame suggests.
+            far = np.isfinite(bounds.lower) & (lengths(bounds.points) > 10)
+            bounds.points[far] *= 1 - 1e-9
+            bounds.lower[far] *= 1 - 1e-9
             return bounds
 
         return self.polar.reach(directions, maximize)
