@@ -10,10 +10,10 @@ from setgeom.inference.pvalue import pvalue
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
 from setgeom.measures.distance import distance
-from setgeom.measures.hausdorff import hausdorff
-from setgeom.measures.polygon import polygon
+from setgeom.measures.hausdorff.measure import hausdorff
+from setgeom.measures.polygon.measure import polygon
 from setgeom.measures.project import project
-from setgeom.measures.volume import effective_width, log_volume
+from setgeom.measures.volume.measure import effective_width, log_volume
 from setgeom.models.base import Fit
 from setgeom.models.custom import Likelihood, Moments
 from setgeom.models.glm import GLM, Cumulant

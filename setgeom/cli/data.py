@@ -9,9 +9,9 @@ import numpy as np
 import setgeom as sg
 from setgeom.cli import files
 from setgeom.errors import InputError
-from setgeom.models import terms
 from setgeom.models.base import Fit, Model
-from setgeom.models.columns import Columns, NotNumericError, UnknownColumnError
+from setgeom.models.formula import terms
+from setgeom.models.formula.columns import Columns, NotNumericError, UnknownColumnError
 
 
 def fit_file(options: Namespace) -> tuple[Fit, list[str]]:

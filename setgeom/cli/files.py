@@ -22,7 +22,7 @@ import pyarrow.csv
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.models.columns import MISSING_MARKS
+from setgeom.models.formula.columns import MISSING_MARKS
 
 _SEPARATORS = "\t;,"  # in a tie the first wins, as a name is likeliest to hold a comma
 _SPACES = "[ \u00a0\u2009\u202f]"

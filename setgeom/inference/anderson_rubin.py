@@ -14,10 +14,10 @@ from setgeom.models.iv import IV, residualize
 from setgeom.sets.base import Set
 from setgeom.sets.hotelling import HotellingSet
 from setgeom.sets.quadratic import Quadric
-from setgeom.solvers import sectors
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured, spanned
-from setgeom.solvers.hotelling import Hotelling
+from setgeom.solvers.hotelling import sectors
+from setgeom.solvers.hotelling.form import Hotelling
 from setgeom.solvers.linalg import whiten
 
 

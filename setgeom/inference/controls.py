@@ -17,10 +17,11 @@ from setgeom.models.base import ABSORB_HINT, Fit, name_columns
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric
-from setgeom.solvers import grading, sectors
+from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.scores import Scores
+from setgeom.solvers.slabs.form import Scores
 
 
 def anderson_rubin_intervals(

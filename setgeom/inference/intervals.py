@@ -14,7 +14,7 @@ from setgeom.inference import common
 from setgeom.inference import critical as quantile
 from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.recipe import Recipe
-from setgeom.measures.unions import farthest
+from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
 from setgeom.models.regression import Regression

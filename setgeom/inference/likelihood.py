@@ -18,7 +18,7 @@ from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import square_root
 from setgeom.sets.leastsquares import LossEllipsoid
 from setgeom.sets.radial import Quartic
-from setgeom.solvers.losses import Losses
+from setgeom.solvers.radial.losses import Losses
 
 _LARGEST_EXPONENT = 200
 _BOUNDLESS = (

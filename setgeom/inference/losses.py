@@ -13,9 +13,9 @@ from setgeom.models.base import Model
 from setgeom.models.custom import Likelihood
 from setgeom.models.glm import GLM
 from setgeom.sets.base import Set
-from setgeom.solvers import profile
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.smooth import profile
 
 
 class LossSet(Statistic):

@@ -17,7 +17,7 @@ from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import slabs
 from setgeom.sets.selfnormalized import SelfNormalized
 from setgeom.solvers.frame import Frame, measured
-from setgeom.solvers.scores import Scores
+from setgeom.solvers.slabs.form import Scores
 
 
 def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = None) -> Set:

@@ -11,10 +11,10 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.models.glm import GLM
-from setgeom.solvers import local
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.smooth import multistart
 
 _STRICT = -1e-7
 """The margin below which a limit is surely inside."""
@@ -73,6 +73,6 @@ class Hunt:
         with np.errstate(all="ignore"):
             # The rows that the ray leaves alone depend on where it starts.
             if thorough and np.isfinite(margins(start[None])).all():
-                start = local.Region(len(start), margins, strict).deepest(start)
+                start = multistart.Region(len(start), margins, strict).deepest(start)
             if strict(start[None])[0]:
                 self.bounds.escape(gain, unit(ray))

@@ -17,10 +17,11 @@ from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Parallelotope
-from setgeom.solvers import grading, slab, tangent
-from setgeom.solvers.bodies import cut_ball, cut_cube
+from setgeom.solvers import grading
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.slabs import ascent, curved
+from setgeom.solvers.slabs.flat import cut_ball, cut_cube
 
 
 def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
@@ -117,7 +118,7 @@ def _cut_body(
     def solve(directions: Array) -> Bounds:
         if method == "sen":
             scores = normalized.linear_scores(fit, frame, columns, limit)
-            return slab.maximize(scores, cube, directions, limits)
+            return ascent.maximize(scores, cube, directions, limits)
         normals, offset, errors = _flat_slabs(fit, columns, frame)
         width = limit * errors * (1 - 1e-13)
         low, high = np.tile([-width - offset, width - offset], 2)
@@ -165,7 +166,7 @@ def _cut_curved(
         rows = faces.model.X @ frame.basis
         leads = np.kron(rows[np.argsort(-lengths(rows))[:6]], [[1], [-1]])
     directions = np.vstack([contrasts, -contrasts])
-    bounds = frame.reach(directions, lambda c: tangent.maximize(slabs, c, leads, frame.rounding))
+    bounds = frame.reach(directions, lambda c: curved.maximize(slabs, c, leads, frame.rounding))
     require_defined(faces.model, nudged(frame, directions, bounds))
     found = grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
     return [interval if np.isfinite(interval.inner).all() else None for interval in found]

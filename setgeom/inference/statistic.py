@@ -15,9 +15,9 @@ from setgeom.models.base import Model
 from setgeom.models.glm import GLM
 from setgeom.models.supplied import Custom
 from setgeom.sets.base import Intersection, Set
-from setgeom.solvers import restarts
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.smooth import restarts
 
 Curved: TypeAlias = GLM | Custom
 """The models whose moments are not linear in θ."""

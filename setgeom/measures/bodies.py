@@ -9,13 +9,13 @@ from setgeom.measures import common
 from setgeom.sets.base import Intersection, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box, Parallelotope
-from setgeom.solvers import corners, secular
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import canonical
-from setgeom.solvers.relaxation import Constraints, relax
+from setgeom.solvers.quadratic import corners, secular
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.lagrangian import Constraints, relax
+from setgeom.solvers.quadratic.quadric import canonical
 
 Body: TypeAlias = Ellipsoid | Parallelotope
 

@@ -9,10 +9,11 @@ from setgeom.measures import bodies, common
 from setgeom.results import Bracket
 from setgeom.sets.base import Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
-from setgeom.solvers import corners, directions
+from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratic import corners
 
 _DIRECTIONS = (0, 2, 1_000, 20_000)
 """By rank, how many directions the search over all directions may try."""

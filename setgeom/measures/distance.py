@@ -10,18 +10,19 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.measures import bodies, common, subdivision
-from setgeom.measures.sampling import stretches
+from setgeom.measures.volume.sampling import stretches
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Preimage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.sets.quadratic import QuadraticSet
-from setgeom.solvers import local, secular
-from setgeom.solvers import nearest as convex
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic import nearest as convex
+from setgeom.solvers.quadratic import secular
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth import multistart
 
 _LIFTED = 30
 """The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
@@ -225,7 +226,7 @@ class Projector:
             if np.isnan(step).any():
                 break
             place = place + self.moves @ step
-            self._offer(target, found, local.pull(s.inside, self.start, place[None]))
+            self._offer(target, found, multistart.pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
         """Minimise t over the members x in the unit ball |x - target| <= r t, or its square.

@@ -15,7 +15,7 @@ from setgeom.sets.quadratic import QuadraticSet, Quadric
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:

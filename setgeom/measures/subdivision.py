@@ -15,9 +15,9 @@ from setgeom.measures import common
 from setgeom.sets.base import Set
 from setgeom.solvers import cells, lines
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.corners import signs
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.corners import signs
+from setgeom.solvers.quadratic.form import Quadratics
 
 _CELLS, _GUESSED_CELLS = 8_000, 2_000
 """The most cells that a cover may hold, with proofs and without."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from setgeom.arrays import Array, as_array
 from setgeom.errors import FitError, InputError
+from setgeom.models import estimation
 from setgeom.models.base import Linearization
+from setgeom.models.estimation import Expansion
 from setgeom.models.supplied import Custom, at, square_frame
-from setgeom.solvers import differences, estimation
-from setgeom.solvers.estimation import Expansion
+from setgeom.solvers import differences
 
 
 class Moments(Custom):

@@ -10,7 +10,7 @@ from setgeom.arrays import EPSILON, Array, blocks, lengths
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant, as_cumulant
-from setgeom.models.formula import design
+from setgeom.models.formula.design import design
 from setgeom.models.regression import Regression, as_column
 from setgeom.solvers.linalg import whiten
 

@@ -10,7 +10,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
-from setgeom.models.formula import design
+from setgeom.models.formula.design import design
 from setgeom.models.regression import LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten

@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.models.base import Linearization
-from setgeom.models.formula import design
+from setgeom.models.formula.design import design
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.linalg import whiten
 

@@ -12,9 +12,9 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
+from setgeom.models.estimation import Expansion
 from setgeom.models.units import Units
 from setgeom.solvers import differences
-from setgeom.solvers.estimation import Expansion
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
 

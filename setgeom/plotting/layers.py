@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from setgeom.arrays import Array, lengths
-from setgeom.measures.polygon import geometry, is_hull_only, planar
+from setgeom.measures.polygon.measure import geometry, is_hull_only, planar
 from setgeom.plotting.style import plain, stroke
 from setgeom.sets.base import AffineImage, Intersection, Set
 from setgeom.sets.section import Section

@@ -13,7 +13,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError, SetgeomError
 from setgeom.measures.diameter import diameter as measure_diameter
-from setgeom.measures.polygon import check_window
+from setgeom.measures.polygon.measure import check_window
 from setgeom.measures.project import project, ranges
 from setgeom.plotting.layers import LIMITS, Layer, landmarks
 from setgeom.plotting.style import plain, stroke, typeset

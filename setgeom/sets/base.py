@@ -14,13 +14,13 @@ from setgeom.sets import placed
 from setgeom.sets.composite import Composite
 from setgeom.sets.hooks import ConicForm, Hooks
 from setgeom.sets.placed import Placed
-from setgeom.solvers import eliminate, modelling
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conicform import Cones
+from setgeom.solvers.conic import presolve, translation
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.membership import least_excess
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.linalg import product, whiten
-from setgeom.solvers.membership import least_excess
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 class Set(Hooks):
@@ -84,7 +84,7 @@ class Set(Hooks):
         if self.cones is None:
             kind = "has no conic form" if self.is_convex else "is not known to be convex"
             raise InputError(f"{self!r} {kind}, so it cannot be written as cvxpy constraints")
-        return modelling.write(variable, self.frame, self.cones)
+        return translation.write(variable, self.frame, self.cones)
 
     # Operators.
 
@@ -313,7 +313,7 @@ class AffineImage(ConicForm, Set):
     @cached_property
     def cones(self) -> Cones | None:
         cones = self.base.cones
-        return cones if self.is_faithful or not cones else eliminate.project(cones, self._turn)
+        return cones if self.is_faithful or not cones else presolve.project(cones, self._turn)
 
     @cached_property
     def system(self) -> Quadratics | None:

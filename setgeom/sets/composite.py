@@ -8,11 +8,12 @@ from setgeom.arrays import Array
 from setgeom.sets import placed
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.placed import Placed
-from setgeom.solvers import fitting, local
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conicform import Cones
+from setgeom.solvers.conic import scaling
+from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame, meet
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth import multistart
 
 
 class Composite(Hooks):
@@ -69,7 +70,7 @@ class Composite(Hooks):
         if cones is None or frame.void:
             return frame, None
         several = len(cones.curved) + len(cones.rows) > 1
-        fitted, cones = fitting.fit(frame, cones) if several else (frame, cones)
+        fitted, cones = scaling.fit(frame, cones) if several else (frame, cones)
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         return fitted, cones if cut or fitted is not frame else None
 
@@ -108,7 +109,7 @@ class Composite(Hooks):
         rows = np.flatnonzero(np.isfinite(bounds.lower))
         rows = rows[~self.inside(bounds.points[rows])]
         if rows.size and (anchor := self._region().anchor) is not None:
-            points = local.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
+            points = multistart.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
             bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
             bounds.cap(np.inf)
         return bounds

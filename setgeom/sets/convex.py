@@ -10,8 +10,8 @@ from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.hooks import ConicForm
-from setgeom.solvers import fitting, modelling
-from setgeom.solvers.conicform import Cones
+from setgeom.solvers.conic import scaling, translation
+from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame
 
 
@@ -20,11 +20,11 @@ class ConicSet(ConicForm, Set):
 
     def __init__(self, cones: Cones, equalities: Array, names: Iterable[Any] | None) -> None:
         super().__init__(cones.dim, names)
-        self._given = fitting.restrict(Frame.identity(np.zeros(cones.dim)), cones, equalities)
+        self._given = scaling.restrict(Frame.identity(np.zeros(cones.dim)), cones, equalities)
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones]:
-        return fitting.fit(*self._given, rounded=False)
+        return scaling.fit(*self._given, rounded=False)
 
     @cached_property
     def frame(self) -> Frame:
@@ -70,4 +70,4 @@ class ConvexSet(ConicSet):
         for constraint in listed:
             if not isinstance(constraint, cp.Constraint):
                 raise InputError(f"constraints must be cvxpy constraints, not {constraint!r}")
-        super().__init__(*modelling.read(variable, listed), names)
+        super().__init__(*translation.read(variable, listed), names)

@@ -12,7 +12,7 @@ from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 class Ellipsoid(Set):

@@ -12,15 +12,16 @@ from setgeom.errors import InputError
 from setgeom.results import Bracket
 from setgeom.sets import placed
 from setgeom.sets.placed import Placed
-from setgeom.solvers import cells, ladder, lines, local
+from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conicform import Cones
-from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.membership import Membership
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import brackets, narrow
-from setgeom.solvers.membership import Membership
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import canonical
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.cuts import Mixture
 
 
 class Hooks(ABC):
@@ -169,7 +170,7 @@ class Hooks(ABC):
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
         return [Placed(self, center, basis)]
 
-    def _region(self) -> local.Region:
+    def _region(self) -> multistart.Region:
         """The hooks in the frame's coordinates, as the local solver wants them."""
         frame, anchor = self.frame, self.anchor
         region = placed.region(self._leaves(frame.center, frame.basis), frame.rounding)

@@ -7,12 +7,13 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers import cells, lines, sectors
+from setgeom.solvers import cells, lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.hotelling import Hotelling
+from setgeom.solvers.hotelling import sectors
+from setgeom.solvers.hotelling.form import Hotelling
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.quadratics import Quadratics, form_values
+from setgeom.solvers.quadratic.form import Quadratics, form_values
 
 
 class HotellingSet(Set):

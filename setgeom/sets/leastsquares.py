@@ -11,7 +11,7 @@ from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.radial import resized
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.losses import Losses
+from setgeom.solvers.radial.losses import Losses
 
 
 class LossEllipsoid(Ellipsoid):

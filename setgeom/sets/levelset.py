@@ -11,10 +11,10 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
-from setgeom.solvers import local
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.rounding import along_axes, downhill, rounded
+from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 
 
 class LevelSet(Set):
@@ -119,7 +119,7 @@ class LevelSet(Set):
         if np.isnan(self._jacobian(self.start)).any() and np.isnan(self._jacobian(nearby)).any():
             raise InputError(f"jac returned NaN at {self.start}")
 
-    def _within(self, frame: Frame, scales: Array, hint: Array | None) -> local.Region:
+    def _within(self, frame: Frame, scales: Array, hint: Array | None) -> multistart.Region:
         def excess(coordinates: Array) -> Array:
             return self._values(frame.outward(coordinates)) / scales
 
@@ -127,7 +127,7 @@ class LevelSet(Set):
             return self._jacobian(frame.outward(coordinates)) @ frame.basis / scales[:, None]
 
         known = None if self.jac is None else gradients
-        return local.Region(
+        return multistart.Region(
             self.dim,
             excess,
             lambda v: self._holds(frame.outward(v)),
@@ -173,8 +173,8 @@ class LevelSet(Set):
         region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
 
         def extremes(directions: Array) -> Array:
-            points = local.maximize(region, directions).points
-            return np.where(lengths(points)[:, None] < local.FAR, points, np.nan)
+            points = multistart.maximize(region, directions).points
+            return np.where(lengths(points)[:, None] < multistart.FAR, points, np.nan)
 
         inner, points = rounded(self.dim, extremes, 1e3 * frame.rounding)
         if not region.inside(inner.center[None])[0]:

@@ -13,7 +13,7 @@ from setgeom.sets.quadratic import QuadraticSet
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame, measured, solving
 from setgeom.solvers.linalg import product
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 class Parallelotope(Set):

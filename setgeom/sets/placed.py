@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
-from setgeom.solvers.conicform import Cones
-from setgeom.solvers.cuts import Mixture
+from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous, product
-from setgeom.solvers.local import Region
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth.cuts import Mixture
+from setgeom.solvers.smooth.multistart import Region
 
 if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks

@@ -7,8 +7,8 @@ import numpy as np
 
 from setgeom.arrays import as_array, as_floats
 from setgeom.sets.convex import ConicSet
-from setgeom.solvers.conicform import Cones
-from setgeom.solvers.modelling import finite_rows
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.translation import finite_rows
 
 
 class Polyhedron(ConicSet):

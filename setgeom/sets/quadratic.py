@@ -13,8 +13,8 @@ from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import Canonical, canonical
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.quadric import Canonical, canonical
 
 
 class QuadraticSet(Set):

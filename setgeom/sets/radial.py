@@ -8,15 +8,15 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers import pinched
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product, whiten
-from setgeom.solvers.losses import Losses
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import canonical
-from setgeom.solvers.radial import CORE, OUTER, SHELL, Radial
-from setgeom.solvers.spread import Spread, loss_spread, top_eigenvalue
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.radial import degenerate
+from setgeom.solvers.radial.form import CORE, OUTER, SHELL, Radial
+from setgeom.solvers.radial.losses import Losses
+from setgeom.solvers.radial.polynomial import Spread, loss_spread, top_eigenvalue
 
 
 class RadialSet(Set):
@@ -65,8 +65,8 @@ class RadialSet(Set):
         return np.append(-normal, self.reach(normal, Limits(1e-8)).upper)[None]
 
     @cached_property
-    def _solver(self) -> pinched.Solver:
-        return pinched.solver(self.form)
+    def _solver(self) -> degenerate.Solver:
+        return degenerate.solver(self.form)
 
     @cached_property
     def enclosure(self) -> Quadratics | None:

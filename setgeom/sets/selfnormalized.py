@@ -7,14 +7,14 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers import vertex
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.branch import Search
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.lines import quadratic_roots
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.scores import Scores
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.search import Search
+from setgeom.solvers.slabs import signs
+from setgeom.solvers.slabs.form import Scores
 
 _DENSE = 2e6
 """The most numbers that the faces may take as matrices: about 125 coefficients."""
@@ -82,7 +82,7 @@ class SelfNormalized(Set):
 
     @cached_property
     def _ray(self) -> Array | None:
-        return vertex.find_ray(self.scores)
+        return signs.find_ray(self.scores)
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if not self.is_bent_cube:
@@ -93,14 +93,14 @@ class SelfNormalized(Set):
         if self._ray is not None:
             bounds = Bounds.solved(directions, 0 * directions)
             moving = directions.any(axis=1)
-            bounds.escape(moving, vertex.escape_rays(self.scores, self._ray, directions[moving]))
+            bounds.escape(moving, signs.escape_rays(self.scores, self._ray, directions[moving]))
             return bounds
         if self._is_cone and self.system is not None:
             # Without residuals the set is a cone, so any finite bound leaves only its apex.
             bounds = Search(self.system, Limits(max_nodes=0)).maximize(directions)
             finite = np.isfinite(bounds.upper).all()
             return Bounds.solved(directions, 0 * directions) if finite else bounds
-        bounds = vertex.maximize(self.scores, directions, limits)
+        bounds = signs.maximize(self.scores, directions, limits)
         rows = bounds.unsettled(0.5 * limits.rtol * np.maximum(bounds.lower, 1e-3))
         if rows.size and self.system is not None:
             search = Search(self.system, limits)

@@ -4,7 +4,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.quadratics import Quadratics
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 def sides(system: Quadratics, centers: Array, axes: Array) -> Array:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from setgeom.arrays import Array, unit
-from setgeom.solvers.corners import signs
+from setgeom.solvers.quadratic.corners import signs
 
 _DEPTH = 24
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from setgeom.arrays import Array
-from setgeom.solvers import cuts, members
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.branch import Search
-from setgeom.solvers.conic import Program
-from setgeom.solvers.conicform import Cones
-from setgeom.solvers.quadratics import Quadratics
-from setgeom.solvers.quadric import canonical
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.program import Program
+from setgeom.solvers.quadratic import witnesses
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.quadratic.search import Search
+from setgeom.solvers.smooth import cuts
 
 
 def maximize(
@@ -25,7 +26,7 @@ def maximize(
     """
     # Closed forms: a point, and one quadric.
     if system is not None and not system.dim:
-        holds = members.feasible(system, directions[:1]).all()
+        holds = witnesses.feasible(system, directions[:1]).all()
         return Bounds.solved(directions, directions) if holds else Bounds.empty(*directions.shape)
     if system is not None and len(system.forms) == 1 and not len(system.rows):
         shape = canonical(system.forms[0], whitened=True)

@@ -15,8 +15,8 @@ from setgeom.errors import InputError
 from setgeom.inference.intervals import interval
 from setgeom.inference.wald import wald
 from setgeom.measures import diameter as diameters
-from setgeom.measures import hausdorff as distances
-from setgeom.measures import volume as volumes
+from setgeom.measures.hausdorff import measure as distances
+from setgeom.measures.volume import measure as volumes
 from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set

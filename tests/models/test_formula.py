@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import setgeom as sg
-from setgeom.models.formula import design
+from setgeom.models.formula.design import design
 
 
 @pytest.fixture
@@ -235,6 +235,6 @@ def test_weights_in_another_order_are_refused():
 
 
 def test_a_basis_past_the_cell_limit_is_never_built(monkeypatch):
-    monkeypatch.setattr("setgeom.models.terms.MAX_CELLS", 1000)
+    monkeypatch.setattr("setgeom.models.formula.terms.MAX_CELLS", 1000)
     with pytest.raises(sg.InputError, match="bs asks for 11 columns; the limit is 10"):
         design("y ~ bs(y, df=11)", {"y": range(100)})

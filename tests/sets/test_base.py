@@ -256,7 +256,7 @@ def test_the_other_ways_to_write_a_map_or_a_slice():
 
 
 def test_a_part_that_ignores_the_direction_is_not_searched(monkeypatch):
-    monkeypatch.delattr("setgeom.solvers.cuts.Search")
+    monkeypatch.delattr("setgeom.solvers.smooth.cuts.Search")
     bitten = convex(cp.pnorm(X, 3) <= 2) & sg.Quadric(-EYE, [0.4, 0.2], 0.6)
     found = bitten.support([0, 0])
     assert (found.value, found.status) == (0, "exact") and bitten.contains(found.witness)

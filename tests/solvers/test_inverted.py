@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from setgeom.solvers import inverted
+from setgeom.solvers.radial import inversion
 
 ROOTS = {
     "general": lambda rng, d: rng.normal(size=(d, d)),
@@ -24,7 +24,7 @@ def test_the_bound_meets_a_member_even_in_the_hard_case(kind, dim, pull):
     stack = np.vstack([rng.normal(size=(9, dim)), axes.T, axis, -axis, 1e-7 - axis])
     stack /= np.linalg.norm(stack, axis=1, keepdims=True)
     ones = np.ones((len(stack), 1))
-    upper, headings = inverted.maximize(
+    upper, headings = inversion.maximize(
         ones[:, 0], ones * (2 * drift @ axes), ones * values, stack @ axes
     )
     headings = np.vstack([headings @ axes.T, stack])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from setgeom.solvers.scores import Scores
+from setgeom.solvers.slabs.form import Scores
 
 
 @pytest.mark.parametrize(("count", "dim"), [(30, 20), (400, 12), (3000, 3)])

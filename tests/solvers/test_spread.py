@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from setgeom.models.units import summation
-from setgeom.solvers import spread as module
-from setgeom.solvers.losses import Losses
+from setgeom.solvers.radial import polynomial as module
+from setgeom.solvers.radial.losses import Losses
 
 
 @pytest.mark.parametrize("route", ["moments", "kernel", "leverages"])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from setgeom.arrays import Array
 from setgeom.inference.intervals import interval
-from setgeom.measures.hausdorff import hausdorff
+from setgeom.measures.hausdorff.measure import hausdorff
 from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.studies import designs, figures

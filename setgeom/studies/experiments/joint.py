@@ -7,7 +7,7 @@ from setgeom.inference.gan import gan
 from setgeom.inference.normalized import sen, spn
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
-from setgeom.measures.volume import effective_width
+from setgeom.measures.volume.measure import effective_width
 from setgeom.models.base import Fit
 from setgeom.sets.base import Set
 from setgeom.studies import figures

@@ -1,0 +1,93 @@
+"""The Hausdorff distance between two sets or two intervals."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array
+from setgeom.errors import InputError
+from setgeom.measures import common
+from setgeom.measures.hausdorff import intervals
+from setgeom.measures.hausdorff.directed import Directed
+from setgeom.measures.hausdorff.probes import probe
+from setgeom.measures.project import ranges
+from setgeom.results import Bracket, Interval
+from setgeom.sets.base import Set
+from setgeom.solvers.bounds import Limits
+
+
+def hausdorff(
+    a: Set | Interval,
+    b: Set | Interval,
+    directed: bool = False,
+    norm: Any = 2,
+    *,
+    rtol: float = 1e-6,
+    max_nodes: int | None = None,
+) -> Bracket:
+    """The farthest that a point of either set lies from the other; if `directed`, of `a` from `b`.
+
+    `norm` is 2, inf, or a matrix M for √(x'Mx). The witness is a member of `a` and one of `b`.
+
+    >>> import setgeom as sg
+    >>> print(sg.hausdorff(sg.Interval(0, 10), sg.Interval.union([(0, 1), (9, 10)])))
+    4 (exact)
+    """
+    limits = Limits(rtol, max_nodes)
+    if not isinstance(directed, bool | np.bool_):
+        raise InputError(f"directed must be True or False, not {directed!r}")
+    if isinstance(a, Interval) and isinstance(b, Interval):
+        return intervals.hausdorff(a, b, directed, float(common.as_norm(norm, 1)(np.ones(1))))
+    if not (isinstance(a, Set) and isinstance(b, Set)):
+        kinds = f"{type(a).__name__} and {type(b).__name__}"
+        raise InputError(f"a Hausdorff distance is between two sets or two intervals, not {kinds}")
+    if a.dim != b.dim:
+        raise InputError(f"the sets have different dimensions: {a.dim} and {b.dim}")
+    naming.common_names(a.names, b.names)
+    metric = common.as_norm(norm, a.dim)
+    if a.dim == 1 and a.is_algebraic and b.is_algebraic:
+        return _on_a_line(a, b, directed, float(metric(np.ones(1))), limits)
+
+    (first, a_is_empty), (second, b_is_empty) = (common.member(s, limits) for s in (a, b))
+    if a_is_empty and (directed or b_is_empty):
+        return common.NOTHING
+    if first is None or second is None:
+        one_is_empty = (a_is_empty and second is not None) or (b_is_empty and first is not None)
+        return common.infinite() if one_is_empty else common.UNKNOWN
+    along, ours, theirs = probe(a, b, (first, second), directed, metric, limits)
+    ways = [Directed(a, b, (first, second), (along, ours, theirs), metric, limits)]
+    if not directed:
+        ways.append(Directed(b, a, (second, first), (along, theirs, ours), metric, limits))
+    return _largest(ways, limits)
+
+
+def _largest(ways: list[Directed], limits: Limits) -> Bracket:
+    """Look both ways before proving either, as the smaller need only be shown to be smaller."""
+    for way in ways:
+        way.escape()
+        if way.ray is not None:
+            return common.infinite(way.ray)
+    for way in ways:
+        way.explore()
+    size = max(way.size for way in ways)
+    for way in sorted(ways, key=lambda way: -way.value):
+        way.prove(max(other.lower for other in ways), limits.rtol * size / 2)
+        if way.ray is not None:
+            return common.infinite(way.ray)
+    # Without a proof, the pair that was found is all there is to go by.
+    best = max(ways, key=lambda way: (way.value if way.is_guess else way.lower, -way.value))
+    upper = max(way.upper for way in ways)
+    if best.is_guess and upper > limits.rtol * size:
+        upper = np.inf
+    lower = max(0.0, *(way.lower for way in ways))
+    pair = best.pair if best is ways[0] else best.pair[::-1]
+    return common.graded(lower, upper, best.value, limits.rtol * size, pair)
+
+
+def _on_a_line(a: Set, b: Set, directed: bool, scale: float, limits: Limits) -> Bracket:
+    first, second = (ranges(s, np.ones((1, 1)), limits)[0] for s in (a, b))
+    found = intervals.hausdorff(first, second, directed, scale)
+    pair: tuple[Array, ...] | None = found.witness and tuple(np.array(found.witness)[:, None])
+    return replace(found, witness=pair)

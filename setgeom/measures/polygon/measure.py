@@ -1,0 +1,242 @@
+"""A planar set as a shapely geometry."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, as_array, check_share, lengths, nonzero, unit
+from setgeom.errors import InputError, UndecidableError
+from setgeom.measures.polygon import convex
+from setgeom.measures.polygon.domain import Survey, enlarged, parallelogram
+from setgeom.measures.polygon.sampled import sampled_crossings, scout
+from setgeom.measures.polygon.sweep import Sweep
+from setgeom.sets.base import Set
+from setgeom.sets.section import marginal
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import Frame
+
+
+def polygon(
+    s: Set,
+    coords: Any = None,
+    window: Any = None,
+    *,
+    rtol: float = 1e-4,
+    max_nodes: int | None = None,
+) -> Any:
+    """A planar set as a valid shapely geometry, whose area is right to about `rtol`.
+
+    Holes, separate parts and corners are kept, and a flat set gives lines or points. In more
+    dimensions, `coords` names two coordinates and the result is the projection on them: exact for
+    a quadric or a convex set, and otherwise its convex hull. The result is clipped to `window`,
+    which is `(xmin, ymin, xmax, ymax)`, and which an unbounded set needs.
+
+    >>> import setgeom as sg
+    >>> half = sg.Ellipsoid([0, 0], [[1, 0], [0, 1]]) & sg.Polyhedron([[-1, 0]], [0])
+    >>> round(sg.polygon(half).area, 3)
+    1.571
+    """
+    limits = Limits(check_share(rtol, "rtol"), max_nodes)
+    shape = geometry(planar(s, coords), check_window(window), limits)
+    if shape is None:
+        raise InputError("the set seems unbounded, so give a window=(xmin, ymin, xmax, ymax)")
+    return shape
+
+
+def planar(s: Set, coords: Any) -> Set:
+    """The set itself, or its projection on two coordinates."""
+    if not isinstance(s, Set):
+        raise InputError(f"only a set can be drawn, not {type(s).__name__}")
+    if s.dim == 1:
+        raise InputError("a set with one coordinate has no outline; `project` gives its interval")
+    kept = list(range(s.dim)) if coords is None else naming.coordinates(coords, s.names, s.dim)
+    if len(kept) != 2:
+        raise InputError(f"choose two of the set's {s.dim} coordinates with `coords`")
+    return s if kept == list(range(s.dim)) else marginal(s, kept)
+
+
+def check_window(window: Any) -> Array | None:
+    if window is None:
+        return None
+    window = as_array(window, "window", (4,))
+    if not (window[:2] < window[2:]).all():
+        raise InputError("window is (xmin, ymin, xmax, ymax), with xmin < xmax and ymin < ymax")
+    return window
+
+
+def is_hull_only(s: Set) -> bool:
+    """Whether the set's support function is all that is known of it, and it may not be convex."""
+    if s.is_convex:
+        return False
+    try:
+        s.excess(s.frame.center[None])
+    except UndecidableError:
+        return True
+    return False
+
+
+def geometry(s: Set, window: Array | None, limits: Limits) -> Any:
+    """`polygon` for a planar set and checked arguments; None if it is unbounded with no window."""
+    import shapely
+
+    frame = s.frame
+    axes = np.hstack([frame.basis, frame.free])
+    if frame.void:
+        return shapely.Polygon()
+    if not axes.size:
+        found = s.reach(np.eye(1, 2), limits).lower[0] > -np.inf
+        shape = shapely.Point(frame.center) if found else shapely.Polygon()
+    elif axes.shape[1] == 1:
+        shape = _on_line(s, frame.center, axes[:, 0], window, limits)
+    else:
+        shape = _in_plane(s, Survey.of(s, parallelogram(frame.center, axes)), window, limits)
+    if shape is None:
+        return None
+    if not shape.is_valid:  # rounding, far from the origin, can close a narrow neck
+        shape = shapely.make_valid(shape, method="structure")
+    if window is not None and not (box := shapely.box(*window)).covers(shape):
+        shape &= box
+    if shape.area > 0 and shape.geom_type == "GeometryCollection":
+        shape = shapely.union_all([part for part in shape.geoms if part.area > 0])
+    return shapely.Polygon() if shape.is_empty else shapely.orient_polygons(shape)
+
+
+def _in_plane(s: Set, survey: Survey, window: Array | None, limits: Limits) -> Any:
+    import shapely
+
+    lower, upper = survey.bounds.lower, survey.bounds.upper
+    if (upper == -np.inf).any():
+        return shapely.Polygon()
+    if window is None and (lower == np.inf).any():
+        return None
+    axes = survey.wide_axes(s.frame, lower, 1e-9) if survey.is_attained else np.eye(2)
+    # Witnesses in a line show a flat set, unless a proof leaves room round them to search.
+    roomy = len(axes) == 2 or survey.is_proved and len(survey.wide_axes(s.frame, upper, 1e-5)) == 2
+    if roomy:
+        if window is None and not survey.is_proved:
+            return _unfenced(s, survey, limits)
+        domain = survey.box(upper, 0.01) if window is None else survey.domain(window)
+        shape = _in_square(s, domain, survey, limits)
+        if not shape.is_empty or not len(survey.members):
+            return shapely.transform(shape, domain.outward)
+    if len(axes) == 1:
+        return _on_line(s, survey.members[0], axes[0], window, limits)
+    return shapely.Point(survey.members[0])
+
+
+def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
+    """Trace a set whose extent is not proved, in a domain that grows until it is clear of it."""
+    import shapely
+
+    known = survey.is_attained
+    domain = survey.box(survey.bounds.lower, 0.1) if known else enlarged(survey.chart, 4)
+    if not (s.is_convex or is_hull_only(s)):  # a local search may overlook whole parts
+        found = np.vstack([_scouted(s, enlarged(domain, factor)) for factor in (4, 16, 64)])
+        places = domain.inward(found)
+        if (far := np.abs(places).max(axis=1) > 1).any():
+            survey = replace(survey, members=np.vstack([survey.members, found[far]]))
+            low, high = places.min(axis=0).clip(max=0) - 2, places.max(axis=0).clip(min=0) + 2
+            center = domain.outward((low + high) / 2)
+            domain = parallelogram(center, domain.basis * (high - low) / 2)
+    for _ in range(5):
+        shape = _in_square(s, domain, survey, limits)
+        if shape.is_empty or np.abs(shape.bounds).max() < 1 - 1e-6:
+            return shapely.transform(shape, domain.outward)
+        domain = enlarged(domain, 4)
+    return None
+
+
+def _scouted(s: Set, domain: Frame) -> Array:
+    return domain.outward(scout(partial(_excess, s, domain)))
+
+
+def _excess(s: Set, domain: Frame, points: Array) -> Array:
+    return s.excess(domain.outward(points)) - s.tolerance
+
+
+def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
+    """The set in the coordinates of a domain: by half-planes, by support values or by chords."""
+    if s.system is not None and not len(s.system.forms):
+        system = s.pulled_back(s.system, domain.center, domain.basis)
+        rows, levels = np.vstack([system.rows, -system.rows]), np.append(system.high, -system.low)
+        return _convex_hull(convex.clipped(rows, levels))
+    if is_hull_only(s) or (s.is_convex and not s.is_algebraic):
+
+        def support(directions: Array) -> Bounds:
+            found = s.reach(directions @ domain.inverse, replace(limits, rtol=limits.rtol / 10))
+            return replace(found, points=domain.inward(found.points))
+
+        directions = np.vstack([convex.compass(24), unit(survey.directions @ domain.basis)])
+        return _convex_hull(convex.supported(support, directions, limits.rtol))
+    unseen = [] if s.is_algebraic else [_scouted(s, domain)]
+    members = domain.inward(np.vstack([survey.members, *unseen]))
+    # Horizontal chords reveal the thin upright parts that fall between the first vertical lines.
+    start = np.linspace(-1, 1, 129 if s.is_algebraic else 33)
+    turned = parallelogram(domain.center, domain.basis[:, ::-1])
+    ends = _sweep(s, turned, members[:, 0], limits).chords(start[2::4])
+    middles = ((ends[:, :-1] + ends[:, 1:]) / 2).ravel()
+    one_per_slab = np.unique(np.searchsorted(start, middles), return_index=True)[1]
+    lines = np.concatenate([start, middles[one_per_slab], members[:, 0]])
+    return _sweep(s, domain, members[:, 1], limits).trace(lines, limits.rtol)
+
+
+def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
+    """The sweep along a domain's second axis. A set that must be sampled is tried at `heights`."""
+    finest = max(1e-9 if s.is_algebraic else 1e-6, 100 * domain.rounding)
+    grid = np.unique(np.append(np.linspace(-1, 1, 33), heights[np.abs(heights) < 1].round(6)))
+
+    def inside(points: Array) -> Array:
+        return s.inside(domain.outward(points))
+
+    def exact(x: Array) -> Array:
+        starts, step = domain.center + x[:, None] * domain.basis[:, 0], domain.basis[:, 1]
+        # Roots lose digits far from the set, so each line starts where it passes nearest.
+        pace = s.frame.inverse @ step
+        shift = (s.frame.inward(starts) @ pace / -nonzero(pace @ pace)).clip(-1, 1)[:, None]
+        return shift + s.crossings(starts + shift * step, np.broadcast_to(step, starts.shape))
+
+    def sampled(x: Array) -> Array:
+        return sampled_crossings(partial(_excess, s, domain), x, grid, finest / 100)
+
+    if s.is_algebraic:
+        return Sweep(exact, inside, finest, 16, int(300 / limits.rtol**0.5))
+    return Sweep(sampled, inside, finest, 4, int(20 / limits.rtol**0.5))
+
+
+def _convex_hull(points: Array) -> Any:
+    """The hull of points in the square, as a segment where only rounding gives it an area."""
+    import shapely
+
+    hull = shapely.simplify(shapely.multipoints(points).convex_hull, 1e-13)
+    if hull.area > 1e-13 * hull.length or hull.length == 0:
+        return hull
+    first = points[lengths(points - points[0]).argmax()]
+    return shapely.LineString([first, points[lengths(points - first).argmax()]])
+
+
+def _on_line(s: Set, start: Array, step: Array, window: Array | None, limits: Limits) -> Any:
+    """The segments and points of a set that lies in the line start + t * step."""
+    import shapely
+
+    if s.is_convex or is_hull_only(s):
+        along = step / (step @ step)
+        high, low = s.reach(np.array([along, -along]), limits).lower * [1, -1] - along @ start
+        pieces = np.array([[low, max(low, high)]] if high > -np.inf else [])
+    else:
+        edges, inside = (row[0] for row in s.chords(start[None], step[None]))
+        corners = edges[np.isfinite(edges)]
+        corners = corners[s.inside(start + corners[:, None] * step)]
+        stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
+        pieces = np.vstack([stretches, np.column_stack([corners, corners])])
+    if np.isinf(pieces).any():
+        if window is None:
+            return None
+        moving = step != 0
+        exits = np.abs((window.reshape(2, 2) - start)[:, moving] / step[moving]).max(axis=0)
+        far = 2 * exits.min()
+        pieces = pieces.clip(-far, far)
+    ends = [shapely.multipoints(start + piece[:, None] * step).convex_hull for piece in pieces]
+    return shapely.union_all(ends)

@@ -1,0 +1,138 @@
+"""The logarithm of a set's volume, and its effective width."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
+from setgeom.measures import bodies, common
+from setgeom.measures.volume import shooting
+from setgeom.measures.volume.sampling import (
+    NIL,
+    SURVEYED,
+    UNKNOWN,
+    Sampler,
+    aim_at,
+    rounded,
+    stretches,
+)
+from setgeom.measures.volume.shooting import Aim
+from setgeom.results import Bracket, Status
+from setgeom.sets.base import AffineImage, Set, check_set
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.frame import spanned
+
+_ROUGH = Limits(1e-2, 0)
+
+
+def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
+    """The natural logarithm of the volume: -inf for an empty or flat set.
+
+    Without a closed form the status is `sampled`. Sampling then goes on until the effective width
+    is known to `rtol`, and in up to five dimensions the volume too, or until its work limit.
+
+    >>> import setgeom as sg
+    >>> print(sg.log_volume(sg.Box([0, 0], [1, 2])))
+    0.693147 (exact)
+    """
+    check_set(s, "volume")
+    check_share(rtol, "rtol")
+    # A stream of its own, as lines would line up with data that were drawn from the same seed.
+    stream = np.random.default_rng(as_generator(rng).integers(2**63, size=4))
+    return _log_volume(s, stream, rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim))
+
+
+def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
+    """The side of the cube with the set's volume. See `log_volume`.
+
+    >>> import setgeom as sg
+    >>> print(sg.effective_width(sg.Box([0, 0], [1, 4])))
+    2 (exact)
+    """
+    found = log_volume(s, rng, rtol=rtol)
+    return _mapped(found, lambda value: math.exp(value / s.dim))
+
+
+def _mapped(found: Bracket, change: Callable[[float], float]) -> Bracket:
+    return Bracket(change(found.lower), change(found.upper), change(found.value), found.status)
+
+
+def _exact(value: float) -> Bracket:
+    return Bracket(value, value, value, Status.EXACT)
+
+
+def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
+    """A closed form, or the test for infinite volume, or sampling to a margin of `goal`."""
+    frame = s.frame
+    if frame.void or len(frame.normals):
+        return NIL
+    if isinstance(s, AffineImage) and s.base.frame.rank == s.base.dim == s.dim == frame.rank:
+        stretch = float(np.linalg.slogdet(s.matrix)[1])
+        return _mapped(_log_volume(s.base, rng, goal), lambda value: value + stretch)
+    if s.dim == 1 and s.is_algebraic:
+        edges, inside = s.chords(frame.center[None], np.hstack([frame.basis, frame.free]))
+        body = Aim(frame.center, np.hstack([frame.basis, frame.free]), True)
+        return _exact(body.log_volume + float(shooting.log_masses(edges, inside, 1)[0]))
+    if bodies.is_bounded(s := bodies.plain(s)):
+        return _exact(aim_at(s).log_volume)
+    if s.frame.void or len(s.frame.normals):
+        return NIL
+
+    outer = sorted(map(aim_at, bodies.outlines(s)), key=lambda aim: aim.log_volume)
+    points = np.empty((0, s.dim))
+    if s.dim <= SURVEYED or not outer:
+        along = frame.inverse if s.dim <= SURVEYED else np.cos([range(frame.rank)]) @ frame.inverse
+        along = np.vstack([along, frame.free.T[:1]])
+        found = s.reach(np.vstack([along, -along]), _ROUGH)
+        points = found.points[np.isfinite(found.lower)]
+        if (found.upper == -np.inf).any():
+            return NIL
+        if (found.lower == np.inf).any():
+            endless = _is_endless(s, found.rays, points, rng)
+            return common.infinite() if endless else _at_least(s, rng, goal)
+    volume = Sampler(s, outer, points, rng).estimate(goal)
+    if volume is UNKNOWN:
+        return _at_least(s, rng, goal)
+    ceiling = outer[0].log_volume if outer else np.inf
+    return _mapped(volume, lambda value: min(value, ceiling))
+
+
+def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) -> bool:
+    """Whether a set that is proved unbounded is proved to have infinite volume.
+
+    A random member shows an interior, which is enough for a convex set, a cylinder, or a set whose
+    rays are open. Otherwise a line through a random point must stay in the set for ever, as then
+    do its neighbours.
+    """
+    frame, start = s.frame, common.member(s, _ROUGH)[0]
+    middle = np.vstack([points, frame.center if start is None else start]).mean(axis=0)
+    noise = rng.normal(size=(32, frame.rank)) * np.geomspace(1, 1e-6, 32)[:, None]
+    starts = middle + noise @ frame.basis.T
+    rays = rays[~np.isnan(rays[:, 0])]
+    trials = starts if start is None else np.vstack([starts, starts - middle + start])
+    enough = s.is_convex or frame.free.size or s.has_open_rays
+    if enough and s.inside(trials).any():
+        return True
+    for ray in [*rays[:4], rays.sum(axis=0)] if s.is_algebraic and len(rays) else []:
+        headings = np.tile(ray / nonzero(lengths(frame.inverse @ ray)), (len(starts), 1))
+        edges, inside = stretches(s, starts, headings, s.crossings(starts, headings))
+        if ray.any() and (inside & (edges[:, 1:] == np.inf)).any():
+            return True
+    return False
+
+
+def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
+    """For a set that may go on for ever: the volume of the part near its centre."""
+    frame, center = s.frame, s.frame.center
+    for radius in 2.0, 0.1, 1e-3:  # a thin set may show only in a close view of a member
+        window = Ellipsoid.framed(spanned(center, radius * np.hstack([frame.basis, frame.free])))
+        near = Sampler(s & window, [aim_at(window)], np.empty((0, s.dim)), rng).estimate(10 * goal)
+        if near.lower > -np.inf or (member := common.member(s, _ROUGH)[0]) is None:
+            break
+        center = member
+    if near.lower == -np.inf and rounded(s) is True:
+        return NIL
+    return Bracket(near.lower, np.inf, near.lower, Status.LOCAL)

@@ -1,0 +1,138 @@
+"""Volume from random lines through a centre, each of which is integrated exactly.
+
+For a body K and a point u drawn from its cone measure, the volume of any set is vol(K) times the
+mean of d/2 ∫ |t|^(d-1) dt over the t at which center + t u is a member.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers.quadratic.form import Quadratics
+
+Weigh: TypeAlias = Callable[[Array], Array]
+"""The log-weight of each of a stack of standard normal vectors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The body center + basis @ (unit cube or unit ball), whose cone measure gives the lines."""
+
+    center: Array
+    basis: Array
+    is_cube: bool
+
+    @cached_property
+    def log_volume(self) -> float:
+        dim = len(self.center)
+        ball = dim / 2 * math.log(math.pi) - math.lgamma(dim / 2 + 1)
+        scale = nonzero(np.abs(self.basis).max(axis=1))
+        stretch = np.linalg.slogdet(self.basis / scale[:, None])[1] + np.log(scale).sum()
+        return float(stretch + (dim * math.log(2) if self.is_cube else ball))
+
+    def headings(self, normals: Array) -> Array:
+        """Turn standard normal vectors into draws from the cone measure."""
+        from scipy.special import erf
+
+        return self._rim(erf(normals / 2**0.5) if self.is_cube else normals)
+
+    def toward(self, points: Array) -> Array:
+        """The headings of the lines through some points."""
+        return self._rim(np.linalg.solve(self.basis, (points - self.center).T).T)
+
+    def _rim(self, places: Array) -> Array:
+        rim = (
+            places / nonzero(np.abs(places).max(axis=1))[:, None] if self.is_cube else unit(places)
+        )
+        return rim @ self.basis.T
+
+
+def barrier(system: Quadratics) -> tuple[Array, Array] | None:
+    """The analytic centre and axes of a bounded convex system that holds the origin."""
+    point, curved = np.zeros(system.dim), len(system.forms)
+    for _ in range(100):
+        slacks = -system.excess(point[None])[0]
+        if not (slacks > 0).all():
+            return None
+        slopes = system.gradients(point) / slacks[:, None]
+        bends = np.tensordot(2 / slacks[:curved], system.forms[:, :-1, :-1], 1)
+        values, axes = np.linalg.eigh(slopes.T @ slopes + bends)
+        if not values[0] > 1e-14 * values[-1]:
+            return None
+        step = slopes.sum(axis=0) @ (root := axes / np.sqrt(values))
+        if lengths(step) < 0.05:
+            break
+        point = point - root @ step / (1 + lengths(step))  # damped, so it stays inside
+    return point, root
+
+
+def log_masses(edges: Array, inside: Array, dim: int) -> Array:
+    """The logarithm of d/2 ∫ |t|^(d-1) dt over the stretches of each line that are inside."""
+    low, high = np.where(inside, edges[:, :-1], 0.0), np.where(inside, edges[:, 1:], 0.0)
+    top = np.maximum(-low.min(axis=1), high.max(axis=1))
+    line, place = np.nonzero(inside & np.isfinite(top)[:, None])
+    ends = np.array([low[line, place], high[line, place]]) / top[line]
+    pieces = np.diff(np.copysign(np.abs(ends) ** dim, ends), axis=0)[0] / 2
+    with np.errstate(divide="ignore"):
+        return dim * np.log(top) + np.log(np.bincount(line, pieces, len(top)) + np.isinf(top))
+
+
+def strata(count: int, dim: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Fixed stretches of each line, and a place in each that is drawn in proportion to its mass.
+
+    Counting a stretch when its place is inside gives an unbiased weight, however thin the set.
+    """
+    spread = min(0.9, 2.5 / dim**0.5)
+    fine = np.exp(np.linspace(-spread, spread, 30))
+    side = np.concatenate([fine, np.geomspace(1.3 * fine[-1], 1e6, 9)])
+    shares = (np.append(0, side[:-1]) / side) ** dim
+    places = side * (shares + (1 - shares) * rng.random((2, count, len(side)))) ** (1 / dim)
+    places[..., -1], side[-1] = side[-1], np.inf
+    edges = np.concatenate([-side[::-1], [0], side])
+    return np.tile(edges, (count, 1)), np.hstack([-places[0, :, ::-1], places[1]])
+
+
+def anneal(weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator) -> Array:
+    """Log-weights with the same mean as those of `weigh`, and less spread.
+
+    This is annealed importance sampling, with moves that keep the standard normal law.
+    """
+    normals, stride = rng.normal(size=shape), 0.4
+    levels, total = weigh(normals), np.zeros(shape[0])
+    for heat in np.arange(1, steps + 1) / steps:
+        total += levels / steps
+        trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=shape)
+        reached = weigh(trials)
+        taken = heat * reached > heat * levels - rng.exponential(size=shape[0])
+        normals[taken], levels[taken] = trials[taken], reached[taken]
+        stride = min(1.0, stride * math.exp(0.5 * (taken.mean() - 0.3)))
+    return total
+
+
+def log_mean(logs: Array) -> float:
+    top = logs.max()
+    return float(top + np.log(np.exp(logs - top).mean()) if np.isfinite(top) else top)
+
+
+def margin(logs: Array, largest: float | None = None) -> float:
+    """The half-width of a 99% interval for `log_mean`.
+
+    It adds to the normal error an allowance for lines too rare to have been drawn. Those weigh up
+    to exp(`largest`) where that is known; otherwise the upper tail is taken to be lognormal.
+    """
+    count, mean = len(logs), log_mean(logs)
+    if not np.isfinite(mean):
+        return np.inf if mean < 0 else 0.0
+    variance = float(np.exp(logs - mean).var())
+    if largest is None:
+        ranked = np.sort(logs).clip(mean - 1e3)
+        # For normal logs, the mean of the top 5% is 1.39 deviations above the upper quartile.
+        spread = (ranked[-(count // 20) :].mean() - ranked[-(count // 4)]) / 1.39
+        variance, largest = max(variance, math.expm1(min(spread**2, 50))), mean
+    rare = 4.6 * math.exp(min(max(largest, logs.max()) - mean, 50)) / count  # e^-4.6 is 1%
+    return math.hypot(2.7 * (variance / (count - 1)) ** 0.5, rare)

@@ -1,0 +1,1 @@
+"""Convex sets as conic constraints, proved by conic duality."""

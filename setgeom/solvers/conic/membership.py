@@ -1,0 +1,38 @@
+"""Membership of a convex set that is known by conic constraints, or as a projection."""
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.presolve import simplify
+from setgeom.solvers.conic.program import Program
+from setgeom.solvers.smooth import multistart
+
+
+class Membership:
+    """Points are tested all at once if the auxiliaries can be removed, and otherwise one by one."""
+
+    def __init__(self, cones: Cones) -> None:
+        self.program, self.explicit = Program(cones), simplify(cones, room=2048).normalized()
+        self.tolerance = 1e-8 if self.explicit.hidden else 1e-10
+
+    def excess(self, points: Array) -> Array:
+        """The largest violation at each point, as one column."""
+        if self.explicit.hidden:
+            return np.array([-fibre.point[-1] for fibre in self.program.fibres(points)])[:, None]
+        parts = (points[part] for part in blocks(len(points), len(self.explicit.rows)))
+        return np.vstack([self.explicit.excess(p).max(axis=1, initial=-1)[:, None] for p in parts])
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        """The two ends of each line's chord, NaN where there is none."""
+        pace = nonzero(lengths(directions))[:, None]
+        ends = [self.program.chord(*line) for line in zip(points, directions / pace, strict=True)]
+        return np.reshape(ends, (-1, 2)) / pace
+
+
+def least_excess(fibre: multistart.Region) -> float:
+    """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
+    points = np.zeros((1, fibre.dim))
+    for _ in range(2):
+        points = np.vstack([points, fibre.deepest(points[-1])])
+    return float(fibre.excess(points).max(axis=1).min())

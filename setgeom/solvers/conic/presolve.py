@@ -1,0 +1,111 @@
+"""The removal of equalities and auxiliary variables from conic constraints."""
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.conic.cones import Block, Bowl, Lorentz, Orthant
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.linalg import product
+
+
+def solve_hidden(cones: Cones, equalities: Array) -> tuple[Cones, Array]:
+    """Solve `equalities @ (u, 1) = 0` for auxiliaries. What remains of them binds only (v, 1)."""
+    transition = np.eye(cones.size + 1)
+    kept = np.ones(cones.size + 1, dtype=bool)
+    while (pivots := np.abs(equalities[:, cones.dim : -1])).any():
+        pivots /= nonzero(lengths(equalities[:, :-1]))[:, None]
+        row, column = divmod(int(pivots.argmax()), cones.hidden)
+        column += cones.dim
+        pivot, kept[column] = equalities[row] / equalities[row, column], False
+        transition = _cleared(transition, pivot, column)
+        equalities = _cleared(np.delete(equalities, row, axis=0), pivot, column)
+    rest = np.delete(equalities, np.s_[cones.dim : -1], axis=1)
+    return cones.mapped(transition[:, kept], cones.dim), rest
+
+
+def project(cones: Cones, matrix: Array) -> Cones:
+    """The set of matrix @ v, for a matrix with independent rows."""
+    dim = len(matrix)
+    wide = cones.mapped(np.eye(dim + cones.size + 1)[dim:], dim)
+    equalities = np.hstack([-np.eye(dim), matrix, np.zeros((dim, cones.hidden + 1))])
+    return simplify(solve_hidden(wide, equalities)[0])
+
+
+def simplify(cones: Cones, room: int = 128) -> Cones:
+    """Remove the auxiliaries that can be, making at most `room` inequalities to remove them all."""
+    cones = _recognize(cones)
+    if cones.hidden > 500:
+        return cones
+    for column in range(cones.dim, cones.size):
+        cones = _tighten(cones, column)
+    cones = _combine(cones, room)
+    used = np.abs(np.vstack([block.matrix for block in cones.blocks])).sum(axis=0) > 0
+    used[: cones.dim] = used[-1] = True
+    return cones.mapped(np.eye(len(used))[:, used], cones.dim)
+
+
+def _cleared(matrix: Array, pivot: Array, column: int) -> Array:
+    """Clear a column by subtracting multiples of `pivot`, whose entry there is one."""
+    change = np.outer(matrix[:, column], pivot)
+    return np.where(np.abs(matrix - change) > 1e-14 * np.abs(change), matrix - change, 0.0)
+
+
+def _recognize(cones: Cones) -> Cones:
+    curved = (b.simplified() if isinstance(b, Lorentz) else b for b in cones.curved)
+    return Cones(cones.dim, cones.rows, tuple(curved))
+
+
+def _tighten(cones: Cones, column: int) -> Cones:
+    """If all but one row welcome a move in an auxiliary, move it until that row binds."""
+    touched = [block.conic() for block in cones.curved if block.matrix[:, column].any()]
+    if not any(block.matrix[:, column].any() for block in cones.curved if type(block) is not Bowl):
+        return cones
+    for sign in (1.0, -1.0):
+        against = cones.rows[sign * cones.rows[:, column] < 0]
+        moves = (cone.margins(sign * cone.matrix[None, :, column]) for cone in touched)
+        if len(against) == 1 and all((margins >= -1e-200).all() for margins in moves):
+            pivot = against[0] / against[0, column]
+            blocks = (block.over(_cleared(block.matrix, pivot, column)) for block in cones.blocks)
+            return _recognize(Cones(cones.dim, cones.rows[:0]).adding(blocks))
+    return cones
+
+
+def _combine(cones: Cones, room: int) -> Cones:
+    """Fourier-Motzkin elimination, of the auxiliaries that enter only linearly.
+
+    Each new inequality is a positive combination of the first ones. By Chernikov's rule it is
+    redundant if, after k eliminations, it combines more than k + 1 of them.
+    """
+    bowls = [block for block in cones.curved if isinstance(block, Bowl)]
+    others = [block for block in cones.curved if not isinstance(block, Bowl)]
+    levels = np.vstack([*(bowl.matrix[0] for bowl in bowls), cones.rows])
+    curving = np.vstack([levels[:0], *(b.matrix[1:] for b in bowls), *(b.matrix for b in others)])
+    linear = cones.dim + np.flatnonzero(~curving[:, cones.dim : -1].any(axis=0))
+    if not linear.size or len(levels) > 2000:
+        return cones
+    weights = chosen = np.eye(len(levels))
+    for step in range(len(linear)):
+        rates = product(weights, levels[:, linear])
+        rising, falling = (rates > 0).sum(axis=0), (rates < 0).sum(axis=0)
+        best = np.argmin(rising * falling - rising - falling)
+        rate, linear = rates[:, best], np.delete(linear, best)
+        up, down = (weights[side] / np.abs(rate[side, None]) for side in (rate > 0, rate < 0))
+        sizes = (
+            (up > 0).sum(axis=1)[:, None] + (down > 0).sum(axis=1) - np.sign(up) @ np.sign(down).T
+        )
+        first, second = np.nonzero(sizes <= step + 2)
+        if len(first) + (rate == 0).sum() > max(room, len(levels)):
+            break
+        weights = np.vstack([weights[rate == 0], up[first] + down[second]])
+        weights /= weights.max(axis=1, keepdims=True)
+        bent = weights[:, : len(bowls)].any(axis=1).sum()
+        complete = not linear.size and not curving[:, cones.dim : -1].any()
+        if (complete or len(weights) <= len(levels)) and bent <= max(len(bowls), room // 8):
+            chosen = weights
+    blocks: list[Block] = []
+    for weight, level in zip(chosen, product(chosen, levels), strict=True):
+        roots = [
+            share**0.5 * b.matrix[1:] for share, b in zip(weight, bowls, strict=False) if share
+        ]
+        blocks.append(Bowl(np.vstack([level, *roots])) if roots else Orthant(level[None]))
+    return Cones(cones.dim, cones.rows[:0]).adding(blocks + others)

@@ -1,0 +1,230 @@
+"""The support function of conic constraints. Clarabel proposes, and every claim is checked here."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.conic import recession
+from setgeom.solvers.conic.cones import Cone, Orthant
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.smooth import multistart
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Where Clarabel stopped. With `runaway`, it offers `point` as a ray."""
+
+    point: Array
+    slack: Array
+    dual: Array
+    runaway: bool
+
+
+def _solver(
+    cones: list[Cone], moving: Array, offset: Array, stride: float = 0.99
+) -> Callable[..., Guess]:
+    """A function that maximises c'u with moving @ u + offset in the cones, for any offset."""
+    import clarabel
+    from scipy.sparse import csc_matrix
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose = settings.equilibrate_enable = False
+    settings.presolve_enable = settings.chordal_decomposition_enable = False  # these bar updates
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+    settings.max_step_fraction, settings.max_threads = stride, 1
+    size = moving.shape[1]
+    kinds = [cone.native(clarabel) for cone in cones if len(cone.matrix)]
+    data = csc_matrix((size, size)), np.zeros(size), csc_matrix(-moving), offset
+    solver = clarabel.DefaultSolver(*data, kinds, settings)
+
+    def solve(direction: Array, offset: Array | None = None) -> Guess:
+        changes: dict[str, Any] = {} if offset is None else {"b": offset.tolist()}
+        solver.update(q=(-direction).tolist(), **changes)
+        found = solver.solve()
+        point, slack, dual = (np.array(part) for part in (found.x, found.s, found.z))
+        if not np.isfinite(point.sum() + slack.sum() + dual.sum()):
+            point, slack, dual = (np.zeros_like(part) for part in (point, slack, dual))
+        return Guess(point, slack, dual, "DualInfeasible" in str(found.status))
+
+    return solve
+
+
+class Program:
+    """Conic constraints, ready to be solved in many directions. They should be of unit scale."""
+
+    def __init__(self, cones: Cones) -> None:
+        self.cones = cones = cones.normalized()
+        always = homogeneous(np.zeros((1, cones.size)))  # Clarabel needs at least one row
+        rows = cones.rows if len(cones.rows) or cones.curved else always
+        self.blocks = [Orthant(rows), *(block.conic() for block in cones.curved)]
+        matrix = np.vstack([block.matrix for block in self.blocks])
+        self.moving, self.offset = np.ascontiguousarray(matrix[:, :-1]), matrix[:, -1]
+        self.axis = np.concatenate([block.axis for block in self.blocks])
+        ends = np.cumsum([0, *(len(block.matrix) for block in self.blocks)])
+        self.parts = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
+
+    def solver(self, stride: float = 0.99) -> Callable[..., Guess]:
+        return _solver(self.blocks, self.moving, self.offset, stride)
+
+    def _depth_solver(self, moving: Array) -> Callable[[Array], Guess]:
+        """Maximise a last variable, up to a half, by which the slack is inside along the axis."""
+        last = homogeneous(np.zeros(moving.shape[1]))
+        wide = np.vstack([np.column_stack([moving, -self.axis]), -last])
+        solve = _solver([*self.blocks, Orthant(last[None])], wide, np.append(self.offset, 0.5))
+
+        def deepest(offset: Array) -> Guess:
+            found = solve(last, np.append(offset, 0.5))
+            return Guess(found.point, found.slack[:-1], found.dual[:-1], False)
+
+        return deepest
+
+    @cached_property
+    def deepest(self) -> Guess:
+        """The u that is deepest inside, followed by its depth."""
+        return self._depth_solver(self.moving)(self.offset)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        """Whether multipliers prove that there is no member."""
+        depth = self.deepest.point[-1]
+        return bool(depth < 0 and self.bound(np.zeros(self.cones.size), self.deepest) < -1e-13)
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        """A u that meets every constraint strictly, if one is found."""
+        origin = np.zeros(self.cones.size)
+        if (self.cones.excess(origin[None]) < -1e-2).all():
+            return origin
+        point = self.deepest.point[:-1]
+        return point if (self.cones.excess(point[None]) < 0).all() else None
+
+    def fibres(self, points: Array) -> Iterator[Guess]:
+        """For each v, the auxiliaries that put it deepest inside, followed by that depth."""
+        visible, hidden = np.hsplit(self.moving, [self.cones.dim])
+        deepest = self._depth_solver(hidden)
+        return (deepest(self.offset + visible @ point) for point in points)
+
+    def chord(self, point: Array, step: Array) -> Array:
+        """The greatest and least t for which point + t * step is a member, or NaN."""
+        visible, hidden = np.hsplit(self.moving, [self.cones.dim])
+        moving, offset = np.column_stack([hidden, visible @ step]), self.offset + visible @ point
+        solve, last = _solver(self.blocks, moving, offset), homogeneous(np.zeros(hidden.shape[1]))
+        ends = np.full(2, np.nan)
+        for side, guess in enumerate([solve(last), solve(-last)]):
+            if np.abs(moving @ guess.point + offset - guess.slack).max() < 1e-6:
+                ends[side] = np.nan if guess.runaway else guess.point[-1]
+        return ends
+
+    def normal(self, guess: Guess) -> Array:
+        """The direction in v that a guess's multipliers hold back."""
+        return -guess.dual @ self.moving[:, : self.cones.dim]
+
+    def bound(self, direction: Array, guess: Guess) -> float:
+        """A proved bound on c'u, or inf.
+
+        With the slack Gu + h in the cones, any z in the dual cones with G'z = -c gives c'u <= h'z.
+        The solver's z meets that equation only roughly, so it is corrected until it does so to
+        rounding, term by term.
+        """
+        if guess.runaway or not np.abs(guess.dual).max() < 1e7:
+            return np.inf
+        binding = guess.dual.copy()  # leaving out the slack rows is sharper, and mostly enough
+        binding[self.parts[0]] *= binding[self.parts[0]] > guess.slack[self.parts[0]]
+        found = self._corrected(direction, guess, binding, 3)
+        return found if found < np.inf else self._corrected(direction, guess, guess.dual, 12)
+
+    def _corrected(self, direction: Array, guess: Guess, dual: Array, steps: int) -> float:
+        pairs = list(zip(self.blocks, self.parts, strict=True))
+        for _ in range(steps):
+            dual = np.where(np.abs(dual) > 1e-15 * np.abs(dual).max(), dual, 0.0)
+            dual = np.concatenate([cone.repair(dual[part]) for cone, part in pairs])
+            miss = -direction - dual @ self.moving
+            size = np.abs(dual) @ self._pattern + (direction != 0)
+            if (np.abs(miss) <= np.minimum(1e-12 * size, 1e-10)).all():
+                reach = 1 + np.abs(guess.point).max(initial=0)
+                return float(self.offset @ dual + (np.abs(miss) + EPSILON * size).sum() * reach)
+            maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
+            scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
+            step = np.linalg.lstsq(scaled.T, miss, rcond=1e-15)[0][:, None]
+            dual = dual + np.concatenate([apply(step[part]) for apply, part in maps])[:, 0]
+        return np.inf
+
+    @cached_property
+    def _pattern(self) -> Array:
+        return (self.moving != 0) * lengths(self.moving)[:, None]
+
+    def maximize(self, directions: Array, rtol: float = 1e-6) -> Bounds:
+        """Bound the support function along unit directions in v."""
+        dim = self.cones.dim
+        found = self._lifted(np.pad(directions, [(0, 0), (0, self.cones.hidden)]), rtol)
+        return Bounds(found.lower, found.upper, found.points[:, :dim], found.rays[:, :dim])
+
+    def _lifted(self, directions: Array, rtol: float) -> Bounds:
+        if self.anchor is None and self.is_empty:
+            return Bounds.empty(*directions.shape)
+        bounds = self._attempt(directions, 0.99)
+        member = self.deepest.point[:-1] if self.anchor is None else self.anchor
+        tolerance = 0.5 * rtol * np.clip(bounds.lower - directions @ member, 0.2, 1e2)
+        for stride in (0.8, 0.5):  # shorter steps get through where the solver stalls
+            if (rows := bounds.unsettled(tolerance)).size:
+                bounds.improve(self._attempt(directions[rows], stride), rows)
+        for row in bounds.unsettled(tolerance):
+            if bounds.lower[row] > -np.inf:
+                bounds.improve(self._recede(directions[row], rtol), [row])
+        return bounds
+
+    def _attempt(self, directions: Array, stride: float) -> Bounds:
+        solve = self.solver(stride)
+        guesses = [solve(direction) for direction in directions]
+        ends = np.array([guess.point for guess in guesses]).reshape(directions.shape)
+        runaway = np.array([guess.runaway for guess in guesses], dtype=bool)
+        bounds = Bounds.attained(
+            directions, self._members(np.where(runaway[:, None], np.nan, ends))
+        )
+        if not self.cones.curved:
+            corners = np.array([self._corner(guess) for guess in guesses]).reshape(ends.shape)
+            corners[runaway | ~self.cones.holds(corners, 16 * EPSILON)] = np.nan
+            bounds.improve(Bounds.attained(directions, corners))
+        bounds.cap(np.array([self.bound(*pair) for pair in zip(directions, guesses, strict=True)]))
+        for row in np.flatnonzero(runaway & (bounds.lower > -np.inf)):
+            ray = recession.mend(self.blocks, ends[row])
+            if ray is not None and directions[row] @ ray > 1e-6:
+                bounds.escape(row, ray)
+        return bounds
+
+    def _corner(self, guess: Guess) -> Array:
+        """The nearest point at which the rows with multipliers are tight."""
+        rows, offset = (part[guess.dual > guess.slack] for part in (self.moving, self.offset))
+        return guess.point - np.linalg.lstsq(rows, rows @ guess.point + offset)[0]
+
+    def _members(self, guesses: Array) -> Array:
+        if self.anchor is not None:
+            return multistart.pull(self.cones.holds, self.anchor, guesses)
+        guesses = np.where(np.isnan(guesses), self.deepest.point[:-1], guesses)
+        return np.where(self.cones.holds(guesses, 1e-11)[:, None], guesses, np.nan)
+
+    def _recede(self, direction: Array, rtol: float) -> Bounds:
+        """Settle a supremum that is not attained, by moves to infinity that leave c'u as it is."""
+        bounds = Bounds.unknown(1, len(direction))
+        move, rest = recession.loosen(self.blocks, direction)
+        if move is not None and direction @ move > 1e-12:
+            bounds.escape(0, move)
+        elif move is not None and self.anchor is not None:
+            cones = Cones(self.cones.dim, self.cones.rows[:0]).adding(rest)
+            loose = Program(cones)._lifted(direction[None], rtol)
+            if loose.lower[0] == np.inf:
+                bounds.escape(0)
+            elif loose.lower[0] > -np.inf:
+                start = loose.points[0] + 0.1 * rtol * unit(self.anchor - loose.points[0])
+                path = start + np.append(0, np.geomspace(1, 1e12, 25))[:, None] * move
+                members = path[self.cones.holds(path)][:1]
+                if len(members):
+                    bounds.improve(Bounds.attained(direction[None], members))
+                bounds.cap(loose.upper)
+        return bounds

@@ -1,0 +1,220 @@
+"""A frame for conic constraints, whatever their units and offset, and however thin the set."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers.conic import recession
+from setgeom.solvers.conic.cones import Bowl
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.presolve import simplify, solve_hidden
+from setgeom.solvers.conic.program import Program
+from setgeom.solvers.frame import Frame, measured, solving, spanned
+from setgeom.solvers.linalg import homogeneous, whiten
+
+_VISIBLE = 1e-6
+"""The least depth that a solver's answer is trusted to show."""
+
+
+def restrict(frame: Frame, cones: Cones, equalities: Array) -> tuple[Frame, Cones]:
+    """Impose `equalities @ (u, 1) = 0`, as a flat frame."""
+    cones, rest = solve_hidden(cones, equalities)
+    if len(rest):
+        rest = rest / nonzero(lengths(rest[:, :-1]))[:, None]
+        hull = solving(rest[:, :-1], rest[:, -1])
+        whole = Frame.identity(np.zeros(cones.dim))
+        size = np.abs(cones.rows[:, : cones.dim]) @ np.abs(hull.center) + np.abs(cones.rows[:, -1])
+        cones = replace(cones, rows=cones.rows / nonzero(size)[:, None])
+        frame, cones = frame.within(hull), cones.without_constants(hull.center, hull.basis, 1e-12)
+        cones = cones.substitute(whole.transition(hull.center, hull.basis))
+    return frame, simplify(cones)
+
+
+@dataclass(frozen=True)
+class _View:
+    """Coordinates for u: a frame for v, and a centre and scale for each auxiliary."""
+
+    frame: Frame
+    center: Array
+    scale: Array
+
+    @classmethod
+    def stretched(cls, dim: int, center: Array, scale: Array) -> "_View":
+        frame = Frame.identity(center[:dim])
+        frame = replace(frame, basis=np.diag(scale[:dim]), inverse=np.diag(1 / scale[:dim]))
+        return cls(frame, center[dim:], scale[dim:])
+
+    def within(self, inner: "_View") -> "_View":
+        center = self.center + self.scale * inner.center
+        return _View(self.frame.within(inner.frame), center, self.scale * inner.scale)
+
+    def outward(self, point: Array) -> Array:
+        visible, hidden = np.split(point, [self.frame.rank])
+        return np.append(self.frame.outward(visible), self.center + self.scale * hidden)
+
+    def of(self, cones: Cones, noise: float = 8 * EPSILON) -> Cones:
+        dim, rank = self.frame.basis.shape
+        matrix = np.zeros((cones.size + 1, rank + cones.hidden + 1))
+        matrix[:dim, :rank], matrix[dim:-1, rank:-1] = self.frame.basis, np.diag(self.scale)
+        matrix[:, -1] = np.concatenate([self.frame.center, self.center, [1.0]])
+        return cones.mapped(matrix, rank, noise)
+
+
+def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
+    """A frame in which the set is round, with the constraints in it. It may be flat or void.
+
+    The search zooms in on the deepest point until the depth is plainly positive, proved negative,
+    or lost in rounding. `rounded` says that the constraints already bear the frame's rounding.
+    """
+    origin = np.zeros(cones.size)
+    if frame.void or not cones.size:
+        broken = cones.excess(origin[None]) > 1e-12 + 16 * frame.rounding
+        void = frame.void or bool(broken.any())
+        return replace(frame, void=void, natural=True), Cones(
+            frame.rank, np.empty((0, frame.rank + 1))
+        )
+    if frame.natural and (cones.normalized().excess(origin[None]) < -2e-2).all():
+        return frame, cones
+    fair = frame.natural or (rounded and _is_in_view(cones))
+    view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
+    noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
+    zooms, bounded, moved = 0, False, False
+    for step in range(30):
+        current, fitted = view.of(cones), frame.within(view.frame)
+        if not current.size:
+            return fit(fitted, current)
+        program, dim = Program(current), current.dim
+        point, depth = program.deepest.point[:-1], program.deepest.point[-1]
+        floor = 16 * max(noise, fitted.rounding)
+        if depth > max(floor, _VISIBLE) and program.cones.holds(point[None])[0]:
+            if frame.natural and not step and depth > 1e-2:
+                return frame, cones
+            if not bounded and _is_unbounded(program):
+                break
+            middle = program.solver()(0 * point).point  # with no objective, about the centre
+            point = middle if (program.cones.excess(middle[None]) < 0).all() else point
+            inner, stretch = _dikin(program.cones, point)
+            if bounded and stretch < 10:
+                break
+            bounded, noise = True, 0.0
+        elif depth < -max(floor, _VISIBLE) and np.abs(point).max() < 1e3:
+            return replace(fitted, void=program.is_empty), program.cones
+        elif np.abs(point).max() > 10 and not moved:
+            inner, moved = _View.stretched(dim, point, np.ones(current.size)), True
+        elif floor < 0.1 * _VISIBLE and zooms < 5:
+            zoom = max(1e-5, 1e3 * floor)
+            inner = _View.stretched(dim, point, np.full(current.size, zoom))
+            noise, zooms, moved = noise / zoom, zooms + 1, False
+        elif bounded or depth * np.abs(point).max() > 1e3 * max(floor, _VISIBLE):
+            break  # there is room inside, though this view shows it badly
+        else:
+            equalities, rest = _tight(cones, current, program, view.outward(point))
+            if not len(equalities):
+                break
+            slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
+            slopes[np.abs(slopes) < 1e-14 * rounded * lengths(slopes)[:, None]] = 0.0
+            return fit(*restrict(frame, rest, equalities), rounded)
+        view = view.within(inner)
+    return replace(fitted, natural=bounded), program.cones
+
+
+def _is_in_view(cones: Cones) -> bool:
+    """Whether every face, and some room inside them all, lies at about unit distance."""
+    program = Program(cones)
+    near = (lengths(program.cones.rows[:, :-1]) > 1e-3).all()
+    return bool(near and program.deepest.point[-1] > 1e-2 and lengths(program.deepest.point) < 1e3)
+
+
+def _balanced(frame: Frame, cones: Cones) -> _View:
+    """Centre and scale the variables from the coefficients alone, and find the free directions."""
+    dim, origin, scale = cones.dim, np.zeros(cones.size), _scales(cones)
+    rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
+    center = scale * measured(rows[:, :-1], rows[:, -1]).center
+    center[np.abs(center) < 1e-14 * scale] = 0.0
+    offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
+    centred = _View.stretched(dim, center, origin + 1).of(cones, noise=1e-11)
+    blur = 256 * EPSILON * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
+    centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0
+    scale = _scales(centred)
+    view = _View.stretched(dim, center, np.maximum(scale, 1e-8 * (offset + np.abs(center))))
+    if cones.hidden:
+        return view
+    rows = _level_rows(view.of(cones))
+    span = measured(rows[:, :-1], np.zeros(len(rows)))
+    return replace(view, frame=view.frame.within(span)) if span.free.size else view
+
+
+def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tuple[Array, Cones]:
+    """The equalities that a depth of zero forces, and the other constraints.
+
+    The multipliers weigh the constraints into a sum that is nowhere positive. So each row with a
+    multiplier is tight on the whole set, and each such quadratic is constant there.
+    """
+    from scipy.linalg import qr
+
+    found, rows = program.deepest, cones.rows[zoomed.binding]
+    held = (found.dual > np.maximum(1e-6, found.slack))[: len(rows)]
+    equalities, normals = [rows[held]], [program.cones.rows[held, :-1]]
+    for given, block, part in zip(cones.curved, zoomed.curved, program.parts[1:], strict=True):
+        if isinstance(given, Bowl) and found.dual[part][0] > 1e-4:
+            equalities.append(
+                np.column_stack([given.matrix[:, :-1], -given.matrix[:, :-1] @ center])
+            )
+            normals.append(block.matrix[:, :-1])
+    # Rounding makes dependent equalities clash, so keep an independent few.
+    axes, triangle, order = qr(unit(np.vstack(normals)).T, pivoting=True)
+    rank = int((np.abs(triangle.diagonal()) > 1e-9).sum())
+
+    def moves(matrix: Array) -> Array:
+        return lengths(unit(matrix[:, :-1]) @ axes[:, rank:]) > 1e-9
+
+    pairs = zip(cones.curved, zoomed.curved, strict=True)
+    loose = tuple(given for given, block in pairs if moves(block.matrix).any())
+    return np.vstack(equalities)[order[:rank]], Cones(
+        cones.dim, rows[moves(program.cones.rows)], loose
+    )
+
+
+def _is_unbounded(program: Program) -> bool:
+    """Whether some ray raises a slack. Rays in the auxiliaries alone do not count."""
+    direction = unit(program.axis @ program.moving)
+    guess = program.solver()(direction)
+    if not guess.runaway and np.abs(guess.point).max() < 1e4:
+        return False
+    ray = recession.mend(program.blocks, guess.point)
+    ray = recession.loosen(program.blocks, direction)[0] if ray is None else ray
+    return ray is not None and bool(ray[: program.cones.dim].any())
+
+
+def _dikin(cones: Cones, point: Array) -> tuple[_View, float]:
+    """The ellipsoid of room about a point, and how far it is from the unit ball."""
+    slacks = (block.matrix @ homogeneous(point) for block in cones.blocks)
+    metric = np.vstack([b.metric(s) for b, s in zip(cones.blocks, slacks, strict=True)])
+    span, dim = whiten(metric), cones.dim
+    axes = span.basis / nonzero(lengths(metric @ span.basis).max(initial=0))
+    inner = spanned(point[:dim], axes[:dim], span.null[:dim])
+    if inner.rank + inner.free.shape[1] < dim:  # too thin to whiten in one step
+        inner = Frame.identity(point[:dim], True)
+    widths = np.linalg.svd(inner.basis, compute_uv=False)
+    stretch = max(widths.max(initial=1), 1 / widths.min(initial=1))
+    return _View(inner, point[dim:], nonzero(lengths(axes[dim:]))), float(stretch)
+
+
+def _level_rows(cones: Cones) -> Array:
+    """Every row that depends on u, scaled to have a gradient of length one."""
+    rows = np.vstack([block.matrix for block in cones.blocks])
+    rows = rows[rows[:, :-1].any(axis=1)]
+    return rows / lengths(rows[:, :-1])[:, None]
+
+
+def _scales(cones: Cones) -> Array:
+    """The powers of two that make the terms of each constraint most alike, by least squares."""
+    sizes = np.vstack([block.profile() for block in cones.blocks])
+    present, logs, degrees = sizes > 0, np.log2(nonzero(sizes)), np.array([1.0, 2.0])
+    # Each term's log, plus its variable's power, should be its degree times its row's own unit.
+    loads, totals = degrees @ present, nonzero((degrees**2 @ present).sum(axis=1))
+    normal = np.diag(present.sum(axis=(0, 1))) - loads.T @ (loads / totals[:, None])
+    target = ((degrees @ logs).sum(axis=1) / totals) @ loads - logs.sum(axis=(0, 1))
+    powers = np.linalg.lstsq(normal[:-1, :-1], target[:-1], rcond=1e-12)[0]
+    return np.exp2(powers.round())

@@ -1,0 +1,1 @@
+"""Sets on which Hotelling's statistic of affine scores is small."""

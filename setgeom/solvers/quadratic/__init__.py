@@ -1,0 +1,1 @@
+"""Systems of quadratic inequalities, proved by Lagrangian duality."""

@@ -1,0 +1,118 @@
+"""The nearest points of a convex quadratic system, for many targets at once."""
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratic.form import Quadratics
+
+
+def minimize(
+    system: Quadratics, matrix: Array, targets: Array, norm: Norm
+) -> tuple[Array, Array, Array]:
+    """Minimise norm.length(matrix @ u - target), where u starts with a point of the system.
+
+    Returns the best u (NaN if none was feasible), a proved lower bound, and the weights of the
+    plane that proves it. A primal-dual interior-point method proposes multipliers λ, and by
+    convexity every member satisfies the λ-weighted sum of the linearised inequalities.
+    """
+    system, (count, size), width = system.normalized(), targets.shape, matrix.shape[1]
+    scale = float(lengths(matrix.T).max())
+    matrix, targets = matrix / scale, targets / scale
+    span, triangle = np.linalg.qr(matrix)
+    best, weights = np.full((count, width), np.nan), np.zeros((count, size))
+    lower, upper = np.zeros(count), np.full(count, np.inf)
+    if not triangle.diagonal().all():  # a needle that rounding has flattened allows no proof
+        return best, lower, weights
+    lift = np.linalg.solve(triangle, span.T)  # matrix.T @ (n @ lift) = n
+    problem = _Problem(system, matrix, targets, norm.is_round)
+    rows, own = np.arange(count), problem.own
+    with np.errstate(all="ignore"):
+        for _ in range(60):
+            values, slopes = problem.linearize(rows)
+            points, multipliers = problem.points[rows, :width], problem.multipliers[rows]
+            apart = targets[rows] - points @ matrix.T
+            better = (values[:, :own] <= 1e-12).all(axis=1) & (norm.length(apart) < upper[rows])
+            best[rows[better]], upper[rows[better]] = points[better], norm.length(apart[better])
+
+            normal = np.vecmat(multipliers[:, :own], slopes[:, :own, :width])
+            plane = apart if norm.is_round else -np.subtract(*np.split(multipliers[:, own:], 2, 1))
+            plane = plane + (normal - plane @ matrix) @ lift
+            room = np.vecdot(multipliers[:, :own], values[:, :own])
+            bound = (np.vecdot(plane, apart) + room) / nonzero(norm.dual(plane))
+            better = bound > lower[rows]
+            lower[rows[better]], weights[rows[better]] = bound[better], plane[better]
+
+            going = upper[rows] - lower[rows] > 1e-11 + 1e-15 * lower[rows]
+            going &= np.isfinite(bound) & (np.vecdot(multipliers, problem.slacks[rows]) > 1e-24)
+            rows = rows[going]
+            if not rows.size or not problem.step(rows, values[going], slopes[going]):
+                break
+    return best, scale * np.minimum(lower, upper), weights
+
+
+class _Problem:
+    """The iterates. In the ∞-norm one more unknown, t, bounds every entry of the difference."""
+
+    def __init__(self, system: Quadratics, matrix: Array, targets: Array, squared: bool) -> None:
+        origin, count = np.zeros(system.dim), len(targets)
+        width, curved = matrix.shape[1] + (not squared), len(system.forms)
+        self.forms = system.forms
+        self.slopes = np.pad(system.gradients(origin), ((0, 0), (0, width - system.dim)))
+        self.levels = np.tile(system.excess(origin[None]), (count, 1))
+        self.own, self.points = len(self.slopes), np.zeros((count, width))
+        if squared:
+            self.hessian, self.linear = matrix.T @ matrix, -targets @ matrix
+        else:
+            self.hessian = np.zeros((width, width))
+            self.linear = np.tile(np.eye(1, width, width - 1), (count, 1))
+            self.slopes = np.vstack([self.slopes, homogeneous(np.vstack([matrix, -matrix]), -1.0)])
+            self.levels = np.hstack([self.levels, -targets, targets])
+            self.points[:, -1] = 1 + np.abs(targets).max(axis=1)
+        self.curved = curved
+        self.slacks = np.maximum(-self.levels - self.points @ self.slopes.T, 1.0)
+        self.multipliers = (1 + lengths(self.linear))[:, None] / self.slacks
+
+    def linearize(self, rows: Array) -> tuple[Array, Array]:
+        """The value and the gradient of every inequality."""
+        points, dim = self.points[rows], self.forms.shape[-1] - 1
+        values = self.levels[rows] + points @ self.slopes.T
+        slopes = np.tile(self.slopes, (len(rows), 1, 1))
+        images = (points[:, :dim] @ self.forms[:, :-1, :-1]).transpose(1, 0, 2)
+        values[:, : self.curved] += np.matvec(images, points[:, :dim])
+        slopes[:, : self.curved, :dim] += 2 * images
+        return values, slopes
+
+    def step(self, rows: Array, values: Array, slopes: Array) -> bool:
+        """Take one predictor-corrector step, and say whether that was possible."""
+        slacks, multipliers, dim = self.slacks[rows], self.multipliers[rows], len(self.forms.T) - 1
+        gradient = self.points[rows] @ self.hessian + self.linear[rows]
+        ratios = multipliers / slacks
+        hessian = self.hessian + (slopes.mT * ratios[:, None]) @ slopes
+        bends = np.tensordot(multipliers[:, : self.curved], self.forms[:, :-1, :-1], 1)
+        hessian[:, :dim, :dim] += 2 * bends
+        hessian *= 1 + 1e-15 * np.eye(hessian.shape[-1])
+
+        def newton(target: Array, misfit: Array) -> tuple[Array, Array, Array, Array]:
+            right = gradient + np.vecmat(target / slacks + ratios * misfit, slopes)
+            move = -np.linalg.solve(hessian, right[..., None])[..., 0]
+            loosen = -misfit - np.matvec(slopes, move)
+            press = target / slacks - multipliers - ratios * loosen
+            fall = -np.minimum(loosen / slacks, press / multipliers).min(axis=1, initial=0)
+            return move, loosen, press, 0.99 / np.maximum(fall, 0.99)[:, None]
+
+        try:
+            move, loosen, press, share = newton(0 * slacks, values + slacks)
+            gap = np.vecdot(slacks, multipliers)[:, None]
+            after = np.vecdot(slacks + share * loosen, multipliers + share * press)[:, None]
+            target = np.clip(after / gap, 0.03, 1) ** 2 * gap / slacks.shape[1]
+            misfit, move = values + slacks, share * move[:, :dim]
+            misfit[:, : self.curved] += np.vecdot(move @ self.forms[:, :-1, :-1], move).T
+            move, loosen, press, share = newton(target - share**2 * loosen * press, misfit)
+        except np.linalg.LinAlgError:
+            return False
+        self.points[rows] += share * move
+        self.slacks[rows] += share * loosen
+        self.multipliers[rows] += share * press
+        return True

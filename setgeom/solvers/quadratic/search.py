@@ -1,0 +1,279 @@
+"""Global maximisation over quadratic inequalities: relax, round, and branch where a gap remains."""
+
+import heapq
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, unit
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.quadratic import sheets, witnesses
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.lagrangian import Constraints, Relaxation, relax
+from setgeom.solvers.quadratic.unbounded import find_ray, horizons
+
+_WAVE = 8
+"""How many nodes are split at once, so that their relaxations share each NumPy call."""
+
+
+class Search:
+    """What the searches in all directions over one system have in common."""
+
+    def __init__(self, system: Quadratics, limits: Limits) -> None:
+        self.system = system.normalized()
+        self.rtol = limits.rtol
+        size, forms = system.dim + 1, len(system.forms)
+        self.cost = size**3 * (forms + 8) + size**2 * forms**2
+        # With many inequalities in many dimensions, branching costs much and seldom closes a gap.
+        few = forms + len(system.rows) <= 12 and self.cost < 2e9
+        self.nodes = limits.nodes(max(60 * few, int(2000 * min(1, 13 / size) ** 5) - 30))
+        self.patience = limits.nodes(min(600, int(4e9 / self.cost)))
+        """The nodes that may be spent while a gap is still over about 1% of the width."""
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        return witnesses.interior_point(self.system)
+
+    def maximize(self, directions: Array, known: Bounds | None = None) -> Bounds:
+        """Bound the support function along unit directions, improving on what is `known`."""
+        system = self.system
+        if self.anchor is None and self._falls_short():
+            return Bounds.empty(*directions.shape)
+        bounds = known or Bounds.unknown(*directions.shape)
+        still = np.flatnonzero(~directions.any(axis=1))
+        if still.size and self.anchor is not None:  # any member settles a zero direction
+            bounds.improve(Bounds.solved(directions, self.anchor + 0 * directions)[still], still)
+        bounded, pending = self._plainly_bounded(), bounds.unsettled(0.0)
+        if not bounded:
+            for row in pending:
+                if (ray := find_ray(system, self.anchor, directions[row])) is not None:
+                    bounds.escape(row, ray)
+            if (pending := bounds.unsettled(0.0)).size:
+                pieces = sheets.maximize(system, directions[pending], self.rtol)
+                bounds.improve(pieces, pending)
+                pending = pending[pieces.gap == np.inf]
+        for part in blocks(len(pending), self.cost // (system.dim + 1), budget=2**22):
+            rows = pending[part]
+            if not rows.size:
+                break
+            root = self.relax(system.rows, system.low, system.high, directions[rows])
+            bounds.cap(root.upper, rows)
+            if (bounds.upper == -np.inf).any():
+                return Bounds.empty(*directions.shape)
+            means = np.nan_to_num(root.moments[:, -1, :-1]).clip(-1e9, 1e9)
+            points = witnesses.restore(system, self.anchor, means, directions[rows])
+            bounds.improve(Bounds.attained(directions[rows], points), rows)
+            for row, moments in zip(rows, root.moments, strict=True):
+                if bounds.gap[row] > self.tolerance(bounds[[row]], directions[row]):
+                    bounds.improve(_Tree(self, directions[row], bounds[[row]]).grow(moments), [row])
+        if system.dim <= 8 and self.nodes and not bounded:
+            for row in np.flatnonzero(bounds.gap == np.inf).tolist():
+                bounds.improve(self._fence(directions[[row]], bounds[[row]]), [row])
+        return bounds
+
+    def _fence(self, direction: Array, bounds: Bounds) -> Bounds:
+        """Where the relaxation is unbounded, search a cube and prove nothing beyond it better."""
+        dim, nodes = self.system.dim, min(self.nodes, 100)
+        for radius in 4.0, 64.0, 1024.0:
+            shrunk = self.system.substitute(np.diag(homogeneous(np.full(dim, radius))))
+            fine = Limits(self.rtol / radius, nodes)
+            near = Search(Quadratics.joined([shrunk, Quadratics.cube(dim)]), fine).maximize(
+                direction
+            )
+            start = np.nan_to_num(radius * near.points[0])
+            point = witnesses.polish(self.system, self.anchor, start, direction[0])
+            bounds.improve(Bounds.attained(direction, point[None]))
+            better = Quadratics.linear(direction, bounds.lower, np.array([np.inf]))
+            charts = horizons(Quadratics.joined([self.system, better]), radius)
+            if all(Search(chart, Limits(self.rtol, nodes)).is_empty() for chart in charts):
+                bounds.cap(radius * near.upper)
+                break
+        return bounds
+
+    def is_empty(self) -> bool:
+        """Whether the system is proved to have no member."""
+        return self.anchor is None and self.maximize(np.eye(1, self.system.dim)).upper[0] == -np.inf
+
+    def _falls_short(self) -> bool:
+        """Whether the forms are proved to need a slack t > 0 before they can all hold.
+
+        Unlike the system itself, this problem is feasible, which keeps the iteration well behaved.
+        """
+        dim, forms = self.system.dim, len(self.system.forms)
+        wide = self.system.substitute(np.delete(np.eye(dim + 2), dim, axis=0))
+        wide.forms[:, dim, -1] = wide.forms[:, -1, dim] = -0.5
+        down = -np.eye(1, dim + 1, dim)
+        wide = Quadratics.joined([wide, Quadratics.linear(down, np.array([-2.0]), np.ones(1))])
+        search = Search(wide, Limits(self.rtol))
+        return (
+            forms > 0
+            and search.relax(wide.rows, wide.low, wide.high, down, -1e-9).upper[0] < -1e-10
+        )
+
+    def depth(self, bounds: Bounds, direction: Array) -> float:
+        """A lower bound on the set's width: how far the incumbent lies beyond the anchor."""
+        return 0.0 if self.anchor is None else max(0.0, bounds.lower[0] - direction @ self.anchor)
+
+    def tolerance(self, bounds: Bounds, direction: Array) -> float:
+        return 0.5 * self.rtol * float(np.clip(self.depth(bounds, direction), 1e-3, 1.0))
+
+    def relax(
+        self,
+        rows: Array,
+        low: Array,
+        high: Array,
+        directions: Array,
+        cutoff: float = -np.inf,
+        rough: bool = False,
+    ) -> Relaxation:
+        """Relax the forms with other slabs. `low` and `high` may differ across the batch."""
+        shape = len(directions), len(rows)
+        low, high = np.broadcast_to(low, shape)[..., None], np.broadcast_to(high, shape)[..., None]
+        lifted, one = homogeneous(rows, 0.0), np.eye(1, self.system.dim + 1, self.system.dim)
+        # (a'v - high)(a'v - low) <= 0, with a constant in place of a factor that is missing.
+        left = np.where(np.isfinite(high), lifted - np.nan_to_num(high) * one, -one)
+        right = np.where(np.isfinite(low), lifted - np.nan_to_num(low) * one, one)
+        constraints = Constraints(self.system.forms, unit(left), unit(right))
+        return relax(constraints, directions, cutoff, 1e-3 * (1.0 if rough else self.rtol))
+
+    def _plainly_bounded(self) -> bool:
+        system = self.system
+        slabs = system.rows[np.isfinite(system.low) & np.isfinite(system.high)]
+        squares = system.forms[:, :-1, :-1]
+        totals = np.array([squares.sum(axis=0), squares[system.convex].sum(axis=0)])
+        totals += slabs.T @ slabs
+        return bool(np.linalg.eigvalsh(totals)[:, 0].max() > 1e-9)
+
+
+@dataclass(order=True)
+class _Node:
+    priority: float
+    sides: dict[int, tuple[float, float]] = field(compare=False)
+    moments: Array = field(compare=False)
+
+
+class _Tree:
+    """Branch and bound in one direction. A node narrows some slabs `low <= rows @ v <= high`.
+
+    Only points at least as good as the incumbent matter, so the slabs need hold only those.
+    """
+
+    def __init__(self, search: Search, direction: Array, bounds: Bounds) -> None:
+        self.search, self.direction, self.bounds = search, direction, bounds
+        system = search.system
+        self.rows, self.low, self.high = system.rows, system.low.copy(), system.high.copy()
+        self.noise = np.random.default_rng(0).normal(size=(12, system.dim))
+        self.spent = 0
+
+    @property
+    def target(self) -> float:
+        """A node whose bound is below this is settled."""
+        return self.bounds.lower[0] + self.search.tolerance(self.bounds, self.direction)
+
+    def grow(self, moments: Array) -> Bounds:
+        bounds = self.bounds
+        if bounds.upper[0] == np.inf:  # the relaxation says nothing, so look all around
+            moments = np.diag(homogeneous(np.full(len(self.direction), 4.0)))
+        self._round(moments[None], polishes=3 if self.search.system.dim <= 100 else 0)
+        if bounds.upper[0] == np.inf or self.search.system.convex.all():
+            return bounds  # branching cannot help
+        heap, settled = [_Node(-bounds.upper[0], {}, moments)], -np.inf
+        while parents := self._next(heap):
+            children = [(parent, sides) for parent in parents for sides in self._split(parent)]
+            low, high = (
+                np.tile(self.low, (len(children), 1)),
+                np.tile(self.high, (len(children), 1)),
+            )
+            for child, (_, sides) in enumerate(children):
+                for row, side in sides.items():
+                    low[child, row], high[child, row] = side
+            directions = np.tile(self.direction, (len(children), 1))
+            found = self.search.relax(self.rows, low, high, directions, self.target)
+            self.spent += len(children)
+            uppers = np.minimum(found.upper, [-parent.priority for parent, _ in children])
+            self._round(found.moments[uppers > bounds.lower[0]], polishes=0)
+            for (_, sides), upper, child_moments in zip(
+                children, uppers, found.moments, strict=True
+            ):
+                if upper > self.target:
+                    heapq.heappush(heap, _Node(-upper, sides, child_moments))
+                else:
+                    settled = max(settled, upper)
+        bounds.cap(max(settled, -heap[0].priority if heap else -np.inf))
+        return bounds
+
+    def _next(self, heap: list[_Node]) -> list[_Node]:
+        """Take the worst nodes that are still worth splitting, as far as the work limit allows."""
+        search, goal, limit = self.search, self.target, self.search.nodes
+        if self.spent >= limit:
+            goal = max(
+                goal, self.bounds.lower[0] + 0.014 * search.depth(self.bounds, self.direction)
+            )
+            limit = search.patience
+        parents: list[_Node] = []
+        room = min(_WAVE, (limit - self.spent + 1) // 2)
+        while heap and len(parents) < room and -heap[0].priority > goal:
+            parents.append(heapq.heappop(heap))
+        return parents
+
+    def _round(self, moments: Array, polishes: int) -> None:
+        """Look for better members near the distributions that the relaxations describe."""
+        if not len(moments):
+            return
+        search, direction = self.search, self.direction
+        means, spreads, axes = _distribution(moments)
+        main = spreads[:, -1:] * axes[:, :, -1]
+        draws = means[0] + self.noise * spreads[0] @ axes[0].T
+        guesses = np.vstack([means, means + main, means - main, draws])
+        points = witnesses.restore(search.system, search.anchor, guesses, direction)
+        values = np.nan_to_num(points @ direction, nan=-np.inf)
+        order = np.argsort(-values)
+        improved = values[order[0]] > self.target or search.anchor is None
+        self._offer(points[order[0]])
+        for guess in guesses[order[: max(polishes, improved and search.system.dim <= 100)]]:
+            if self.bounds.upper[0] > self.target:
+                self._offer(witnesses.polish(search.system, search.anchor, guess, direction))
+
+    def _offer(self, point: Array) -> None:
+        self.bounds.improve(Bounds.attained(self.direction[None], point[None]))
+
+    def _split(self, node: _Node) -> list[dict[int, tuple[float, float]]]:
+        """Cut across the direction in which the relaxation spreads most, through its mean."""
+        mean, spreads, axes = (part[0] for part in _distribution(node.moments[None]))
+        root = axes * spreads
+        variances = lengths(self.rows @ root) ** 2
+        if variances.max(initial=0) > 0.3 * spreads[-1] ** 2:
+            row = int(variances.argmax())
+        else:
+            row, widest = len(self.rows), lengths(root).argmax()
+            aligned = lengths(root[widest]) ** 2 > 0.3 * spreads[-1] ** 2
+            normal = np.eye(len(mean))[widest] if aligned else axes[:, -1]
+            self.rows = np.vstack([self.rows, normal])
+            self.low, self.high = np.append(self.low, -np.inf), np.append(self.high, np.inf)
+        if np.isinf(self.high[row] - self.low[row]):
+            self._confine(row)
+        low, high = node.sides.get(row, (self.low[row], self.high[row]))
+        margin = 0.1 * min(high - low, 4 * float(lengths(self.rows[row] @ root)))
+        cut = float(np.clip(self.rows[row] @ mean, low + margin, high - margin))
+        return [node.sides | {row: side} for side in ((low, cut), (cut, high))]
+
+    def _confine(self, row: int) -> None:
+        """Prove how far a slab need reach to hold every point as good as the incumbent."""
+        rows = np.vstack([self.rows, self.direction])
+        low = np.append(self.low, self.bounds.lower - 1e-6)
+        high = np.append(self.high, self.bounds.upper + 1e-6)
+        both = np.array([self.rows[row], -self.rows[row]])
+        top, bottom = self.search.relax(rows, low, high, both, rough=True).upper.clip(-1e6)
+        self.spent += 2
+        self.high[row] = min(self.high[row], top)
+        self.low[row] = min(max(self.low[row], -bottom), self.high[row])
+
+
+def _distribution(moments: Array) -> tuple[Array, Array, Array]:
+    """The mean, and the principal spreads and axes, that a stack of moments describes."""
+    moments = np.nan_to_num(moments).clip(-1e18, 1e18)
+    means = moments[:, -1, :-1]
+    variances, axes = np.linalg.eigh(moments[:, :-1, :-1] - means[:, :, None] * means[:, None])
+    return means, np.sqrt(variances.clip(0)), axes

@@ -1,0 +1,92 @@
+"""A quadratic system far away: rays that prove it unbounded, and charts that prove it is not."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.solvers.linalg import homogeneous, product, whiten
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.witnesses import FEASIBLE
+
+
+def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
+    """Whether anchor + t * ray is a member for all large t. The system must be normalized.
+
+    Each inequality is a polynomial in t, and its leading coefficient must be negative. A quadratic
+    term counts as absent only if the whole form is flat along the ray. That is judged against the
+    other terms of its own degree, as a large constant does not make up for it far away.
+    """
+    start = homogeneous(np.zeros(system.dim) if anchor is None else anchor)
+    images = system.forms @ homogeneous(unit(ray), 0.0)
+    noise = 64 * system.dim * EPSILON
+    curvature = images[:, :-1] @ unit(ray)
+    flat = lengths(images[:, :-1]) <= noise * np.linalg.norm(system.forms[:, :-1, :-1], axis=(1, 2))
+    if (curvature[~flat] >= -noise).any():
+        return False
+    rates = unit(system.gradients(start[:-1])) @ unit(ray)
+    linear = np.append(flat, np.ones(len(rates) - len(flat), dtype=bool))
+    still = linear & (np.abs(rates) <= noise)
+    satisfied = system.excess(start[None, :-1])[0, still] <= FEASIBLE
+    return bool((rates[linear & ~still] < 0).all() and satisfied.all())
+
+
+def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Array | None:
+    """A proved ray with c'u > 0, if a search from a few starts finds one."""
+    from scipy.optimize import minimize
+
+    # A ray cannot cross a slab, nor move where a convex form curves.
+    two_sided = np.isfinite(system.low) & np.isfinite(system.high)
+    barriers = [system.rows[two_sided], *system.forms[system.convex, :-1, :-1]]
+    moves = np.linalg.qr(whiten(np.vstack(barriers)).null)[0]
+    heading = product(direction, moves)
+    if not heading.any():
+        return None
+    squares = moves.T @ system.forms[~system.convex, :-1, :-1] @ moves
+    slopes = system.gradients(np.zeros(system.dim))
+    slopes = slopes[np.append(system.convex, np.ones(len(slopes) - len(system.forms), dtype=bool))]
+    slopes = unit(np.vstack([product(slopes, moves), -heading]))
+    slopes = slopes[slopes.any(axis=1)]
+
+    def shortfall(vector: Array, margin: float) -> tuple[float, Array]:
+        ray = unit(vector)
+        images = squares @ ray
+        curved = np.maximum(images @ ray + margin, 0) / margin
+        straight = np.maximum(slopes @ ray + margin, 0) / margin
+        gradient = 2 * (2 * curved @ images + straight @ slopes) / margin
+        gradient -= (gradient @ ray) * ray
+        return curved @ curved + straight @ straight, gradient / lengths(vector)
+
+    noise = np.random.default_rng(0).normal(size=(3, len(heading)))
+    falling = np.linalg.eigh(squares.sum(axis=0))[1][:, 0]
+    for vector in unit(np.vstack([heading, falling, -falling, noise])):
+        for margin in (1e-2, 1e-5):
+            if not escapes(system, anchor, moves @ vector):
+                options = {"maxiter": 60}
+                found = minimize(shortfall, vector, margin, "L-BFGS-B", True, options=options)
+                vector = unit(found.x)
+            if heading @ vector > 1e-9 and escapes(system, anchor, moves @ vector):
+                return moves @ vector
+    return None
+
+
+def horizons(system: Quadratics, radius: float) -> Iterator[Quadratics]:
+    """Bounded systems that are all empty only if no member has a coordinate beyond `radius`.
+
+    A far member is (v, 1) in proportion to (radius · u, s), where the largest u_j is ±1 and
+    0 < s <= 1. There is one system for each such face, with s in the place of u_j.
+    """
+    dim = system.dim
+    origin = np.zeros(dim)
+    limits = np.column_stack([system.gradients(origin), system.excess(origin[None])[0]])
+    limits = limits[len(system.forms) :]
+    for axis in range(dim):
+        for sign in (1.0, -1.0):
+            chart = np.diag(np.full(dim + 1, radius))
+            chart[[axis, dim], [axis, dim]] = 0.0
+            chart[axis, dim], chart[dim, axis] = sign * radius, 1.0
+            rows = limits @ chart
+            low = np.append(np.full(len(rows), -np.inf), -1.0 * (np.arange(dim) != axis))
+            high = np.append(-rows[:, -1], np.ones(dim))
+            rows = np.vstack([rows[:, :-1], np.eye(dim)])
+            yield Quadratics(chart.T @ system.forms @ chart, rows, low, high)

@@ -1,0 +1,90 @@
+"""The choice of algorithm for a radial set, and the cases that `limacon` does not cover."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.radial.form import CORE, Radial
+from setgeom.solvers.radial.support import Reach
+from setgeom.solvers.smooth import multistart
+
+Solver = Callable[[Array, Limits], Bounds]
+
+
+def solver(form: Radial) -> Solver:
+    """What bounds the support of `form` along directions of length one."""
+    if form.sides == CORE:
+        return partial(_core, form)
+    return Reach(form).maximize if (form.signs > 0).all() else partial(_indefinite, form)
+
+
+def _indefinite(form: Radial, directions: Array, limits: Limits) -> Bounds:
+    bounds = _escape(form, directions)
+    if (rows := bounds.unsettled(0.0)).size:
+        bounds.improve(_search(form, directions[rows]), rows)
+    return bounds
+
+
+def _core(form: Radial, directions: Array, limits: Limits) -> Bounds:
+    bounds = _search(form, directions)
+    bounds.cap(directions @ form.drift / 2 + lengths(form.drift) / 2)  # the ball q <= 0
+    bounds.cap(
+        np.array([_cut(form, *pair) for pair in zip(bounds.points, directions, strict=True)])
+    )
+    return bounds
+
+
+def _search(form: Radial, directions: Array) -> Bounds:
+    def inside(points: Array) -> Array:
+        return form.excess(points).max(axis=1) <= 1e-12
+
+    convex = form.sides == CORE and form.spread.norms.quartic < 1
+    region = multistart.Region(form.dim, form.excess, inside, form.gradients, form.anchor, convex)
+    return multistart.maximize(region, directions)
+
+
+def _cut(form: Radial, point: Array, direction: Array) -> float:
+    """A bound on c'u where q <= -s, which is tight if `point` is the best.
+
+    For |w| <= 1, members have q + w'r <= 0. The best w points along r at the point. At the pinch,
+    where r is zero, it is the shortest that turns the quadric's normal into c.
+    """
+    spread, eye = form.spread, np.eye(form.dim)
+    weights = unit(spread(point[None])[:, 0])
+    if lengths(point) < 1e-7:
+        base, rate = np.linalg.lstsq(spread.linear.T, np.array([form.drift, direction]).T)[0].T
+        weights = base + max(-base @ rate, 0.0) / nonzero(rate @ rate) * rate
+        weights /= max(1.0, float(lengths(weights)))
+    values, axes = np.linalg.eigh(eye + spread.bend(np.tile(weights[:, None], form.dim), eye) / 2)
+    if values[0] < 1e-6:
+        return np.inf
+    root = axes / np.sqrt(values)
+    middle, heading = (form.drift - weights @ spread.linear) @ root / 2, direction @ root
+    return middle @ heading + lengths(middle) * lengths(heading)
+
+
+def _escape(form: Radial, directions: Array) -> Bounds:
+    """Where |q| <= s is proved unbounded, for signs that are not all 1. Other rows stay unknown."""
+    bounds = Bounds.unknown(*directions.shape)
+    rising, falling, flat = form.signs > 0, form.signs < 0, form.signs == 0
+    draws = np.random.default_rng(0).normal(size=(512, form.dim))
+    # q has no square term along these, so they are members if the error outgrows the drift.
+    null = unit(unit(draws * rising) + unit(draws * falling) if falling.any() else draws * flat)
+    if falling.any() and flat.any():
+        null[::2] = unit(null[::2] + (draws * flat)[::2])
+    margins = form.spread.sizes(null) - np.abs(null @ form.drift)
+    rates = directions @ null.T
+    usable = np.abs(rates) > 1e-3 * np.abs(rates).max(axis=1, keepdims=True) + 1e-12
+    best = np.where(usable, margins, -np.inf).argmax(axis=1)
+    rays = null[best] * np.sign(rates[np.arange(len(best)), best])[:, None]
+    rayed = usable.any(axis=1) & ((margins[best] > 0) | falling.any())
+    # The surface q = 0 is in the set. A hyperboloid reaches everywhere, along its asymptotes; a
+    # paraboloid does unless c points straight against its axis.
+    cosines = unit(directions * flat) @ unit(form.drift * flat)
+    against = (-cosines if rising.any() else np.abs(cosines)) > 1 - 1e-12
+    bounds.escape(falling.any() | (margins.max() > 0) | ~against)
+    bounds.escape(rayed, rays[rayed])
+    return bounds

@@ -1,0 +1,150 @@
+"""A quadratic that vanishes at the origin, compared with a standard error that does too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.cells import verdict
+from setgeom.solvers.lines import quadratic_roots
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.radial.polynomial import Spread, top_eigenvalue
+
+OUTER, SHELL, CORE = ((1, 1),), ((1, 1), (-1, 1)), ((1, -1),)
+"""The signs (j, k) of the inequalities j q <= k s: q <= s, |q| <= s and q <= -s."""
+
+
+@dataclass(frozen=True, eq=False)
+class Radial:
+    """Inequalities between q(u) = Σ signs u² - drift'u and s(u) = |spread(u)|.
+
+    Along a line through the origin, the boundary solves a quadratic.
+    """
+
+    signs: Array
+    drift: Array
+    spread: Spread
+    sides: tuple[tuple[int, int], ...]
+
+    @property
+    def dim(self) -> int:
+        return len(self.drift)
+
+    @property
+    def anchor(self) -> Array:
+        """The deepest of a few points between the origin and the far side of q = 0."""
+        guesses = np.outer([1.0, 0.5, 0.1, 0.0], self.signs * self.drift)
+        return guesses[self.excess(guesses).max(axis=1).argmin()]
+
+    def mean(self, points: Array) -> Array:
+        """q at each point."""
+        return points**2 @ self.signs - points @ self.drift
+
+    def excess(self, points: Array) -> Array:
+        mean, error = self.mean(points), self.spread.sizes(points)
+        return np.array([j * mean - k * error for j, k in self.sides]).T
+
+    def gradients(self, point: Array) -> Array:
+        """The Jacobian of `excess`. Where s is zero, and has a kink, its part is taken as zero."""
+        heading = unit(self.spread(point[None]).T)
+        error = (heading @ self.spread.linear + self.spread.bend(heading.T, point[None]))[0]
+        mean = 2 * self.signs * point - self.drift
+        return np.array([j * mean - k * error for j, k in self.sides])
+
+    def ray_roots(self, headings: Array, terms: tuple[Array, ...] | None = None) -> Array:
+        """The two t, besides zero, with q² = s² at t * heading. NaN stands for a missing one."""
+        second, third, fourth = (terms or self.spread.terms(headings))[:3]
+        a, b = headings**2 @ self.signs, headings @ self.drift
+        # The discriminant is expanded so that its largest terms, which cancel, are never formed.
+        square = a * a * second + a * b * third + b * b * fourth + third**2 / 4 - second * fourth
+        half = a * b + third / 2
+        pivot = half + np.copysign(np.sqrt(square.clip(0)), half)
+        with np.errstate(all="ignore"):
+            roots = np.column_stack([pivot / (a * a - fourth), (b * b - second) / pivot])
+        return np.where(np.isfinite(roots), roots, np.nan)
+
+    def far_ends(self, headings: Array, terms: tuple[Array, ...] | None = None) -> Array:
+        """The largest t with t * heading a member. For unit headings, signs of 1, not CORE."""
+        terms = terms or self.spread.terms(headings)
+        ends = np.fmax.reduce(self.ray_roots(headings, terms), axis=1, initial=0.0)
+        return np.where(terms[2] > 1 + 1e-9, np.inf, np.where(terms[2] < 1 - 1e-9, ends, 0.0))
+
+    def along(
+        self, headings: Array, directions: Array, terms: tuple[Array, ...] | None = None
+    ) -> Bounds:
+        """What the far end of each heading's ray shows of its own direction."""
+        ends = np.where(np.vecdot(headings, directions) > 0, self.far_ends(headings, terms), 0.0)
+        endless = ends == np.inf
+        bounds = Bounds.attained(directions, np.where(endless, 0.0, ends)[:, None] * headings)
+        bounds.escape(endless, headings[endless])
+        return bounds
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
+        radius = lengths(np.abs(axes.T @ axes).sum(axis=1) ** 0.5)
+        spread, stretch = self.spread, np.abs(axes.T @ self.spread.square @ axes).sum() ** 0.5
+        slopes = np.abs((2 * self.signs * centers - self.drift) @ axes).sum(axis=1)
+        # The quadratic part of r changes by B(u - x, u + x), where B has norm at most √quartic.
+        curved = spread.norms.quartic**0.5 * radius * (2 * lengths(centers) + radius)
+        return verdict(self.excess(centers), (slopes + radius**2 + stretch + curved)[:, None])
+
+    def crossings(self, points: Array, directions: Array, blur: float = 0.0) -> Array:
+        """The t at which q² = s² or q = 0 on each line. Within `blur`, a line meets the origin."""
+        pace, headings = lengths(directions), unit(directions)
+        nearest = -np.vecdot(points, headings)
+        base = points + nearest[:, None] * headings
+        central = lengths(base) <= blur + 16 * EPSILON * lengths(points)
+        base[central] = 0.0
+        a, c = headings**2 @ self.signs, self.mean(base)
+        b = np.vecdot(self.signs * base - self.drift / 2, headings)
+        roots = np.full((len(points), 4), np.nan)
+        roots[central, :2] = self.ray_roots(headings[central])
+        rows = np.flatnonzero(~central & (pace > 0))
+        for part in (rows[block] for block in self.spread.blocks(len(rows))):
+            mean = np.column_stack([a[part], 2 * b[part], c[part]])
+            roots[part] = self._quartic_roots(base[part], headings[part], mean)
+        roots = np.hstack([roots, quadratic_roots(a[:, None], b[:, None], c[:, None])])
+        roots[central, 2], roots[pace == 0] = 0.0, np.nan
+        return (roots + nearest[:, None]) / nonzero(pace)[:, None]
+
+    def _quartic_roots(self, base: Array, headings: Array, mean: Array) -> Array:
+        spread, step = self.spread, 1 + lengths(base)
+        ahead, behind = (spread(base + sign * step[:, None] * headings) for sign in (1, -1))
+        error = np.array([spread.quadratic(headings), (ahead - behind) / (2 * step), spread(base)])
+        products = mean[:, :, None] * mean[:, None] - np.einsum("akl,bkl->lab", error, error)
+        powers = np.add.outer(range(3), range(3)).reshape(9, 1) == np.arange(5)
+        polynomial = products.reshape(-1, 9) @ powers
+        least = 1e-30 * nonzero(np.abs(polynomial).max(axis=1, keepdims=True))
+        lead = np.where(np.abs(polynomial[:, :1]) > least, polynomial[:, :1], least)
+        companion = np.tile(np.eye(4, k=-1), (len(base), 1, 1))
+        companion[:, 0] = -polynomial[:, 1:] / lead
+        roots = np.linalg.eigvals(companion)
+        real = (np.abs(roots.imag) <= 1e-6 * np.abs(roots)) & (np.abs(roots) < 1e12 * step[:, None])
+        return np.where(real, roots.real, np.nan)
+
+    def enclosure(self) -> Quadratics | None:
+        """Quadratic inequalities, from s <= (s² / level + level) / 2 at a range of levels."""
+        mean = np.diag(np.append(self.signs, 0.0))
+        mean[-1, :-1] = mean[:-1, -1] = -self.drift / 2
+        if self.sides == CORE:
+            return Quadratics.curved(mean[None])
+        square, radius = self.spread.square, 1.0
+        tilt, cubic, quartic = self.spread.norms
+        if quartic >= 1:
+            return None
+        if quartic:  # members have |u| - |drift| <= √(|S| + cubic |u| + quartic |u|²)
+            drift, cubic = float(lengths(self.drift)), cubic + float(lengths(tilt))
+            half, rest = drift + cubic / 2, drift**2 - top_eigenvalue(square)
+            radius = (half + abs(half**2 - (1 - quartic) * rest) ** 0.5) / (1 - quartic)
+            square = square + (cubic * radius + quartic * radius**2) * np.eye(self.dim)
+        largest = top_eigenvalue(square) ** 0.5 * radius
+        if not largest:
+            return Quadratics.curved(np.array([j * mean for j, _ in self.sides]))
+        count = 20 if self.dim <= 30 else 8
+        levels = largest * np.geomspace(1, 1 / min(50, 2**count / 32), count)
+        errors = np.zeros((count, *mean.shape))
+        errors[:, :-1, :-1], errors[:, -1, -1] = square / (2 * levels[:, None, None]), levels / 2
+        # A hole needs fewer levels than the outer boundary, on which every support point lies.
+        forms = [j * mean - errors[:: 1 if j > 0 else 4] for j, _ in self.sides]
+        return Quadratics.curved(np.concatenate(forms))

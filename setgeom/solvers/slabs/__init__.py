@@ -1,0 +1,1 @@
+"""Faces that compare a sum of scores with their spread."""

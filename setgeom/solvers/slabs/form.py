@@ -1,0 +1,175 @@
+"""Self-normalised inequalities, kept as data so that large ones are never formed as matrices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.solvers.quadratic.form import form_values
+
+_BLOCK = 2048
+_SINGLE = float(np.finfo(np.float32).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The faces |means[j] @ w| <= spread_j(w), with w = (v, 1).
+
+    Row i scores loadings[i, j] * (rows[i] @ w) on face j, and the spread is the root sum of
+    squared scores. `groups` is a sparse matrix that first adds rows up, or None.
+    """
+
+    means: Array
+    rows: Array
+    loadings: Array
+    groups: Any = None
+
+    def faces(self, chosen: Array | slice) -> "Scores":
+        return replace(self, means=self.means[chosen], loadings=self.loadings[:, chosen])
+
+    @cached_property
+    def grams(self) -> Array:
+        """The matrices G_j with spread_j(w)² = w'G_j w."""
+        count, size = self.means.shape
+        grams = np.zeros((count, size, size))
+        for part in self._blocks(size):
+            rows = self.rows[part]
+            for gram, loading in zip(grams, self.loadings[part].T, strict=True):
+                scores = self._total(loading[:, None] * rows)
+                gram += scores.T @ scores
+        return grams
+
+    @property
+    def forms(self) -> Array:
+        """The faces as quadratic inequalities."""
+        return self.means[:, :, None] * self.means[:, None] - self.grams
+
+    def squares(self, points: Array) -> Array:
+        """The squared spread of every face (columns) at every w (rows)."""
+        if self._prefers_grams(len(points)):
+            return np.maximum(form_values(self.grams, points), 0.0)
+        return np.vstack(
+            [
+                (points[part] @ self.rows.T) ** 2 @ self._squared_loadings
+                for part in blocks(len(points), len(self.rows), budget=2**21)
+            ]
+        )
+
+    def expand(self, points: Array) -> tuple[Array, Callable[[Array], Array]]:
+        """The spreads at each w, and a map from weights to the gradient of Σ weight·spread²/2."""
+        count, size = self.means.shape
+        if self._prefers_grams(len(points)):
+            images = (points @ self.grams.reshape(-1, size).T).reshape(len(points), count, size)
+            squares = np.abs(np.matvec(images, points))
+            return np.sqrt(squares), lambda weights: np.vecmat(weights, images)[:, :-1]
+        residuals, loadings = points @ self.rows.T, self._squared_loadings
+        spreads = np.sqrt(residuals**2 @ loadings)
+        return spreads, lambda weights: (weights @ loadings.T * residuals @ self.rows)[:, :-1]
+
+    def combine(self, weights: Array) -> Array:
+        """Σ_j weights[i, j] G_j for each row of non-negative weights."""
+        size = self.rows.shape[1]
+        if self._prefers_grams(len(weights) * size):
+            return (weights @ self.grams.reshape(len(self.grams), -1)).reshape(-1, size, size)
+        loadings = np.sqrt(self._squared_loadings @ weights.T.clip(0))
+        return Scores(np.empty((len(weights), size)), self.rows, loadings).grams
+
+    def paired(self, faces: Array, points: Array) -> Array:
+        """G_j w for each face j and its own point w."""
+        images = np.zeros_like(points)
+        for part in self._blocks(len(points), budget=max(2**15, 4 * points.size)):
+            rows = self.rows[part]
+            scores = points @ rows.T
+            if self.groups is None:
+                scores *= self._squared_loadings.T[faces, part]
+            else:
+                loadings = self.loadings.T[faces]
+                scores = (scores * loadings) @ self.groups.T @ self.groups * loadings
+            images += scores @ rows
+        return images
+
+    @cached_property
+    def curvature(self) -> Array:
+        """A cheap upper bound on the largest eigenvalue of the quadratic part of each G_j."""
+        if self.groups is not None:
+            return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
+        rows = self.rows[:, :-1]
+        trace = lengths(rows) ** 2 @ self._squared_loadings
+        return np.minimum(trace, self._squared_loadings.max(axis=0) * self._row_norm)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether even one matrix is costly to form from the rows."""
+        size = self.rows.shape[1]
+        return self.groups is None and size > 125 and len(self.rows) * size**2 > 3e8
+
+    def bend(self, weights: Array) -> Array:
+        """A bound like `curvature` for Σ_j weights[i, j] G_j, where there are no groups."""
+        return (self._squared_loadings @ weights.T).max(axis=0) * self._row_norm
+
+    def curvature_below(self, goals: Array) -> Array:
+        """Bounds like `curvature`, sharpened where they miss their goal.
+
+        Each G_j is Σ weight_i x_i x_i'. Up to a level τ the weights add at most τ X'X, so only the
+        few rows above it need be summed. Where that is not sharp enough, τ is zero.
+        """
+        bounds = self.curvature.copy()
+        if self.groups is not None or (bounds < goals).all():
+            return bounds
+        sizes = lengths(self.rows[:, :-1])
+        rows = (self.rows[:, :-1] / nonzero(sizes)[:, None]).astype(np.float32)
+        for light in 0.3 * goals, np.zeros_like(goals):
+            for face in np.flatnonzero(bounds >= goals):
+                weights = self._squared_loadings[:, face] - light[face] / self._row_norm
+                heavy = np.flatnonzero(weights > 0)
+                weights = weights[heavy] * sizes[heavy] ** 2
+                top = _top_eigenvalue(rows[heavy], weights, goals[face] - light[face])
+                bounds[face] = min(bounds[face], light[face] + top)
+        return bounds
+
+    @cached_property
+    def _row_norm(self) -> float:
+        return float(np.linalg.eigvalsh((self.rows.T @ self.rows)[:-1, :-1]).max(initial=0))
+
+    @cached_property
+    def _squared_loadings(self) -> Array:
+        return np.square(self.loadings, order="F")
+
+    def _prefers_grams(self, points: int) -> bool:
+        count, size = self.means.shape
+        cheaper = count * size**2 < len(self.rows) * (count + size)
+        formed = "grams" in self.__dict__ or points > size**2 or count * size**2 < 1e5
+        return self.groups is not None or (cheaper and formed)
+
+    def _blocks(self, width: int, budget: int = 2**18) -> Any:
+        return [slice(None)] if self.groups is not None else blocks(len(self.rows), width, budget)
+
+    def _total(self, scores: Array) -> Array:
+        return scores if self.groups is None else self.groups @ scores
+
+
+def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:
+    """Bound the largest eigenvalue of Σ weight_i x_i x_i', for unit `rows`, which are overwritten.
+
+    It is at most the trace, and the p-th root of the trace of the p-th power, for any even p.
+    Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
+    """
+    trace = float(weights.sum())
+    if trace < goal:
+        return trace
+    rows *= np.sqrt(weights / trace).astype(np.float32)[:, None]
+    rows = rows.T if len(rows) < rows.shape[1] else rows  # the smaller Gram matrix serves as well
+    count, dim = rows.shape
+    error = 2 * _SINGLE * (min(count, _BLOCK) + 2 * dim)
+    gram = np.zeros((dim, dim))
+    for part in blocks(count, 1, _BLOCK):
+        gram += rows[part].T @ rows[part]
+    for power in 2, 4, 8, 16:
+        bound = trace * (np.vdot(gram, gram) ** (1 / power) + error)
+        if bound < goal or power == 16:
+            break
+        gram = gram.T @ gram
+    return float(bound)
