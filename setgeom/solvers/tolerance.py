@@ -1,0 +1,25 @@
+"""The allowance for rounding inside proofs, and the thresholds of decisions.
+
+Numbers that tune a search are named beside its algorithm instead, and never enter a proof.
+"""
+
+from setgeom.arrays import EPSILON
+
+
+def roundoff(terms: int) -> float:
+    """The most that rounding moves a sum of `terms` products, as a share of Σ |product|.
+
+    This is γ_n = nu / (1 - nu) of Higham's "Accuracy and Stability of Numerical Algorithms", which
+    is below nε, as the unit roundoff u is ε / 2.
+    """
+    return terms * EPSILON
+
+
+FEASIBLE = 1e-12
+"""The violation that a witness may have, where inequalities are of order one."""
+INSIDE = 1e-10
+"""The excess that still counts as inside, for a set of order one."""
+CANCELLED = 1e-12
+"""A sum that is this small a share of its terms counts as zero."""
+STRICT = 1e-9
+"""A quantity of order one counts as strictly positive from here on."""
