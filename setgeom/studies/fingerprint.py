@@ -1,102 +1,129 @@
-"""A digest of what a function computes, which is the same in every process.
+"""A digest of how a function was written, which is the same in every process.
 
-A pickle will not do: it knows an importable function by its name alone, and its bytes change with
-memory addresses, caches and the order of sets. Here an installed function counts by its name, and
-a user's by its instructions and all the values that they refer to.
+An installed function counts by its name. A user's counts by its source and its arguments, and by
+the constants and functions that it names. What a digest cannot see is left to `studies.replay`.
 """
 
-import dis
+import ast
 import hashlib
+import inspect
+import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, partial
-from logging import Logger
+from functools import partial
 from pathlib import Path
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from setgeom.sets.base import Set
-
-_STATEFUL = (Iterator, Logger, np.random.Generator, np.random.RandomState)
-_MUTATORS = {"add", "append", "extend", "pop", "put", "setdefault", "update"}
+_CONSTANT = int | float | complex | str | bytes | None
 
 
-def fingerprint(value: Any) -> str:
-    return _digest(_content(value, {}))
+def fingerprint(value: Any, mutable: bool = False) -> str:
+    """With `mutable`, the variables that a run may change count too, such as a global dict."""
+    return _digest(_content(value, mutable, {}))
 
 
 def _digest(content: Any) -> str:
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:32]
 
 
-def _content(value: Any, seen: dict[int, tuple[Any, Any]]) -> Any:
-    """The value as nested lists of strings and numbers.
-
-    `seen` has the digest of each object met so far. It keeps them alive, so that no id is reused.
-    """
-    if isinstance(value, int | float | complex | str | bytes | None):
+def _content(value: Any, mutable: bool, seen: dict[int, tuple[Any, str]]) -> Any:
+    """A constant, a name or a digest. `seen` keeps its objects alive, so that no id is reused."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, _CONSTANT):
         return value
-    if isinstance(value, ModuleType):
-        return value.__name__
     if name := _installed_name(value):
         return name
     if id(value) not in seen:
         seen[id(value)] = value, "cycle"
-        if isinstance(value, list | tuple):
-            content = [_content(item, seen) for item in value]
-        elif isinstance(value, set | frozenset | Mapping):
-            items = value.items() if isinstance(value, Mapping) else value
-            content = sorted(ascii(_content(item, seen)) for item in items)
-        else:
-            content = _content(_parts(value), seen)
-        seen[id(value)] = value, _digest(content)
+        parts = [ascii(_content(part, mutable, seen)) for part in _parts(value, mutable)]
+        unordered = isinstance(value, set | frozenset | Mapping)
+        seen[id(value)] = value, _digest(sorted(parts) if unordered else parts)
     return seen[id(value)][1]
 
 
-def _parts(value: Any) -> Any:
+def _parts(value: Any, mutable: bool) -> Any:
     """The values that an object is made of."""
-    if isinstance(value, np.generic | np.ndarray):
-        bulky = value.size > 100 and value.dtype != object
-        return [value.shape, hashlib.sha256(value.tobytes()).digest()] if bulky else value.tolist()
-    if isinstance(value, FunctionType):
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, _references(value)]
-    if isinstance(value, CodeType):
-        arguments = value.co_varnames[: value.co_argcount + value.co_kwonlyargcount]
-        return [arguments, [(step.opname, step.argval) for step in dis.get_instructions(value)]]
-    if isinstance(value, type):
-        members = {name: item for name, item in vars(value).items() if not name.startswith("__")}
-        return [value.__bases__, members, vars(value).get("__call__"), vars(value).get("__init__")]
-    if isinstance(value, property | cached_property | staticmethod | classmethod):
-        return [getattr(value, name, None) for name in ("fget", "func", "__func__")]
+    if isinstance(value, list | tuple | set | frozenset | Mapping):
+        return value.items() if isinstance(value, Mapping) else value
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.dtype == object else [value.shape, value.tobytes()]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, FunctionType):
+        return _written(value, mutable)
+    if isinstance(value, type):
+        return [vars(value).get("__call__")]
     if hasattr(value, "__wrapped__"):
-        return value.__wrapped__
-    if hasattr(value, "to_numpy") and hasattr(value, "axes"):
-        return [value.to_numpy(), [list(axis) for axis in value.axes]]
-    return [type(value), None if isinstance(value, _STATEFUL) else _state(value)]
+        return [value.__wrapped__]
+    with suppress(Exception):  # a lock or a connection, which holds no data
+        return [type(value), mutable and pickle.dumps(value)]
+    return [type(value)]
 
 
-def _state(value: Any) -> Any:
-    """What would be pickled of an object, less what it has cached."""
+def _written(function: FunctionType, mutable: bool) -> list[Any]:
+    """A function's source without its name, comments and layout, and the values that it names."""
+    code, scope = function.__code__, dict(function.__globals__)
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable that is not yet assigned
+            scope[name] = cell.cell_contents
+    if (tree := _syntax(code)) is None:  # typed at a prompt that keeps no source
+        text: Any = [code.co_names, [each for each in code.co_consts if _is_fixed(each)]]
+        names = {*code.co_names, *code.co_freevars} if mutable else set()
+    else:
+        body = [tree.body] if isinstance(tree, ast.Lambda) else tree.body
+        body = body[not isinstance(tree, ast.Lambda) and ast.get_docstring(tree) is not None :]
+        text = [ast.unparse(node) for node in [tree.args, *body]]
+        nodes = [node for statement in body for node in ast.walk(statement)]
+        names = {node.id for node in nodes if isinstance(node, ast.Name)} - set(code.co_varnames)
+        for node in nodes:
+            if isinstance(node, ast.Global | ast.Nonlocal) and not mutable:
+                names -= set(node.names)  # a tally
+    named = {name: scope[name] for name in sorted(names & scope.keys())}
+    named |= {f"default {at}": each for at, each in enumerate(function.__defaults__ or ())}
+    named |= function.__kwdefaults__ or {}
+    kept = {name: each for name, each in named.items() if mutable or _is_fixed(each)}
+    return [text, {name: each for name, each in kept.items() if not inspect.ismodule(each)}]
+
+
+def _is_fixed(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_fixed, value))
+    return isinstance(value, _CONSTANT | np.generic) or callable(value)
+
+
+def _syntax(code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
+    """The definition that was compiled to this code, if its file or notebook cell can be read."""
     try:
-        recipe = value.__reduce_ex__(4)
-    except (TypeError, RuntimeError):  # a lock or a connection, which holds no data
+        module = ast.parse("".join(inspect.findsource(code)[0]))
+    except (OSError, SyntaxError):
         return None
-    if isinstance(recipe, str) or len(recipe) < 3 or not isinstance(recipe[2], dict):
-        return recipe
-    kind = type(value)
-    state = {
-        name: item
-        for name, item in recipe[2].items()
-        if not isinstance(getattr(kind, name, None), cached_property)
-    }
-    # Some sets are given their frame or system, where others compute and cache them.
-    return [recipe[:2], state, [value.frame, value.system] if isinstance(value, Set) else None]
+    # Lambdas may share a line, so ours is the innermost one that holds all of the code's places.
+    places = [
+        (line, start)
+        for line, _, start, end in code.co_positions()
+        if line is not None and start is not None and end
+    ]
+    found = [
+        node
+        for node in ast.walk(module)
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+        and (isinstance(node, ast.FunctionDef) or all(_holds(node.body, at) for at in places))
+    ]
+    return found[-1] if found else None
+
+
+def _holds(node: ast.expr, place: tuple[int, int]) -> bool:
+    return (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)
 
 
 def _installed_name(value: Any) -> str | None:
@@ -105,54 +132,11 @@ def _installed_name(value: Any) -> str | None:
         return None
     home, name = value.__module__ or "", value.__qualname__
     module = sys.modules.get(home)
-    if getattr(module, name, None) is not value:
+    if home == "__main__" or getattr(module, name, None) is not value:
         return None
     if home.startswith("setgeom."):
         return f"setgeom.{name}"  # which holds if a later release moves it
-    return f"{home}.{name}" if _is_installed(module) else None
-
-
-def _is_installed(module: Any) -> bool:
-    if module.__name__ == "__main__":
-        return False
     path = getattr(module, "__file__", None)
-    if path is None or module.__name__.partition(".")[0] == "setgeom":
-        return True
-    return "-packages" in path or Path(path).is_relative_to(sysconfig.get_path("stdlib"))
-
-
-def _references(function: FunctionType) -> dict[str, Any]:
-    """The global and enclosed values that a function reads, less the tallies that it writes to."""
-    steps = list(_steps(function.__code__))
-    found = {
-        step.argval: function.__globals__[step.argval]
-        for step in steps
-        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__
-    }
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # a variable that is not yet assigned
-            found[name] = cell.cell_contents
-    # An assignment such as `calls["n"] += 1` starts at the same place as the name that it changes.
-    changes = {_start(step) for step in steps if _changes(step)}
-    for step in steps:
-        if step.opname.endswith(("_GLOBAL", "_DEREF")) and _start(step) in changes:
-            found.pop(step.argval, None)
-    used = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-    for name, value in found.items():
-        if isinstance(value, ModuleType) and not _is_installed(value):
-            found[name] = {key: item for key, item in vars(value).items() if key in used}
-    return found
-
-
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    for step in dis.get_instructions(code):
-        yield from _steps(step.argval) if isinstance(step.argval, CodeType) else [step]
-
-
-def _changes(step: dis.Instruction) -> bool:
-    calls = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
-    return calls or step.opname in ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR")
-
-
-def _start(step: dis.Instruction) -> Any:
-    return step.positions and (step.positions.lineno, step.positions.col_offset)
+    if path is None or "-packages" in path:
+        return f"{home}.{name}"
+    return f"{home}.{name}" if Path(path).is_relative_to(sysconfig.get_path("stdlib")) else None

@@ -1,8 +1,10 @@
 """One replication of a study: a data set, a fit, and a row for each method."""
 
 import hashlib
+import json
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -34,6 +36,8 @@ class Plan:
     pilot: Any
     contrast: Any
     seed: int
+    probes_all: bool = False
+    """Whether every replication gets a probe, and not the first alone."""
 
     def describe(self) -> dict[str, Any]:
         """What tells this study from another, as JSON values."""
@@ -46,6 +50,7 @@ class Plan:
             "pilot": self.pilot if isinstance(self.pilot, float) else fingerprint(self.pilot),
             "contrast": None if self.contrast is None else fingerprint(self.contrast),
             "seed": self.seed,
+            "variables": {each.name: fingerprint(each.function, True) for each in self.measures},
         }
 
     def run(self, key: str, point: Point, replication: int) -> list[Row]:
@@ -87,6 +92,10 @@ class Plan:
                 measure.fill(row, region, context)
             except Exception as error:
                 _blame(row, measure.name, error)
+        if self.probes_all or row["replication"] == 0:
+            with suppress(Exception):  # a row without a probe costs only a longer replay
+                if numbers := _probe(region, context["truth"]):
+                    row["_probe"] = json.dumps(numbers)
 
     def _build(self, method: Callable[..., Any], context: dict[str, Any]) -> Set | Interval:
         fit, contrast = context["fit"], context["contrast"]
@@ -112,6 +121,17 @@ class _Seed(ISpawnableSeedSequence):
     def spawn(self, n_children: int) -> list[Any]:
         first, self.children = self.children, self.children + n_children
         return [_Seed(f"{self.name} {child}") for child in range(first, self.children)]
+
+
+def _probe(region: Set | Interval, truth: Array) -> list[float]:
+    """A few numbers that any change to a set or an interval is all but sure to move."""
+    if isinstance(region, Interval):
+        numbers = np.ravel(region.pieces) - truth
+    else:
+        excess = region.excess(truth[None])
+        excess = excess[np.isfinite(excess)]
+        numbers = np.array([excess.max(), np.abs(excess).sum()])
+    return numbers[np.isfinite(numbers) & (numbers != np.round(numbers))].tolist()
 
 
 def _expect(found: Any, kind: type) -> Any:

@@ -16,6 +16,7 @@ from setgeom.studies import store, workers
 from setgeom.studies.grid import Point, expand
 from setgeom.studies.measures import check_call, check_columns, collect, name_of
 from setgeom.studies.plan import Plan, Row
+from setgeom.studies.replay import Replay
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +53,8 @@ def study(
     `contrast` that they name. A row's `error` says what failed in it, if anything did.
 
     The rows do not depend on `n_jobs`, nor on the use of a Dask `client` or `scheduler`. With
-    `out`, they are saved in that folder as they come, and those already there are not run again.
+    `out`, they are saved in that folder as they come, and those already there are not run again,
+    but for one replication at each point, which checks that the study is still the same.
 
     >>> import setgeom as sg
     >>> rows = sg.study(sg.designs.gaussian, {"n": 200, "d": [2, 5]}, {"Wald": sg.wald}, ["covers"])
@@ -80,9 +82,10 @@ def study(
         saved, record = store.tabulate([]), None
         if out is not None:
             description = plan.describe()
-            folder = store.Store(store.claim(out, description), description, points)
+            path, doubted = stack.enter_context(store.claim(out, description))
+            folder = store.Store(path, description, points)
+            saved = _resume(folder, plan, points, doubted, runner)
             record = stack.enter_context(folder.recording())
-            saved = folder.read()
             saved = saved[saved["replication"] < saved["grid_point"].map(counts).astype(float)]
         wanted = _missing(counts, saved)
         bar = stack.enter_context(progress(None, sum(map(len, wanted.values())), "Replications"))
@@ -99,7 +102,23 @@ def study(
         "alpha": plan.alpha,
     }
     table = store.arrange(store.join([saved, store.tabulate(rows)]), points, layout)
-    return table.drop(columns="grid_point")
+    return table.drop(columns=store.INTERNAL)
+
+
+def _resume(
+    folder: store.Store, plan: Plan, points: Mapping[str, Point], doubted: list[str], runner: Any
+) -> "pd.DataFrame":
+    """The stored rows, once a replay has shown that they are this plan's."""
+    saved = folder.read()
+    if len(saved):
+        replay = Replay(plan, {**folder.points(saved), **points}, doubted, runner)
+        if difference := replay.difference(saved):
+            raise store.different(folder.folder, difference)
+        if replay.probes:
+            stored = saved["_probe"].dropna().to_dict() if "_probe" in saved else {}
+            folder.write(saved.assign(_probe=saved.index.map({**stored, **replay.probes})))
+    store.describe(folder.folder, folder.study)
+    return saved
 
 
 def _methods(methods: Any, contrast: Any) -> dict[str, Callable[..., Any]]:

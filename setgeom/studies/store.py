@@ -2,12 +2,13 @@
 
 A run appends rows to `journal.jsonl` as they come, and folds them into `rows.parquet` when it ends.
 Whole files are replaced atomically, so a kill can at worst cut the journal's last line short.
+Only the process that holds the folder's lock writes to it.
 """
 
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +20,22 @@ from setgeom.studies.plan import Row
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT, VERSION = "setgeom study", 1
-MANIFEST, ROWS, JOURNAL = "study.json", "rows.parquet", "journal.jsonl"
+FORMAT, VERSION = "setgeom study", 2
+MANIFEST, ROWS, JOURNAL, LOCK = "study.json", "rows.parquet", "journal.jsonl", ".lock"
 KEYS = ["grid_point", "replication", "method"]
+INTERNAL = ["grid_point", "_probe"]
+"""The columns that are stored and not shown."""
 
 
 def load_study(out: Any) -> "pd.DataFrame":
     """All the rows saved in a study's folder, whether its run has ended, was killed or goes on."""
     folder = _folder(out)
-    study = _read_manifest(folder)
+    study = _read_manifest(folder)["study"]
     if "parts" in study:
         raise InputError(f"{folder} holds an experiment, whose studies are in {study['parts']}")
-    return Store(folder, study).table().drop(columns="grid_point")
+    store = Store(folder, study)
+    rows = store.read()
+    return arrange(rows, store.points(rows), study).drop(columns=INTERNAL)
 
 
 class Store:
@@ -39,28 +44,31 @@ class Store:
     def __init__(self, folder: Path, study: Mapping[str, Any], first: Iterable[str] = ()) -> None:
         self.folder, self.study, self.first = folder, study, first
 
-    def table(self) -> "pd.DataFrame":
-        rows = self.read()
+    def points(self, rows: "pd.DataFrame") -> dict[str, grid.Point]:
         keys = dict.fromkeys([*self.first, *rows["grid_point"].unique()])
-        points = {key: grid.from_key(key, self.study["grid"]) for key in keys}
-        return arrange(rows, points, self.study)
+        return {key: grid.from_key(key, self.study["grid"]) for key in keys}
 
     def read(self) -> "pd.DataFrame":
         """The complete replications, each once."""
         import pandas as pd
 
         # The journal comes first: a run that ends meanwhile moves its rows into the table.
-        lines, table = [], self.folder / ROWS
+        table = self.folder / ROWS
         try:
-            with suppress(FileNotFoundError):
-                lines = (self.folder / JOURNAL).read_bytes().split(b"\n")[:-1]
-            recent = tabulate([json.loads(line) for line in lines])
+            recent = tabulate(_read_journal(self.folder / JOURNAL))
             rows = join([pd.read_parquet(table), recent]) if table.exists() else recent
             rows = rows.drop_duplicates(KEYS)
         except (OSError, KeyError, ValueError) as error:
             raise InputError(f"the study in {self.folder} cannot be read: {error}") from None
         sizes = rows.groupby(KEYS[:2])["method"].transform("size")
         return rows[sizes == len(self.study["methods"])]
+
+    def write(self, rows: "pd.DataFrame") -> None:
+        """Replace the table by these rows, which include the journal's."""
+        table = arrange(rows, self.points(rows), self.study)
+        mixed = {name: "string" for name in self.study["grid"] if table[name].dtype == object}
+        replace(self.folder / ROWS, table.astype(mixed).to_parquet(index=False))
+        (self.folder / JOURNAL).unlink(missing_ok=True)
 
     @contextmanager
     def recording(self) -> Iterator[Callable[[list[Row]], None]]:
@@ -76,39 +84,74 @@ class Store:
             journal.write("".join([json.dumps(row) + "\n" for row in rows]).encode())
 
     def _fold(self) -> None:
-        if not (self.folder / JOURNAL).exists():
-            return
-        table = self.table()
-        mixed = {name: "string" for name in self.study["grid"] if table[name].dtype == object}
-        replace(self.folder / ROWS, table.astype(mixed).to_parquet(index=False))
-        (self.folder / JOURNAL).unlink(missing_ok=True)
+        if (self.folder / JOURNAL).exists():
+            self.write(self.read())
 
 
-def claim(out: Any, study: Mapping[str, Any], files: Iterable[str] = (ROWS, JOURNAL)) -> Path:
-    """Mark a folder as this study's, unless it is another's or already has any of `files`."""
+@contextmanager
+def claim(
+    out: Any, study: Mapping[str, Any], files: Iterable[str] = (ROWS, JOURNAL)
+) -> Iterator[tuple[Path, list[str]]]:
+    """Lock a folder for this study, unless it is another's or already has any of `files`.
+
+    Yield the folder, and the measures that may have changed in a way that their digests miss.
+    """
+    from filelock import FileLock, Timeout
+
     folder = _folder(out)
+    taken = [name for name in files if (folder / name).exists()]
     if (folder / MANIFEST).exists():
-        stored = _read_manifest(folder)
-        if changed := [name for name, value in study.items() if stored.get(name) != value]:
-            raise InputError(
-                f"{folder} holds a different study (it differs in: {', '.join(changed)}); "
-                "choose another folder"
-            )
-        return folder
-    if taken := [name for name in files if (folder / name).exists()]:
+        _read_manifest(folder)  # a stranger's folder gets no lock file
+    elif taken:
         raise InputError(f"{folder} already holds {taken[0]} but no study; choose another folder")
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / LOCK, timeout=0))
+            if not (folder / MANIFEST).exists():
+                describe(folder, study)
+        except Timeout:
+            raise InputError(
+                f"another run is writing to {folder}; wait for it to end, or choose another folder"
+            ) from None
+        except OSError as error:
+            raise InputError(f"a study cannot be saved in {folder}: {error.strerror}") from None
+        yield folder, _compare(folder, study)
+
+
+def describe(folder: Path, study: Mapping[str, Any]) -> None:
+    """Record which study a folder holds, in today's format."""
     manifest = {"format": FORMAT, "version": VERSION, "study": study}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        replace(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
-    except OSError as error:
-        raise InputError(f"a study cannot be saved in {folder}: {error.strerror}") from None
-    return folder
+    replace(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+
+
+def different(folder: Path, reason: str) -> InputError:
+    return InputError(f"{folder} holds a different study ({reason}); choose another folder")
+
+
+def _compare(folder: Path, study: Mapping[str, Any]) -> list[str]:
+    """Refuse another study, and list the doubted measures."""
+    manifest = _read_manifest(folder)
+    stored, given, digests = manifest["study"], study, "variables"
+    if manifest["version"] == 1:  # whose digests can be compared only for installed functions
+        stored, given, digests = _outline(stored), _outline(study), "measures"
+    changed = [name for name in given if name != "variables" and stored.get(name) != given[name]]
+    if changed:
+        raise different(folder, f"it differs in: {', '.join(changed)}")
+    known = manifest["study"].get(digests, {})
+    return [name for name, now in study.get("variables", {}).items() if known.get(name) != now]
+
+
+def _outline(study: Mapping[str, Any]) -> dict[str, Any]:
+    """A study's description without its digests."""
+    names = {part: sorted(study[part]) for part in ("methods", "measures") if part in study}
+    blanks = {part: "digest" for part, value in study.items() if isinstance(value, str)}
+    return {**study, **names, **blanks, "design": None, "experiment": study.get("experiment")}
 
 
 def replace(path: Path, content: bytes) -> None:
     """Write a file so that a reader, or a crash, meets either all of it or what was there."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name}.tmp")
     with open(draft, "wb") as file:
         file.write(content)
         file.flush()
@@ -145,7 +188,7 @@ def arrange(
     columns = ["method", "replication"]
     for name in study["measures"]:
         columns += [name, *(name + ending for ending in DETAILS if name + ending in rows)]
-    for name, values in rows.reindex(columns=[*columns, "error", "grid_point"]).items():
+    for name, values in rows.reindex(columns=[*columns, "error", *INTERNAL]).items():
         table[name] = _typed(values)
     table.attrs["alpha"] = study["alpha"]
     return table
@@ -163,9 +206,27 @@ def _typed(values: "pd.Series") -> "pd.Series":
     kind = pd.api.types.infer_dtype(values)
     if kind == "boolean":
         return values.astype("boolean" if values.hasnans else bool)
-    if kind in ("string", "categorical") or values.name == "error":
+    if kind in ("string", "categorical") or values.name in ("error", "_probe"):
         return values.astype(pd.StringDtype(na_value=float("nan")))
     return values.astype(int if values.name == "replication" else float)
+
+
+def _read_journal(path: Path) -> list[Row]:
+    """The rows of a journal, less a last line that a kill cut short."""
+    try:
+        lines = path.read_bytes().rstrip().splitlines()
+    except FileNotFoundError:
+        return []
+    rows = []
+    for number, line in enumerate(lines, 1):
+        row = None
+        with suppress(ValueError):
+            row = json.loads(line)
+        if isinstance(row, dict) and all(key in row for key in KEYS):
+            rows.append(row)
+        elif line.strip() and number < len(lines):
+            raise ValueError(f"line {number} of {path.name} is not a row; mend or delete that line")
+    return rows
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -175,9 +236,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         manifest = None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{folder} holds no study: {MANIFEST} is missing, or is not setgeom's")
-    if manifest.get("version") != VERSION:
+    if manifest.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"the study in {folder} has format version {manifest.get('version')}, and this "
-            f"release reads version {VERSION}; upgrade setgeom"
+            f"release reads versions up to {VERSION}; upgrade setgeom"
         )
-    return manifest["study"]
+    return manifest

@@ -52,7 +52,7 @@ def run(out=None, **options):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
 
 
 def test_saved_rows_are_those_returned_and_plain_pandas_reads_them(tmp_path):
@@ -62,15 +62,16 @@ def test_saved_rows_are_those_returned_and_plain_pandas_reads_them(tmp_path):
     assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet")[rows.columns], rows)
 
 
-def test_a_study_is_extended_without_running_anything_twice(tmp_path):
+def test_a_study_is_extended_after_replaying_one_replication_a_point(tmp_path):
     run(tmp_path)
     larger = {"grid": {"d": [2], "n": [80, 60, 40]}, "replications": 5}
     rows = run(tmp_path, **larger)
-    assert CALLS == [80] * 2 + [60] * 5 + [40] * 2
+    assert sorted(CALLS[:2]) == [40, 80]  # the replay
+    assert CALLS[2:] == [80] * 2 + [60] * 5 + [40] * 2
     assert_frame_equal(rows, run(**larger), check_exact=True)
     smaller = {"grid": {"n": [60], "d": [2]}, "replications": 2}
     assert_frame_equal(run(**smaller), run(tmp_path, **smaller), check_exact=True)
-    assert not CALLS and len(sg.load_study(tmp_path)) == len(rows)
+    assert sorted(CALLS) == [40, 60, 80] and len(sg.load_study(tmp_path)) == len(rows)
 
 
 def test_a_killed_run_resumes_and_extends_in_another_process(tmp_path, monkeypatch):
@@ -87,7 +88,7 @@ def test_a_killed_run_resumes_and_extends_in_another_process(tmp_path, monkeypat
     assert len(pd.read_json(tmp_path / "journal.jsonl", lines=True)) == 2 * saved
     monkeypatch.setenv("PAUSE", "0")
     with start("40", "50") as process:
-        assert len(process.stdout.readlines()) == 40 - saved
+        assert len(process.stdout.readlines()) == 40 - saved + 1
     assert process.returncode == 0
     methods = {"a": sg.wald, "b": partial(sg.spn, critical="sidak")}
     whole = run(grid={"n": [40, 50], "d": [2]}, methods=methods, replications=20)
@@ -99,11 +100,13 @@ def test_a_journal_cut_anywhere_loses_only_its_last_replication(tmp_path):
     table = pd.read_parquet(tmp_path / "rows.parquet").drop(columns=["n", "d"])
     records = table.sort_values(["grid_point", "replication"]).to_dict("records")
     journal = "".join(json.dumps(record) + "\n" for record in records)
+    ends = np.cumsum([len(line) for line in journal.splitlines(True)])[1::2] - 1
     for length in range(0, len(journal), 331):
         (tmp_path / "rows.parquet").unlink()
         (tmp_path / "journal.jsonl").write_text(journal[:length])
         assert_frame_equal(run(tmp_path), whole, check_exact=True)
-        assert len(CALLS) == 6 - journal[:length].count("\n") // 2
+        kept = (ends <= length).sum()
+        assert len(CALLS) == 6 - kept + (kept > 0) + (kept > 3)
     (tmp_path / "journal.jsonl").write_text(journal)  # as if killed just after the table's save
     assert_frame_equal(sg.load_study(tmp_path), whole)
 
@@ -159,8 +162,8 @@ def test_a_damaged_table_or_a_later_version_is_refused(tmp_path):
         run(tmp_path)
     assert contents(tmp_path)["rows.parquet"] == b"damaged"
     manifest = tmp_path / "study.json"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
-    with pytest.raises(sg.InputError, match="format version 2"):
+    manifest.write_text(manifest.read_text().replace('"version": 2', '"version": 3'))
+    with pytest.raises(sg.InputError, match="format version 3"):
         sg.load_study(tmp_path)
 
 
@@ -186,3 +189,62 @@ def test_a_study_stored_in_version_1_opens_and_extends(tmp_path):
     options = {"design": sg.designs.gaussian, "grid": {"n": [3, 40], "d": [2]}}
     np.testing.assert_allclose(stored["width"], run(**options)["width"], rtol=1e-9)
     assert len(run(tmp_path, **options, replications=4)) == 16
+    assert json.loads((tmp_path / "study.json").read_text())["version"] == 2
+    extended = sg.load_study(tmp_path)
+    assert_frame_equal(extended[extended["replication"] < 3].reset_index(drop=True), stored)
+    assert pd.read_parquet(tmp_path / "rows.parquet")["_probe"].notna().sum() == 2
+
+
+def test_a_different_study_cannot_extend_version_1(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    before = contents(tmp_path)
+    for options in [
+        {"design": sg.designs.laplace},
+        {"methods": {**METHODS, "Wald": partial(sg.wald, kind="ellipsoid")}},
+        {"measures": {"covers": lambda region: False, "width": "width"}},
+        {"rng": 1},
+    ]:
+        with pytest.raises(sg.InputError, match="different study"):
+            run(tmp_path, **options)
+        assert contents(tmp_path) == before
+
+
+def test_a_second_run_is_refused_until_the_first_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAUSE", "60")
+    command = [sys.executable, "-c", SCRIPT, tmp_path, "40"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(sg.__file__).parents[1]) as one:
+        try:
+            assert one.stdout.readline() == b"drawn\n"
+            with pytest.raises(sg.InputError, match="another run is writing"):
+                run(tmp_path)
+            assert sg.load_study(tmp_path).empty
+        finally:
+            one.kill()
+    with pytest.raises(sg.InputError, match="different study"):
+        run(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: b"\n" + text.replace(b"\n", b"\n \n"),
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.rstrip(),
+        lambda text: text + text[:50] + b"\n\n",
+        lambda text: text + bytes(100),
+    ],
+    ids=["blank lines", "saved on Windows", "no last line end", "torn line", "power cut"],
+)
+def test_a_journal_opens_as_editors_and_crashes_leave_it(edit, tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    journal = tmp_path / "journal.jsonl"
+    journal.write_bytes(edit(journal.read_bytes()))
+    assert_frame_equal(sg.load_study(tmp_path), sg.load_study(FIXTURE))
+
+
+def test_a_damaged_line_is_named(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    journal = tmp_path / "journal.jsonl"
+    journal.write_bytes(journal.read_bytes().replace(b"\n", b"\n[1, 2]\n", 1))
+    with pytest.raises(sg.InputError, match=r"line 2 of journal\.jsonl"):
+        sg.load_study(tmp_path)

@@ -41,17 +41,18 @@ def run_experiment(
     check_choice(name, "the experiment", EXPERIMENTS)
     experiment, files = EXPERIMENTS[name], ["summary.csv", f"{name}.png"]
     parts = list(experiment.parts)
-    folder = store.claim(out, {"experiment": name, "parts": parts}, [*files, *parts])
-    summaries = {
-        label: summarize(part.run(quick, n_jobs=n_jobs, scheduler=scheduler, out=folder / label))
-        for label, part in experiment.parts.items()
-    }
-    table = pd.concat(summaries, names=["part"]).reset_index("part").reset_index(drop=True)
-    store.replace(folder / files[0], table.to_csv(index=False).encode())
-    figure, picture = experiment.draw(table), BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
-    pyplot.close(figure)
-    store.replace(folder / files[1], picture.getvalue())
+    with store.claim(out, {"experiment": name, "parts": parts}, [*files, *parts]) as (folder, _):
+        options = {"n_jobs": n_jobs, "scheduler": scheduler}
+        summaries = {
+            label: summarize(part.run(quick, out=folder / label, **options))
+            for label, part in experiment.parts.items()
+        }
+        table = pd.concat(summaries, names=["part"]).reset_index("part").reset_index(drop=True)
+        store.replace(folder / files[0], table.to_csv(index=False).encode())
+        figure, picture = experiment.draw(table), BytesIO()
+        figure.savefig(picture, format="png", dpi=120)
+        pyplot.close(figure)
+        store.replace(folder / files[1], picture.getvalue())
     leading = list(table.columns[: list(table.columns).index("failures") + 1])
     table.attrs["headline"] = leading + [c for c in table.columns if c.endswith(_HEADLINE)]
     table.attrs["files"] = [str(folder / file) for file in [*files, *parts]]
