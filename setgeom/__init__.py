@@ -9,7 +9,7 @@ from setgeom.inference.normalized import score_ellipsoid, sen, spn
 from setgeom.inference.pvalue import pvalue
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
-from setgeom.measures.distance import distance
+from setgeom.measures.distance.measure import distance
 from setgeom.measures.hausdorff.measure import hausdorff
 from setgeom.measures.polygon.measure import polygon
 from setgeom.measures.project import project

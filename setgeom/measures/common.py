@@ -8,7 +8,7 @@ import numpy as np
 from setgeom.arrays import Array, as_array, blocks
 from setgeom.errors import InputError
 from setgeom.progress import progress
-from setgeom.results import Bracket, Status
+from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import square_root
 from setgeom.solvers.bounds import Bounds, Limits
@@ -18,6 +18,22 @@ from setgeom.solvers.norms import Norm
 NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
 UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
 """The size of a set in which no member was found, though it is not proved empty."""
+
+GUIDING = 1e-4
+"""The accuracy of values that only guide a search."""
+
+_MOST_NODES = 2**16
+"""The measures' searches hold all their nodes at once, so memory limits them whatever is asked."""
+
+
+def as_limits(rtol: float, max_nodes: int | None) -> Limits:
+    asked = Limits(rtol, max_nodes)
+    return Limits(rtol, _MOST_NODES) if asked.nodes(0) > _MOST_NODES else asked
+
+
+def is_quadric(s: Set) -> bool:
+    """Whether a set is given by one quadratic inequality."""
+    return s.system is not None and len(s.system.forms) == 1 and not len(s.system.rows)
 
 
 def infinite(ray: Array | None = None) -> Bracket:
@@ -36,7 +52,7 @@ def as_norm(norm: Any, dim: int, definite: bool = True) -> Norm:
     if norm is None or isinstance(norm, str | Real):
         if norm not in (2, np.inf, "inf"):
             raise InputError(f"norm must be 2, inf or a {dim} × {dim} matrix, not {norm!r}")
-        return Norm(np.eye(dim), norm == 2)
+        return Norm(np.eye(dim), float(norm))
     what = "the matrix of a norm"
     factor = square_root(as_array(norm, what, (dim, dim)), what).T
     if len(factor) < (dim if definite else 1):
@@ -51,7 +67,7 @@ def finer(limits: Limits, rtol: float = 0.0) -> Limits:
 
 def hasty(limits: Limits) -> Limits:
     """Limits for support values that only guide a search."""
-    return Limits(max(limits.rtol, 1e-4), 0)
+    return Limits(max(limits.rtol, GUIDING), 0)
 
 
 def rounds(limits: Limits, most: int) -> int:
@@ -88,4 +104,13 @@ def member(s: Set, limits: Limits) -> tuple[Array | None, bool]:
         found = s.reach(np.vstack([still, s.frame.inverse[:1], -s.frame.inverse[:1]]), work)
         if len(points := found.points[np.isfinite(found.lower)]):
             return points[0], False
-    return None, bool((found.upper == -np.inf).any() or sum(found.upper[1:].clip(max=1e300)) < 0)
+    return None, bool((found.upper == -np.inf).any() or sum(found.upper[1:]) < 0)
+
+
+def pieces(s: Set, start: Array, step: Array) -> Interval:
+    """The t for which start + t * step is a member, isolated points included."""
+    edges, inside = (row[0] for row in s.chords(start[None], step[None]))
+    ends = edges[np.isfinite(edges)]
+    ends = ends[s.inside(start + ends[:, None] * step)]
+    stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
+    return Interval.union([*stretches, *np.column_stack([ends, ends])])

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
-from setgeom.measures import bodies, common
+from setgeom.measures import bodies, common, enclosures
 from setgeom.results import Bracket
 from setgeom.sets.base import Set, check_set
-from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import corners
+from setgeom.solvers.tolerance import STRICT
 
 _DIRECTIONS = (0, 2, 1_000, 20_000)
 """By rank, how many directions the search over all directions may try."""
@@ -29,7 +29,7 @@ def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None
     5 (exact)
     """
     check_set(s, "diameter")
-    limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim, definite=False)
+    limits, metric = common.as_limits(rtol, max_nodes), common.as_norm(norm, s.dim, definite=False)
     search = _Search(s, metric, limits)
     if metric.is_round:
         search.euclidean()
@@ -60,7 +60,7 @@ class _Search:
         if self.verdict or self.pair is None:
             return self.verdict or common.graded(0.0, self.upper, 0.0, 0.0, None)
         scale = self.norm(self.s.frame.basis.T).max(initial=0)
-        tolerance = self.limits.rtol * (self.lower if self.lower > 1e-9 * scale else scale)
+        tolerance = self.limits.rtol * (self.lower if self.lower > STRICT * scale else scale)
         return common.graded(self.lower, self.upper, self.lower, tolerance, tuple(self.pair))
 
     def offer(self, pair: Array, length: float) -> None:
@@ -110,8 +110,8 @@ class _Search:
             self.widths(np.zeros((1, s.dim)), self.limits)
             self.upper = 0.0
             return
-        if bodies.is_bounded(s):
-            self.offer(*self._closed_form(s))
+        if bodies.of(s):
+            self.offer(*self._within(s))
             return
         axes, values, _ = np.linalg.svd(matrix, full_matrices=False)
         axes = axes.T[values > 0]
@@ -119,12 +119,12 @@ class _Search:
         chords = self.widths(norm.directions(generic), common.hasty(self.limits))[1]
         if self.verdict:
             return
-        if bodies.is_bounded(body := bodies.plain(s)):
-            self.offer(*self._closed_form(body))
+        if bodies.of(body := enclosures.plain(s)):
+            self.offer(*self._within(body))
             return
-        if s.system and (found := corners.generators(s.system)) and len(found[0]):
-            self._polytope(*found)
-        guesses = [np.subtract(*self._closed_form(outer)[0]) for outer in bodies.outlines(s)]
+        if (found := bodies.generators(s, bodies.VERTICES)) and not len(found[1]):
+            self._polytope(found[0])
+        guesses = [np.subtract(*self._within(outer)[0]) for outer in enclosures.outlines(s)]
         if len(axes) <= 3:
             self._branch(axes)
         if self.is_open and len(axes) <= 3 and self.pair is not None:  # every way was looked at
@@ -134,27 +134,21 @@ class _Search:
         if self.is_open and len(axes) > 3:
             self._enclose(axes)
 
-    def _closed_form(self, body: Set) -> tuple[Array, float]:
-        """The ends of a body's diameter and their distance. The body's bound applies to the set."""
-        frame = body.frame
-        matrix = self.norm.factor @ frame.basis
-        if isinstance(body, Ellipsoid):
-            best = np.linalg.eigh(matrix.T @ matrix)[1][:, -1]
-            radius = float(lengths(matrix @ best))
-        else:
-            best, radius = corners.longest(matrix, self.limits.max_nodes)
-        self.upper = min(self.upper, 2 * radius)
-        return frame.outward(np.array([best, -best])), 2 * float(lengths(matrix @ best))
+    def _within(self, body: Set) -> tuple[Array, float]:
+        """Take the bound of a body that holds the set. Return its own ends and their distance."""
+        shape = bodies.of(body)
+        assert shape is not None
+        ends, length, bound = shape.diameter(self.norm.factor, self.limits.max_nodes)
+        self.upper = min(self.upper, bound)
+        return ends, length
 
-    def _polytope(self, vertices: Array, rays: Array) -> None:
+    def _polytope(self, vertices: Array) -> None:
         from scipy.spatial.distance import cdist
 
-        points = self.s.frame.outward(np.unique(vertices.round(13), axis=0))
-        if not len(rays) and self.s.inside(points).all():
-            images = (points - points[0]) @ self.norm.factor.T
-            apart = cdist(images, images)
-            self.upper = float(apart.max())
-            self.offer(points[list(divmod(apart.argmax(), len(points)))], self.upper)
+        images = (vertices - vertices[0]) @ self.norm.factor.T
+        apart = cdist(images, images)
+        self.upper = float(apart.max())
+        self.offer(vertices[list(divmod(apart.argmax(), len(vertices)))], self.upper)
 
     def _starts(self, matrix: Array) -> Array:
         """Long chords of the frame's ball and of its cube, one of which the set resembles."""
@@ -188,8 +182,8 @@ class _Search:
         """Fit enclosing ellipsoids. Failing that, use the box along the principal axes."""
         center = self.s.frame.center if self.pair is None else self.pair.mean(axis=0)
         for _ in range(2 if len(axes) <= 40 else int(self.upper > 1.1 * self.lower)):
-            for body in bodies.fitted(self.s, self.norm.factor, center):
-                center, ends = body.frame.center, self._closed_form(body)[0]
+            for body in enclosures.fitted(self.s, self.norm.factor, center):
+                center, ends = body.frame.center, self._within(body)[0]
                 self._alternate(ends[:1] - ends[1:])
         along, limits = self.norm.directions(axes), common.hasty(self.limits)
         if self.upper == np.inf and self.widths(along[:1], limits)[0][0] < np.inf:

@@ -8,10 +8,10 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
+from setgeom.measures import bodies, common
 from setgeom.results import Interval
 from setgeom.sets.base import Set
-from setgeom.sets.parallelotope import Parallelotope
-from setgeom.sets.quadratic import QuadraticSet, Quadric
+from setgeom.sets.quadratic import QuadraticSet
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
@@ -37,7 +37,7 @@ def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if not len(directions):
         return []
     frame = s.frame
-    line = frame.rank == 1 and s.is_algebraic and not isinstance(s, Parallelotope | Quadric)
+    line = frame.rank == 1 and s.is_algebraic and not (bodies.kind(s) or common.is_quadric(s))
     if line and not frame.void and not frame.drift(directions).any():
         found = _along_line(s, directions)
     else:
@@ -61,11 +61,7 @@ def _along_line(s: Set, directions: Array) -> list[Interval]:
         # Each inequality is judged on the finer of two scales: its own, and the frame's.
         both = Quadratics.joined([s.system, s.system.normalized()])
         probed = QuadraticSet(Frame.identity(origin), both)
-    edges, inside = (row[0] for row in probed.chords(origin[None], pace[None]))
-    corners = edges[np.isfinite(edges)]
-    corners = corners[probed.inside(origin + corners[:, None] * pace)]
-    stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
-    line = Interval.union([*stretches, *np.column_stack([corners, corners])])
+    line = common.pieces(probed, origin, pace)
     if line.is_empty:
         return [line] * len(directions)
     ends = [start + t * step if np.isfinite(t) else None for t in line]

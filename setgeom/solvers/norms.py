@@ -5,29 +5,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.tolerance import STRICT
+
+_DUALS = {2: 2, np.inf: 1}
+
+
+def magnitudes(vectors: Array, order: float) -> Array:
+    """Norms of any order, along the last axis."""
+    if order == np.inf:
+        return np.abs(vectors).max(axis=-1, initial=0)
+    return lengths(vectors) if order == 2 else np.linalg.norm(vectors, order, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Norm:
-    """The 2-norm of `factor @ x`, or its ∞-norm if not `is_round`."""
+    """The norm of `factor @ x` of an `order`, which is 2 unless its unit ball is a polyhedron."""
 
     factor: Array
-    is_round: bool = True
+    order: float = 2
 
     @property
-    def order(self) -> float:
-        return 2 if self.is_round else np.inf
+    def is_round(self) -> bool:
+        return self.order == 2
 
     def __call__(self, vectors: Array) -> Array:
         return self.length(vectors @ self.factor.T)
 
     def length(self, images: Array) -> Array:
         """The norm of vectors to which `factor` has been applied."""
-        return lengths(images) if self.is_round else np.abs(images).max(axis=-1, initial=0)
+        return magnitudes(images, self.order)
 
     def dual(self, weights: Array) -> Array:
         """The least L with weights @ factor @ x <= L * norm(x) for all x."""
-        return lengths(weights) if self.is_round else np.abs(weights).sum(axis=-1)
+        return magnitudes(weights, _DUALS[self.order])
 
     def directions(self, weights: Array) -> Array:
         """The c with c'x <= norm(x) that are proportional to weights @ factor."""
@@ -36,6 +46,6 @@ class Norm:
     def tangents(self, vectors: Array) -> Array:
         """For each x, a direction c as above with c'x = norm(x)."""
         images = vectors @ self.factor.T
-        if not self.is_round:
-            images *= np.abs(images) >= self.length(images)[..., None] * (1 - 1e-9)
+        if self.order == np.inf:
+            images *= np.abs(images) >= self.length(images)[..., None] * (1 - STRICT)
         return self.directions(images)

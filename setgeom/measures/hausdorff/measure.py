@@ -9,7 +9,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common
-from setgeom.measures.hausdorff import intervals
+from setgeom.measures.hausdorff import ceilings, intervals
 from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.probes import probe
 from setgeom.measures.project import ranges
@@ -35,7 +35,7 @@ def hausdorff(
     >>> print(sg.hausdorff(sg.Interval(0, 10), sg.Interval.union([(0, 1), (9, 10)])))
     4 (exact)
     """
-    limits = Limits(rtol, max_nodes)
+    limits = common.as_limits(rtol, max_nodes)
     if not isinstance(directed, bool | np.bool_):
         raise InputError(f"directed must be True or False, not {directed!r}")
     if isinstance(a, Interval) and isinstance(b, Interval):
@@ -73,7 +73,7 @@ def _largest(ways: list[Directed], limits: Limits) -> Bracket:
         way.explore()
     size = max(way.size for way in ways)
     for way in sorted(ways, key=lambda way: -way.value):
-        way.prove(max(other.lower for other in ways), limits.rtol * size / 2)
+        ceilings.prove(way, max(other.lower for other in ways), limits.rtol * size / 2)
         if way.ray is not None:
             return common.infinite(way.ray)
     # Without a proof, the pair that was found is all there is to go by.

@@ -3,12 +3,11 @@
 import numpy as np
 
 from setgeom.arrays import Array, nonzero
-from setgeom.measures import common
+from setgeom.measures import bodies, common
 from setgeom.sets.base import Set
-from setgeom.sets.parallelotope import Parallelotope
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.frame import Frame
 from setgeom.solvers.norms import Norm
+from setgeom.solvers.tolerance import roundoff
 
 Probes = tuple[Array, Bounds, Bounds]
 """Some directions, and how far each of two sets reaches along them."""
@@ -35,20 +34,16 @@ def probe(
 def _telling(a: Set, b: Set) -> Array:
     """A few directions in which `b` ends, or `a` does not."""
     frame, dim = b.frame, a.dim
-    rows = [frame.inverse[:8], frame.normals, a.frame.free.T @ _across(frame)]
+    free = np.linalg.qr(frame.free)[0]
+    across = np.eye(dim) - free @ free.T
+    across[np.abs(across) <= 8 * roundoff(dim + 2)] = 0.0
+    rows = [frame.inverse[:8], frame.normals, a.frame.free.T @ across]
     if frame.rank <= 8 and b.system is not None and not frame.natural:
         rows.append(b.system.rows[:64] @ frame.inverse)
     dear = not (a.is_algebraic and b.is_algebraic)
     # The faces of a parallelotope are probed later in any case.
-    boxed = isinstance(a, Parallelotope) or isinstance(b, Parallelotope)
+    boxed = bodies.Square in (bodies.kind(a), bodies.kind(b))
     if frame.natural and (dim > 8 or dim > 3 and dear and boxed):
         del rows[0]
     mixtures = np.random.default_rng(0).normal(size=(1 if dim > 8 else 4 - 2 * dear, frame.rank))
     return np.vstack([*rows, mixtures @ frame.inverse])
-
-
-def _across(frame: Frame) -> Array:
-    """The orthogonal projection that removes a frame's free directions."""
-    free = np.linalg.qr(frame.free)[0]
-    across = np.eye(len(free)) - free @ free.T
-    return np.where(np.abs(across) > 1e-14, across, 0.0)

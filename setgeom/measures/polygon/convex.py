@@ -6,9 +6,12 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.tolerance import STRICT, roundoff
 
 SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 _ROUNDS = 24
+_PARALLEL = 1e-7
+"""The angle below which two directions are not told apart."""
 
 
 def compass(count: int) -> Array:
@@ -19,10 +22,10 @@ def compass(count: int) -> Array:
 
 def clipped(normals: Array, levels: Array) -> Array:
     """The vertices of the part of the square where normals @ v <= levels."""
-    vertices = SQUARE
+    vertices, noise = SQUARE, 16 * roundoff(3)  # three terms, at a vertex that many cuts moved
     for normal, level in zip(normals, levels, strict=True):
         excess = vertices @ normal - level
-        excess[np.abs(excess) < 1e-14 * np.abs(normal).sum()] = 0.0  # so that a segment survives
+        excess[np.abs(excess) < noise * np.abs(normal).sum()] = 0.0  # so that a segment survives
         if (excess > 0).any():
             edge = np.flatnonzero(excess * np.roll(excess, -1) < 0)
             after = (edge + 1) % len(vertices)
@@ -67,13 +70,13 @@ def supported(support: Callable[[Array], Bounds], directions: Array, rtol: float
 def _next_directions(asked: Array, points: Array, escapes: Array, allowed: float) -> Array:
     onward, ahead, next_escapes = (np.roll(a, -1, axis=0) for a in (asked, points, escapes))
     base, turned = ahead - points, asked[:, ::-1] * [-1, 1]
-    sine = np.maximum(np.vecdot(turned, onward), 1e-7)
+    sine = np.maximum(np.vecdot(turned, onward), _PARALLEL)
     side = np.vecdot(onward, base) / sine
     corners = np.stack([points, ahead, points + side[:, None] * turned])
     hidden = ((corners.min(axis=0) > 1) | (corners.max(axis=0) < -1)).any(axis=1)
     triangles = np.maximum(-side * np.vecdot(asked, base) / 2, 0)
     roots = np.cbrt(np.where(hidden | escapes | next_escapes, 0, triangles.clip(max=4)))
-    large = (0.7 * roots**2 * roots.sum() > allowed) & (sine > 1e-7) & (lengths(base) > 1e-9)
+    large = (0.7 * roots**2 * roots.sum() > allowed) & (sine > _PARALLEL) & (lengths(base) > STRICT)
     # Bisection comes back from a distant witness, and finds where the support turns infinite.
-    halved = large & (lengths(base) > 4) | (escapes != next_escapes) & (sine > 1e-6)
+    halved = large & (lengths(base) > 4) | (escapes != next_escapes) & (sine > 10 * _PARALLEL)
     return unit(np.vstack([base[large & ~halved, ::-1] * [1, -1], (asked + onward)[halved]]))

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.arrays import Array, lengths, nonzero
 from setgeom.measures.polygon import convex
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.smooth.multistart import FAR
+from setgeom.solvers.tolerance import roundoff
 
 _NODES = 8
 """A survey needs only rough bounds, so it hardly branches."""
@@ -24,6 +25,14 @@ def parallelogram(center: Array, axes: Array) -> Frame:
 
 def enlarged(domain: Frame, factor: float) -> Frame:
     return parallelogram(domain.center, domain.basis * factor)
+
+
+def narrowed(window: Array, points: Array) -> Array:
+    """A window, less what lies far from some points, unless that leaves nothing."""
+    spans = np.ptp(points, axis=0)
+    low = np.maximum(window[:2], points.min(axis=0) - spans)
+    high = np.minimum(window[2:], points.max(axis=0) + spans)
+    return np.append(low, high) if (low < high).all() else window
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class Survey:
             return first
         turn = np.linalg.svd((points - center) / size)[2].T
         aligned = parallelogram(chart.outward(center), chart.basis * size @ turn)
-        return cls._take(s, aligned, 1e-6, first.members)
+        return cls._take(s, aligned, Limits.rtol, first.members)
 
     @classmethod
     def _take(cls, s: Set, chart: Frame, rtol: float, known: Array) -> "Survey":
@@ -74,7 +83,7 @@ class Survey:
     def wide_axes(self, frame: Frame, levels: Array, share: float) -> Array:
         """The chart's axes, as rows, along which `levels` span over a share of a frame's scale."""
         normals = self.chart.inverse
-        rounding = 32 * EPSILON * np.abs(normals) @ np.abs(self.members).max(axis=0)
+        rounding = 8 * roundoff(4) * np.abs(normals) @ np.abs(self.members).max(axis=0)
         noise = share * frame.natural * frame.scale(normals) + rounding
         return self.chart.basis.T[levels[[0, 2]] + levels[[4, 6]] > noise]
 
@@ -95,6 +104,8 @@ class Survey:
             corners = whole.outward(convex.SQUARE)
             if ((low <= corners) & (corners <= high)).all():
                 return whole
+            window = narrowed(window, corners)
+            low, high = window[:2], window[2:]
         view = parallelogram((low + high) / 2, np.diag(high - low) * 0.501)
         room = convex.clipped(self.directions @ view.basis, upper - self.directions @ view.center)
         if not 0 < convex.area(room) < 1:

@@ -7,16 +7,27 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, check_share, lengths, nonzero, unit
+from setgeom.arrays import Array, as_array, lengths, nonzero, unit
 from setgeom.errors import InputError, UndecidableError
+from setgeom.measures import common
 from setgeom.measures.polygon import convex
-from setgeom.measures.polygon.domain import Survey, enlarged, parallelogram
+from setgeom.measures.polygon.domain import Survey, enlarged, narrowed, parallelogram
 from setgeom.measures.polygon.sampled import sampled_crossings, scout
 from setgeom.measures.polygon.sweep import Sweep
 from setgeom.sets.base import Set
 from setgeom.sets.section import marginal
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.tolerance import STRICT
+
+_EXACT_DETAIL, _SAMPLED_DETAIL = 1e-9, 1e-6
+"""The narrowest share of a domain that exact chords resolve, and that sampled ones do."""
+
+_ROOM = 1e-5
+"""The width, in its frame, that a proof must leave a set for its area to be sought."""
+
+_SLIVER = 1e-13
+"""The thickness, in the square, that rounding can give a segment."""
 
 
 def polygon(
@@ -39,7 +50,7 @@ def polygon(
     >>> round(sg.polygon(half).area, 3)
     1.571
     """
-    limits = Limits(check_share(rtol, "rtol"), max_nodes)
+    limits = Limits(rtol, max_nodes)
     shape = geometry(planar(s, coords), check_window(window), limits)
     if shape is None:
         raise InputError("the set seems unbounded, so give a window=(xmin, ymin, xmax, ymax)")
@@ -112,19 +123,46 @@ def _in_plane(s: Set, survey: Survey, window: Array | None, limits: Limits) -> A
         return shapely.Polygon()
     if window is None and (lower == np.inf).any():
         return None
-    axes = survey.wide_axes(s.frame, lower, 1e-9) if survey.is_attained else np.eye(2)
+    axes = survey.wide_axes(s.frame, lower, STRICT) if survey.is_attained else np.eye(2)
     # Witnesses in a line show a flat set, unless a proof leaves room round them to search.
-    roomy = len(axes) == 2 or survey.is_proved and len(survey.wide_axes(s.frame, upper, 1e-5)) == 2
+    roomy = len(axes) == 2 or survey.is_proved and len(survey.wide_axes(s.frame, upper, _ROOM)) == 2
     if roomy:
         if window is None and not survey.is_proved:
             return _unfenced(s, survey, limits)
-        domain = survey.box(upper, 0.01) if window is None else survey.domain(window)
-        shape = _in_square(s, domain, survey, limits)
+        if window is None:
+            shape = _traced(s, survey.box(upper, 0.01), survey, limits)
+        else:
+            shape = _in_window(s, survey, window, limits)
         if not shape.is_empty or not len(survey.members):
-            return shapely.transform(shape, domain.outward)
+            return shape
     if len(axes) == 1:
         return _on_line(s, survey.members[0], axes[0], window, limits)
     return shapely.Point(survey.members[0])
+
+
+def _traced(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
+    import shapely
+
+    return shapely.transform(_in_square(s, domain, survey, limits), domain.outward)
+
+
+def _in_window(s: Set, survey: Survey, window: Array, limits: Limits) -> Any:
+    """Trace a set in a window, and again more closely if it is a mere speck there."""
+    import shapely
+
+    domain = survey.domain(window)
+    shape = _traced(s, domain, survey, limits)
+    share = shape.area / abs(4 * np.linalg.det(domain.basis))
+    size = np.abs(survey.chart.inverse @ domain.basis).max()
+    if survey.is_proved or share > 1e-2 or size < 10:
+        return shape
+    if survey.is_attained and (whole := _unfenced(s, survey, limits)) and whole.area:
+        closer = narrowed(window, shapely.get_coordinates([whole, shape]))
+        return _traced(s, survey.domain(closer), survey, limits)
+    seen = shapely.contains_xy(shapely.box(*window), survey.members).any()
+    if seen and max(share, 1 / size) < _SAMPLED_DETAIL:
+        raise InputError("the set is too thin to trace in so large a window; give a smaller one")
+    return shape
 
 
 def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
@@ -143,7 +181,7 @@ def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
             domain = parallelogram(center, domain.basis * (high - low) / 2)
     for _ in range(5):
         shape = _in_square(s, domain, survey, limits)
-        if shape.is_empty or np.abs(shape.bounds).max() < 1 - 1e-6:
+        if shape.is_empty or np.abs(shape.bounds).max() < 1 - _SAMPLED_DETAIL:
             return shapely.transform(shape, domain.outward)
         domain = enlarged(domain, 4)
     return None
@@ -154,7 +192,7 @@ def _scouted(s: Set, domain: Frame) -> Array:
 
 
 def _excess(s: Set, domain: Frame, points: Array) -> Array:
-    return s.excess(domain.outward(points)) - s.tolerance
+    return s.excess(domain.outward(points)) - min(s.tolerance, _SAMPLED_DETAIL)
 
 
 def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
@@ -163,6 +201,8 @@ def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
         system = s.pulled_back(s.system, domain.center, domain.basis)
         rows, levels = np.vstack([system.rows, -system.rows]), np.append(system.high, -system.low)
         return _convex_hull(convex.clipped(rows, levels))
+    if limits.rtol < _EXACT_DETAIL:
+        raise InputError(f"a curved outline takes an rtol of {_EXACT_DETAIL:g} or more")
     if is_hull_only(s) or (s.is_convex and not s.is_algebraic):
 
         def support(directions: Array) -> Bounds:
@@ -185,7 +225,7 @@ def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
 
 def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
     """The sweep along a domain's second axis. A set that must be sampled is tried at `heights`."""
-    finest = max(1e-9 if s.is_algebraic else 1e-6, 100 * domain.rounding)
+    finest = max(_EXACT_DETAIL if s.is_algebraic else _SAMPLED_DETAIL, 8 * domain.rounding)
     grid = np.unique(np.append(np.linspace(-1, 1, 33), heights[np.abs(heights) < 1].round(6)))
 
     def inside(points: Array) -> Array:
@@ -210,8 +250,8 @@ def _convex_hull(points: Array) -> Any:
     """The hull of points in the square, as a segment where only rounding gives it an area."""
     import shapely
 
-    hull = shapely.simplify(shapely.multipoints(points).convex_hull, 1e-13)
-    if hull.area > 1e-13 * hull.length or hull.length == 0:
+    hull = shapely.simplify(shapely.multipoints(points).convex_hull, _SLIVER)
+    if hull.area > _SLIVER * hull.length or hull.length == 0:
         return hull
     first = points[lengths(points - points[0]).argmax()]
     return shapely.LineString([first, points[lengths(points - first).argmax()]])
@@ -226,11 +266,7 @@ def _on_line(s: Set, start: Array, step: Array, window: Array | None, limits: Li
         high, low = s.reach(np.array([along, -along]), limits).lower * [1, -1] - along @ start
         pieces = np.array([[low, max(low, high)]] if high > -np.inf else [])
     else:
-        edges, inside = (row[0] for row in s.chords(start[None], step[None]))
-        corners = edges[np.isfinite(edges)]
-        corners = corners[s.inside(start + corners[:, None] * step)]
-        stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
-        pieces = np.vstack([stretches, np.column_stack([corners, corners])])
+        pieces = np.array(common.pieces(s, start, step).pieces)
     if np.isinf(pieces).any():
         if window is None:
             return None

@@ -54,13 +54,17 @@ class Sweep:
 
     def trace(self, x: Array, rtol: float) -> Any:
         """The geometry, with an error in its area below `rtol`, starting from the lines at `x`."""
+        import shapely
+
         x = np.unique(np.append(x[np.abs(x) < 1], [-1.0, 1.0]))
         x = x[np.append(True, np.diff(x) > self.finest)]
         ends = self.chords(x)
         while (new := self._next_lines(x, ends, rtol)).size:
             order = np.argsort(np.append(x, new))
             x, ends = np.append(x, new)[order], _stack(ends, self.chords(new))[order]
-        return self._join(*_rounded(x, ends, self.finest))
+        slack = min(self.finest, rtol / 100)  # the most that a vertex is moved or left out
+        shape = self._join(*_rounded(x, ends, slack))
+        return shapely.simplify(shape, slack, preserve_topology=False)
 
     def _next_lines(self, x: Array, ends: Array, rtol: float) -> Array:
         width, changes = np.diff(x), _changes(ends)
@@ -97,7 +101,7 @@ class Sweep:
             for low, high in rows[:, ~np.isnan(rows[0])].T.reshape(-1, 2, len(rows)):
                 ring = np.append(across, across[::-1]), np.append(low, high[::-1])
                 strips.append(shapely.polygons(np.column_stack(ring)))
-        return shapely.simplify(shapely.union_all(strips), self.finest, preserve_topology=False)
+        return shapely.union_all(strips)
 
 
 def _changes(ends: Array) -> Array:
@@ -112,7 +116,7 @@ def _differences(x: Array, ends: Array) -> tuple[Array, Array]:
     return slopes, np.diff(slopes, axis=0) / (x[2:] - x[:-2])[:, None]
 
 
-def _rounded(x: Array, ends: Array, finest: float) -> tuple[Array, Array]:
+def _rounded(x: Array, ends: Array, slack: float) -> tuple[Array, Array]:
     """Put two more vertices in each slab, so that its sides enclose the area of their arcs.
 
     An arc bends by the harmonic mean of the bends at its ends, which a corner cannot inflate.
@@ -121,7 +125,7 @@ def _rounded(x: Array, ends: Array, finest: float) -> tuple[Array, Array]:
     bends = np.pad(np.nan_to_num(_differences(x, ends)[1]), ((1, 1), (0, 0)))
     left, right = bends[:-1], bends[1:]
     sag = np.maximum(left * right, 0) / nonzero(left + right) * width**2 / 2
-    slab = np.flatnonzero((np.abs(sag) > finest).any(axis=1)).repeat(2)
+    slab = np.flatnonzero((np.abs(sag) > slack).any(axis=1)).repeat(2)
     share = np.resize([1 / 3, 2 / 3], len(slab))
     inner = ends[slab] + share[:, None] * (ends[slab + 1] - ends[slab]) - sag[slab]
     inner = np.sort(inner.clip(-1, 1), axis=1)

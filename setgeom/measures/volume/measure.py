@@ -7,18 +7,8 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
-from setgeom.measures import bodies, common
-from setgeom.measures.volume import shooting
-from setgeom.measures.volume.sampling import (
-    NIL,
-    SURVEYED,
-    UNKNOWN,
-    Sampler,
-    aim_at,
-    rounded,
-    stretches,
-)
-from setgeom.measures.volume.shooting import Aim
+from setgeom.measures import bodies, common, enclosures
+from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded, stretches
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import AffineImage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -26,6 +16,9 @@ from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
 
 _ROUGH = Limits(1e-2, 0)
+
+_FINEST = 1e-6
+"""The smallest share of a set that sampling aims to resolve. The work limit comes far sooner."""
 
 
 def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
@@ -39,7 +32,7 @@ def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     0.693147 (exact)
     """
     check_set(s, "volume")
-    check_share(rtol, "rtol")
+    rtol = max(check_share(rtol, "rtol"), _FINEST)
     # A stream of its own, as lines would line up with data that were drawn from the same seed.
     stream = np.random.default_rng(as_generator(rng).integers(2**63, size=4))
     return _log_volume(s, stream, rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim))
@@ -73,15 +66,16 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         stretch = float(np.linalg.slogdet(s.matrix)[1])
         return _mapped(_log_volume(s.base, rng, goal), lambda value: value + stretch)
     if s.dim == 1 and s.is_algebraic:
-        edges, inside = s.chords(frame.center[None], np.hstack([frame.basis, frame.free]))
-        body = Aim(frame.center, np.hstack([frame.basis, frame.free]), True)
-        return _exact(body.log_volume + float(shooting.log_masses(edges, inside, 1)[0]))
-    if bodies.is_bounded(s := bodies.plain(s)):
-        return _exact(aim_at(s).log_volume)
+        step = np.hstack([frame.basis, frame.free])[0]
+        length = sum(high - low for low, high in common.pieces(s, frame.center, step).pieces)
+        return _exact(math.log(length * abs(step[0]))) if length else NIL
+    if body := bodies.of(s := enclosures.plain(s)):
+        return _exact(body.log_volume)
     if s.frame.void or len(s.frame.normals):
         return NIL
 
-    outer = sorted(map(aim_at, bodies.outlines(s)), key=lambda aim: aim.log_volume)
+    outer = list(filter(None, map(bodies.of, enclosures.outlines(s))))
+    outer.sort(key=lambda body: body.log_volume)
     points = np.empty((0, s.dim))
     if s.dim <= SURVEYED or not outer:
         along = frame.inverse if s.dim <= SURVEYED else np.cos([range(frame.rank)]) @ frame.inverse
@@ -109,7 +103,7 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
     """
     frame, start = s.frame, common.member(s, _ROUGH)[0]
     middle = np.vstack([points, frame.center if start is None else start]).mean(axis=0)
-    noise = rng.normal(size=(32, frame.rank)) * np.geomspace(1, 1e-6, 32)[:, None]
+    noise = rng.normal(size=(32, frame.rank)) * np.geomspace(1, _FINEST, 32)[:, None]
     starts = middle + noise @ frame.basis.T
     rays = rays[~np.isnan(rays[:, 0])]
     trials = starts if start is None else np.vstack([starts, starts - middle + start])
@@ -128,8 +122,9 @@ def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """For a set that may go on for ever: the volume of the part near its centre."""
     frame, center = s.frame, s.frame.center
     for radius in 2.0, 0.1, 1e-3:  # a thin set may show only in a close view of a member
-        window = Ellipsoid.framed(spanned(center, radius * np.hstack([frame.basis, frame.free])))
-        near = Sampler(s & window, [aim_at(window)], np.empty((0, s.dim)), rng).estimate(10 * goal)
+        ball = bodies.Round(center, radius * np.hstack([frame.basis, frame.free]))
+        window = Ellipsoid.framed(spanned(center, ball.basis))
+        near = Sampler(s & window, [ball], np.empty((0, s.dim)), rng).estimate(10 * goal)
         if near.lower > -np.inf or (member := common.member(s, _ROUGH)[0]) is None:
             break
         center = member

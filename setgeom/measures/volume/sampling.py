@@ -6,13 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from setgeom.arrays import Array, blocks, unit
-from setgeom.measures import bodies, common
+from setgeom.measures import bodies, common, enclosures
+from setgeom.measures.bodies import Body, Round, Square
 from setgeom.measures.volume import shooting
-from setgeom.measures.volume.shooting import Aim
 from setgeom.progress import progress
 from setgeom.results import Bracket, Status
-from setgeom.sets.base import Intersection, Set
-from setgeom.sets.parallelotope import Parallelotope
+from setgeom.sets.base import Set
 from setgeom.solvers import lines
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
@@ -23,12 +22,13 @@ UNKNOWN = Bracket(-np.inf, np.inf, -np.inf, Status.LOCAL)
 SURVEYED = 8
 """Up to this dimension, support points show how heavy a line that was never drawn can be."""
 
+_DEEP = 1e-6
+"""How far inside a centre must be for the first crossings to end its chords."""
 
-def aim_at(body: Set) -> Aim:
-    return Aim(body.frame.center, body.frame.basis, isinstance(body, Parallelotope))
+_FLAT = 1e-8
 
 
-def rounded(s: Set) -> Aim | bool:
+def rounded(s: Set) -> Body | bool:
     """A body that fits the set, or else whether the set is proved flat.
 
     Each edge is a chord along which the set reaches farthest across the edges before it.
@@ -37,37 +37,38 @@ def rounded(s: Set) -> Aim | bool:
     normals = np.empty((0, frame.rank)) if s.system is None else unit(s.system.rows[:64])
     for _ in range(frame.rank):
         across = np.vstack([np.linalg.qr(edges.T, mode="complete")[0][:, -1], normals])
-        found = s.reach(np.vstack([across, -across]) @ frame.inverse, Limits(1e-8, 0))
-        if (found.upper.reshape(2, -1).sum(axis=0) <= 1e-8).any():
+        found = s.reach(np.vstack([across, -across]) @ frame.inverse, Limits(_FLAT, 0))
+        if (found.upper.reshape(2, -1).sum(axis=0) <= _FLAT).any():
             return True
         if not np.isfinite(found.lower[:: len(across)]).all():
             return False
         ends += list(pair := found.points[:: len(across)])
         edges, normals = np.vstack([edges, np.subtract(*frame.inward(pair)) / 2]), normals[:0]
     solid = np.linalg.matrix_rank(edges) == s.dim
-    return bool(solid) and Aim(np.mean(ends, axis=0), frame.basis @ edges.T, False)
+    return bool(solid) and Round(np.mean(ends, axis=0), frame.basis @ edges.T)
 
 
 class Sampler:
     """Chooses the lines' centre and law from pilot draws, then draws afresh for the estimate."""
 
-    def __init__(self, s: Set, outer: list[Aim], points: Array, rng: np.random.Generator) -> None:
+    def __init__(self, s: Set, outer: list[Body], points: Array, rng: np.random.Generator) -> None:
         self.s, self.outer, self.points, self.rng = s, outer, points, rng
         self.pilot = 64 if s.dim > 100 or not s.is_algebraic else 256 if s.dim > SURVEYED else 96
         cheap = (2e6 if s.is_convex else 4e5) / (1 + s.dim / 2)
         self.most = int(cheap) if s.is_algebraic else 1_500
         """The most lines to draw."""
-        parts = s.parts if isinstance(s, Intersection) else ()
-        shapes = [part for part in (s, *parts) if not bodies.is_bounded(part)]
+        shapes = [part for part in (s, *enclosures.parts(s)) if not bodies.of(part)]
         frames = [part.frame for part in shapes if part.frame.rank == s.dim]
-        self.aims = [Aim(f.center, f.basis, cube) for f in frames for cube in (False, True)]
+        self.aims: list[Body] = [
+            body(f.center, f.basis) for f in frames for body in (Round, Square)
+        ]
         self.aims += outer[:2]
         if s.is_convex and s.system and (inner := shooting.barrier(s.system)):
-            self.aims.append(Aim(s.frame.outward(inner[0]), s.frame.basis @ inner[1], False))
+            self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
         if not s.is_algebraic and len(points) > s.dim:  # its frame may fit only one part of it
             middle = points.mean(axis=0)
             around = spanned(middle, (points - middle).T / 2**0.5)
-            self.aims += [Aim(middle, around.basis, False)] * (around.rank == s.dim)
+            self.aims += [Round(middle, around.basis)] * (around.rank == s.dim)
 
     def estimate(self, goal: float) -> Bracket:
         aim, logs = self._choose()
@@ -95,7 +96,7 @@ class Sampler:
         # By Markov's inequality, an unbiased estimate is seldom 200 times too large.
         return Bracket(value - min(error, math.log(200)), value + error, value, Status.SAMPLED)
 
-    def _draw(self, aim: Aim, pilot: Array, shortfall: Callable[[Array], float]) -> Array:
+    def _draw(self, aim: Body, pilot: Array, shortfall: Callable[[Array], float]) -> Array:
         """Fresh log-weights, until `shortfall`, the factor by which they are too few, is one."""
         s, logs = self.s, np.empty(0)
         wanted = len(pilot) * min(shortfall(pilot), 8)
@@ -114,7 +115,7 @@ class Sampler:
                     return self._anneal(aim, shortfall)
         return logs
 
-    def _anneal(self, aim: Aim, shortfall: Callable[[Array], float]) -> Array:
+    def _anneal(self, aim: Body, shortfall: Callable[[Array], float]) -> Array:
         def weigh(normals: Array) -> Array:
             return self._weigh(aim, aim.headings(normals))
 
@@ -127,14 +128,14 @@ class Sampler:
                 break
         return logs
 
-    def _choose(self) -> tuple[Aim | None, Array]:
+    def _choose(self) -> tuple[Body | None, Array]:
         """The aim whose weights vary least. As all have one mean, it has the largest mean root.
 
         It comes with its pilot weights, and is None if the set is proved flat.
         """
         tried = [(aim, self._shoot(aim, self.pilot)) for aim in self.aims]
 
-        def best() -> tuple[Aim, Array]:
+        def best() -> tuple[Body, Array]:
             return max(tried, key=lambda pair: shooting.log_mean(pair[1] / 2))
 
         def is_even(logs: Array) -> bool:
@@ -146,7 +147,7 @@ class Sampler:
             if np.isfinite(best()[1]).mean() < 0.5:
                 if (aim := rounded(self.s)) is True:
                     return None, np.empty(0)
-                tried += [(aim, self._shoot(aim, self.pilot))] if isinstance(aim, Aim) else []
+                tried += [(aim, self._shoot(aim, self.pilot))] if isinstance(aim, Body) else []
             for _ in range(4 + self.s.dim // 4):
                 if (ball := self._refit(best()[0])) is None:
                     break
@@ -155,7 +156,7 @@ class Sampler:
                     break
         return best()
 
-    def _refit(self, aim: Aim) -> Aim | None:
+    def _refit(self, aim: Body) -> Body | None:
         """The ball with the mean and covariance that a weighted draw of members has."""
         dim = self.s.dim
         headings = aim.headings(self.rng.normal(size=(self.pilot * (2 + dim // 3), dim)))
@@ -174,16 +175,14 @@ class Sampler:
         mean = first @ moves / mass.sum()
         spread = (moves.T * second) @ moves / mass.sum() - np.outer(mean, mean)
         values, axes = np.linalg.eigh(spread)
-        if values[0] <= 1e-14 * values[-1]:
+        if values[0] <= shooting.SINGULAR * values[-1]:
             return None
-        return Aim(
-            aim.center + aim.basis @ mean, aim.basis @ axes * (values * (dim + 2)) ** 0.5, False
-        )
+        return Round(aim.center + aim.basis @ mean, aim.basis @ axes * (values * (dim + 2)) ** 0.5)
 
-    def _shoot(self, aim: Aim, count: int) -> Array:
+    def _shoot(self, aim: Body, count: int) -> Array:
         return self._weigh(aim, aim.headings(self.rng.normal(size=(count, self.s.dim))))
 
-    def _weigh(self, aim: Aim, headings: Array) -> Array:
+    def _weigh(self, aim: Body, headings: Array) -> Array:
         """For each line, the logarithm of an unbiased estimate of the volume."""
         if not len(headings):
             return np.empty(0)
@@ -193,7 +192,7 @@ class Sampler:
     def _chords(self, center: Array, headings: Array) -> tuple[Array, Array]:
         """`Set.chords` from one point, by the cheapest route that keeps the weights unbiased."""
         s = self.s
-        simple = s.is_convex and bool((s.excess(center[None]) < -1e-6).all())
+        simple = s.is_convex and bool((s.excess(center[None]) < -_DEEP).all())
         if not (simple or s.is_algebraic):
             edges, places = shooting.strata(len(headings), s.dim, self.rng)
             inside = s.inside(lines.along(center[None], headings, places))

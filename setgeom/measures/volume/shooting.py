@@ -6,50 +6,18 @@ mean of d/2 ∫ |t|^(d-1) dt over the t at which center + t u is a member.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths
 from setgeom.solvers.quadratic.form import Quadratics
 
 Weigh: TypeAlias = Callable[[Array], Array]
 """The log-weight of each of a stack of standard normal vectors."""
 
-
-@dataclass(frozen=True, eq=False)
-class Aim:
-    """The body center + basis @ (unit cube or unit ball), whose cone measure gives the lines."""
-
-    center: Array
-    basis: Array
-    is_cube: bool
-
-    @cached_property
-    def log_volume(self) -> float:
-        dim = len(self.center)
-        ball = dim / 2 * math.log(math.pi) - math.lgamma(dim / 2 + 1)
-        scale = nonzero(np.abs(self.basis).max(axis=1))
-        stretch = np.linalg.slogdet(self.basis / scale[:, None])[1] + np.log(scale).sum()
-        return float(stretch + (dim * math.log(2) if self.is_cube else ball))
-
-    def headings(self, normals: Array) -> Array:
-        """Turn standard normal vectors into draws from the cone measure."""
-        from scipy.special import erf
-
-        return self._rim(erf(normals / 2**0.5) if self.is_cube else normals)
-
-    def toward(self, points: Array) -> Array:
-        """The headings of the lines through some points."""
-        return self._rim(np.linalg.solve(self.basis, (points - self.center).T).T)
-
-    def _rim(self, places: Array) -> Array:
-        rim = (
-            places / nonzero(np.abs(places).max(axis=1))[:, None] if self.is_cube else unit(places)
-        )
-        return rim @ self.basis.T
+SINGULAR = 1e-14
+"""A ratio of eigenvalues at which a fitted ellipsoid is too thin to aim by."""
 
 
 def barrier(system: Quadratics) -> tuple[Array, Array] | None:
@@ -62,7 +30,7 @@ def barrier(system: Quadratics) -> tuple[Array, Array] | None:
         slopes = system.gradients(point) / slacks[:, None]
         bends = np.tensordot(2 / slacks[:curved], system.forms[:, :-1, :-1], 1)
         values, axes = np.linalg.eigh(slopes.T @ slopes + bends)
-        if not values[0] > 1e-14 * values[-1]:
+        if not values[0] > SINGULAR * values[-1]:
             return None
         step = slopes.sum(axis=0) @ (root := axes / np.sqrt(values))
         if lengths(step) < 0.05:

@@ -1,58 +1,31 @@
-"""The distance from a point to a set."""
+"""The search for the members of a set that are nearest to given points."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
-from setgeom.errors import InputError
-from setgeom.measures import bodies, common, subdivision
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.measures import bodies, common, enclosures, subdivision
+from setgeom.measures.distance import epigraph
 from setgeom.measures.volume.sampling import stretches
-from setgeom.results import Bracket, Status
-from setgeom.sets.base import Preimage, Set, check_set
+from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
-from setgeom.sets.quadratic import QuadraticSet
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.frame import spanned
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.tolerance import STRICT, roundoff
 
 _LIFTED = 30
 """The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
 
-
-def distance(
-    s: Set, x: Any, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None
-) -> Bracket:
-    """The distance from a point to a set, in the 2-norm, the ∞-norm, or √(x'Mx) for a matrix M.
-
-    The witness is the nearest member found, and `value` and `upper` are its distance.
-
-    >>> import setgeom as sg
-    >>> print(sg.distance(sg.Box([0, 0], [1, 1]), [4, 5]))
-    5 (exact)
-    """
-    check_set(s, "distance to a point")
-    limits, metric = Limits(rtol, max_nodes), common.as_norm(norm, s.dim)
-    points, shape = naming.points(x, s.names, s.dim)
-    if shape:
-        raise InputError(f"a distance is from one point, not from a stack of shape {shape}")
-    start, empty = common.member(s, limits)
-    if start is None and not s.inside(points)[0]:
-        return common.infinite() if empty else Bracket(0.0, np.inf, np.inf, Status.LOCAL)
-    found = Projector(s, points[0] if start is None else start, metric, limits).best(points[0])
-    upper = float(metric(points[0] - found.point))
-    lower = min(max(found.lower, 0.0), upper)
-    proved = Status.BOUNDED if found.lower > -np.inf else Status.LOCAL
-    exact = upper - lower <= found.tolerance and proved == Status.BOUNDED
-    return Bracket(lower, upper, upper, Status.EXACT if exact else proved, found.point)
+_BEYOND = 1e-13
+"""How far past a crossing a line is followed, so that rounding leaves the point inside."""
 
 
 @dataclass
@@ -72,7 +45,7 @@ class Projector:
     """Finds the points of one set, of which `start` is a member, that are nearest to targets."""
 
     def __init__(self, s: Set, start: Array, norm: Norm, limits: Limits) -> None:
-        self.s, self.start, self.norm, self.limits = bodies.plain(s), start, norm, limits
+        self.s, self.start, self.norm, self.limits = enclosures.plain(s), start, norm, limits
         self.moves = np.hstack([self.s.frame.basis, self.s.frame.free])
         self.matrix = norm.factor @ self.moves
 
@@ -83,7 +56,7 @@ class Projector:
     @cached_property
     def _outline(self) -> "Projector | None":
         """The projector on an enclosing body, which gives a first bound and a first normal."""
-        outer = bodies.outlines(self.s)
+        outer = enclosures.outlines(self.s)
         return Projector(outer[0], outer[0].frame.center, self.norm, self.limits) if outer else None
 
     @property
@@ -99,7 +72,7 @@ class Projector:
             points = targets.clip(*ends)
             return points, norm(targets - points), norm.tangents(targets - points)
         images = (targets - frame.center) @ norm.factor.T
-        if isinstance(s, Ellipsoid) and norm.is_round and not frame.free.size:
+        if norm.is_round and bodies.kind(s) is bodies.Round and not frame.free.size:
             places, weights = secular.nearest(self.matrix, images)
             room = np.vecdot(weights, images) - lengths(weights @ self.matrix)
             lower = room / nonzero(lengths(weights))
@@ -168,8 +141,9 @@ class Projector:
         """Judge the gap by the set's scale along the normal, or if that is nil the distance."""
         upper, frame = float(self.norm(target - found.point)), self.s.frame
         scale = float(frame.scale(found.normal)) if frame.natural else 0.0
-        rounding = 16 * EPSILON * float(self.norm(np.abs(target) + np.abs(found.point)))
-        if scale <= 1e-9 * upper:
+        # A member's coordinates, their move and the norm's factor: three sums of d + 2 terms.
+        rounding = 3 * roundoff(self.s.dim + 2) * float(self.norm(abs(target) + abs(found.point)))
+        if scale <= STRICT * upper:
             scale = max(upper, float(frame.scale(found.normal)))
         found.tolerance = self.limits.rtol * scale + rounding
         return upper - found.lower <= found.tolerance or upper == 0
@@ -201,7 +175,7 @@ class Projector:
         for place in (foot, found.point):
             if (slopes := s.gradients(place)) is not None and np.isfinite(slopes).all():
                 excess = s.excess(place[None])[0]
-                pull = ((excess > -1e-9) * np.maximum(excess, 1e-9)) @ slopes @ self.moves
+                pull = ((excess > -STRICT) * np.maximum(excess, STRICT)) @ slopes @ self.moves
                 headings = np.vstack([headings, -self.moves @ (lift @ (pull @ lift))])
         headings = headings[headings.any(axis=1)]
         starts = np.tile(foot, (len(headings), 1))
@@ -210,7 +184,7 @@ class Projector:
             edges, inside = stretches(s, starts, headings, steps)
             steps = np.where(np.tile(inside, 2), np.hstack([edges[:, :-1], edges[:, 1:]]), np.nan)
         line, place = np.nonzero(np.isfinite(steps))
-        points = foot + (1 + 1e-13) * steps[line, place, None] * headings[line]
+        points = foot + (1 + _BEYOND) * steps[line, place, None] * headings[line]
         self._offer(target, found, np.vstack([foot, points]))
 
     def _linearize(self, target: Array, found: Nearest) -> None:
@@ -229,33 +203,10 @@ class Projector:
             self._offer(target, found, multistart.pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
-        """Minimise t over the members x in the unit ball |x - target| <= r t, or its square.
-
-        That is a support value of an intersection, so the set's own solvers and proofs apply.
-        """
-        norm, dim = self.norm, len(target)
-        radius = 1.01 * float(norm(target - found.point))
-        inverse = np.pad(norm.factor / radius, (0, 1))
-        inverse[-1, -1] = 1.0
-        axes = np.eye(dim + 1)
-        frame = Frame(np.append(target, 0), np.linalg.inv(inverse), inverse, axes[:, :0], axes[:0])
-        if norm.is_round:
-            bowl = np.diag(np.append(np.ones(dim), [0, 0]))
-            bowl[-1, -2] = bowl[-2, -1] = -0.5
-            system = Quadratics(bowl[None], axes[-1:], np.zeros(1), np.ones(1))
-        else:
-            rows = np.vstack([np.vstack([axes[:-1], -axes[:-1]]) - axes[-1], axes])
-            low = np.append(np.full(2 * dim, -np.inf), axes[-1] - 1)
-            system = Quadratics.linear(rows, low, np.repeat([0.0, 1.0], [2 * dim, dim + 1]))
-        lifted = Preimage(self.s, axes[:-1], np.zeros(dim), None) & QuadraticSet(frame, system)
-        accuracy = np.clip(found.tolerance / radius / 4, 1e-10, 1e-3)
-        nodes = self.limits.nodes(200 if dim <= 8 else 16)
-        least = lifted.reach(-axes[-1:], Limits(accuracy, nodes))
-        if np.isfinite(least.lower[0]):
-            self._offer(target, found, least.points[:, :-1])
-        if np.isfinite(least.upper[0]) and (least.upper[0] < -1e-9 or self.s.is_algebraic):
-            share = max(-float(least.upper[0]), 0.0) ** (0.5 if norm.is_round else 1)
-            found.lower = max(found.lower, radius * share)
+        norm, radius = self.norm, 1.01 * float(self.norm(target - found.point))
+        points, lower = epigraph.nearest(self.s, target, radius, norm, found.tolerance, self.limits)
+        self._offer(target, found, points)
+        found.lower = max(found.lower, lower)
         if not self._is_closed(target, found) and norm.is_round:
             found.normal = norm.tangents(target - found.point)
             self._separate(target, found)

@@ -1,0 +1,1 @@
+"""Distances from a point to a set."""

@@ -1,0 +1,227 @@
+"""Upper bounds on a directed Hausdorff distance. Each does nothing where it does not apply."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, unit
+from setgeom.measures import bodies, common, enclosures, subdivision
+from setgeom.measures.distance.projector import Nearest
+from setgeom.measures.hausdorff.directed import Directed, sliced
+from setgeom.solvers import directions
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.linalg import product
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratic import corners, secular
+from setgeom.solvers.quadratic.unbounded import escapes
+from setgeom.solvers.tolerance import CANCELLED, STRICT
+
+_DIRECTIONS = (0, 2, 2_000, 8_000)
+"""By rank, how many directions the search over all directions may try."""
+
+
+def prove(way: Directed, floor: float, tolerance: float) -> None:
+    """Bring the bound down to `floor` or to the lower one, by the first method that can."""
+    way.tolerance, way.floor = tolerance, floor
+    for method in _vertices, _ellipsoid_to_box, _match, _overhang, _branch, _subdivide, _radii:
+        if way.ray is None and way.upper > way.target:
+            method(way)
+    if way.value > way.target:
+        way.settle(way.pair[0])
+
+
+def _vertices(way: Directed) -> None:
+    """The distance to a convex set is convex, so over a polyhedron it peaks at a vertex.
+
+    It cannot grow along a ray of `b`.
+    """
+    a, system = way.a, way.b.system
+    if a.frame.free.size or not (way.b.is_convex or not a.frame.rank):
+        return
+    most = way.limits.nodes(bodies.VERTICES if way.projector.is_batched else 16)
+    if (found := bodies.generators(a, most)) is None:
+        return
+    vertices, rays = found
+    if way.projector.is_batched:
+        points, lower, normals = way.projector.many(vertices)
+        row = int(lower.argmax())
+        way.offer(vertices[row], Nearest(points[row], float(lower[row]), normals[row]))
+    else:
+        nearest = [way.projector.best(vertex) for vertex in vertices]
+        for vertex, near in zip(vertices, nearest, strict=True):
+            way.offer(vertex, near)
+        points = np.array([near.point for near in nearest])
+    frame = way.b.frame
+    if len(rays) and (system is None or product(rays, frame.normals.T, STRICT).any()):
+        return
+    for ray in product(rays, frame.inverse.T):
+        assert system is not None
+        if ray.any() and not escapes(system.normalized(), frame.inward(way.pair[1]), ray):
+            return
+    way.cap(way.norm(vertices - points).max())
+
+
+def _ellipsoid_to_box(way: Directed) -> None:
+    a, b, factor = way.a, way.b, way.norm.factor
+    fits = bodies.kind(a) is bodies.Round and bodies.kind(b) is bodies.Square
+    if not (fits and way.norm.is_round) or a.frame.free.size or b.frame.free.size:
+        return
+    edges = factor @ b.frame.basis
+    axes = np.linalg.qr(edges, mode="complete")[0].T
+    extents = axes @ edges
+    halves = extents.sum(axis=1)
+    if not np.allclose(np.abs(extents).sum(axis=0), lengths(edges.T), rtol=CANCELLED, atol=0):
+        return
+    sided = np.pad(bodies.one_sided(b), (0, b.dim - b.frame.rank))
+    ends = np.array([np.where(sided, np.copysign(np.inf, -halves), -halves), halves * ~sided])
+    low, high = np.sort(ends, axis=0) + axes @ factor @ (b.frame.center - a.frame.center)
+    if found := secular.farthest_from_box(axes @ factor @ a.frame.basis, low, high):
+        way.settle(a.frame.outward(found[0]))
+        way.cap(found[1])
+
+
+def _match(way: Directed) -> None:
+    """Between two bodies: no point is farther than from the one with the same coordinates."""
+    a, b, factor = bodies.of(way.a), bodies.of(way.b), way.norm.factor
+    # The coordinates of `a` must be those of a member of `b`, and the ball lies in the cube.
+    if not (a and b and a.basis.shape == b.basis.shape and a.order <= b.order):
+        return
+    overlap = (factor @ b.basis).T @ factor @ a.basis
+    if a.order == 2:  # a ball may be turned
+        left, _, right = np.linalg.svd(overlap)
+        turn = left @ right
+    else:
+        turn = np.diag(np.sign(overlap.diagonal()))
+    way.cap(replace(a, basis=a.basis - b.basis @ turn).farthest(b.center, way.norm)[1])
+
+
+def _overhang(way: Directed) -> None:
+    """Toward a parallelotope: clip each of its coordinates, by as much as `a` overhangs.
+
+    For a box in the ∞-norm that is the distance itway.
+    """
+    b, norm = way.b, way.norm
+    if bodies.kind(b) is not bodies.Square:
+        return
+    frame, factor, sided = b.frame, norm.factor, bodies.one_sided(b)
+    normals = np.linalg.solve(frame.normals @ frame.normals.T, frame.normals)
+    rows = np.vstack([frame.inverse, frame.normals])
+    edges = factor @ np.hstack(
+        [frame.basis, (normals - normals @ frame.inverse.T @ frame.basis.T).T]
+    )
+    if norm.is_round:  # the clip may slide along the free directions
+        free = np.linalg.qr(factor @ frame.free)[0]
+        edges -= free @ (free.T @ edges)
+    flat = np.zeros(len(normals))
+    ends = np.concatenate([~sided, flat, np.where(sided, np.inf, 1), flat])
+    along, bounded = np.vstack([rows, -rows]), np.isfinite(ends)
+    along, ends = along[bounded], ends[bounded] + along[bounded] @ frame.center
+    weights = np.tile(norm.length(edges.T), 2)[bounded]
+    found = common.reach(way.a, along, Limits(way.limits.rtol / 8, 0))
+    way.note_ray(along, found)
+    for _ in range(0 if norm.is_round or not len(along) else len(along)):
+        row = int(((found.upper - ends) * weights).argmax())
+        if way.tolerance < found.gap[row] * weights[row] < np.inf:
+            found.improve(way.a.reach(along[[row]], common.finer(way.limits)), [row])
+        if ((found.upper - ends) * weights).argmax() == row:
+            break
+    leads = np.where(np.isfinite(found.lower), (found.lower - ends) * weights, -np.inf)
+    way.ascend(found.points[[row for row in np.argsort(-leads)[:2] if leads[row] > 0]])
+    if np.isfinite(found.upper).all():
+        moves = np.zeros(len(bounded))
+        moves[bounded] = np.maximum(found.upper - ends, 0)
+        above, below = moves.reshape(2, -1)
+        box = np.column_stack([edges * (above + below), edges @ (above - below)]) / 2
+        box = box[:, box.any(axis=0)]
+        way.cap(corners.longest(box)[1] if norm.is_round else np.abs(box).sum(axis=1).max())
+
+
+def _branch(way: Directed) -> None:
+    """Toward a convex set, the distance is the largest difference of support values.
+
+    For any member y of `b`, h_a(c) - c'y is sublinear and lies above that difference.
+    """
+    a, b, norm = way.a, way.b, way.norm
+    if not b.is_convex or a.frame.free.size or a.frame.rank + b.frame.rank > 3 < a.dim:
+        return
+    axes = np.eye(a.dim)
+    if norm.is_round:
+        free = np.linalg.qr(norm.factor @ b.frame.free)[0]
+        spans = np.column_stack([a.frame.basis, b.frame.basis, np.subtract(*way.pair)])
+        spans = unit((norm.factor @ spans).T)
+        _, values, axes = np.linalg.svd(spans - spans @ free @ free.T, full_matrices=False)
+        axes, b = axes[values > CANCELLED], sliced(b, b)
+    if not 0 < len(axes) <= 3 or b.frame.free.size:
+        return
+    if not np.isfinite(way.probes[1].upper).all():
+        return
+    if not way.projector.is_batched:
+        way.settle(way.pair[0])
+    lead, leader = way.value if way.is_guess else way.lower, way.pair[0]
+
+    def probe(weights: Array, cones: Array, accuracy: float) -> tuple[Array, float]:
+        nonlocal lead, leader
+        along, limits = norm.directions(weights @ axes), common.finer(way.limits, accuracy)
+        ours, theirs = (common.reach(s, along, limits) for s in (a, b))
+        with np.errstate(invalid="ignore"):
+            leads = np.where(np.isfinite(ours.lower), ours.lower - theirs.upper, -np.inf)
+        if leads.max() > lead:
+            lead, leader = leads.max(), ours.points[leads.argmax()]
+            way.offer(leader, way.projector.rough(leader))
+        offsets = np.where(np.isnan(theirs.points), way.pair[1], theirs.points) - way.pair[1]
+        levels = (ours.upper - along @ way.pair[1])[cones]
+        shifted = levels[:, None] - offsets[cones] @ along[cones].mT
+        levels = np.minimum(levels.max(axis=1), shifted.max(axis=2).min(axis=1))
+        return levels, max(way.target, lead + way.tolerance)
+
+    nodes = way.limits.nodes(_DIRECTIONS[len(axes)] * (1 + 9 * bool(bodies.of(a))))
+    way.cap(directions.maximize(probe, len(axes), nodes, sphere=norm.is_round))
+    way.settle(leader)
+
+
+def _subdivide(way: Directed) -> None:
+    a, b = way.a, way.b
+    if b.system and common.is_quadric(b):
+        # Outside the bounded hole of a quadric, the distance is nil.
+        hole = enclosures.ellipsoid(b.frame, -b.system.forms[0])
+        if hole and not bodies.of(a) and not len(b.frame.normals):
+            a = a & hole
+    if a.frame.rank > 3 or a.frame.free.size or b.frame.rank + b.frame.free.shape[1] > 3:
+        return
+    if b.is_convex and way.upper < way.target + common.GUIDING * way.size / 2:
+        return
+    start, empty = (way.pair[0], False) if a is way.a else common.member(a, way.limits)
+    if start is None:
+        way.cap(0.0 if empty else np.inf)
+        return
+    pair, floor = (start, way.pair[1]), way.target
+    found = subdivision.farthest(a, b, pair, way.norm, way.limits, way.tolerance, floor)
+    way.cap(found.upper)
+    if way.norm(np.subtract(*found.pair)) > floor - way.tolerance:
+        if way.lower <= 0:  # the first pair was only a guess
+            way.settle(way.pair[0])
+        way.offer(found.pair[0], Nearest(found.pair[1], found.lower, 0 * start))
+        if way.norm(np.subtract(*found.pair)) > way.lower + way.tolerance / 2:
+            way.settle(found.pair[0])
+
+
+def _radii(way: Directed) -> None:
+    """No point is farther than from one member; or, from an ellipsoid, than from a dilation."""
+    a, b, norm = way.a, way.b, way.norm
+    middle = a.frame.center if b.inside(a.frame.center[None])[0] else way.pair[1]
+    outer = (
+        enclosures.outlines(a)
+        or enclosures.fitted(a, norm.factor, middle)
+        or enclosures.boxed(a, way.limits)
+    )
+    ball = bodies.of(b) if bodies.kind(b) is bodies.Round and b.frame.rank == b.dim else None
+    for body in filter(None, map(bodies.of, outer)):
+        point, bound = body.farthest(middle, norm)
+        way.cap(bound)
+        if outer[0] is a:
+            way.ascend(point[None])
+        if ball:
+            point, scale = body.farthest(ball.center, Norm(b.frame.inverse))
+            way.cap(max(scale - 1, 0) * ball.farthest(ball.center, norm)[1])
+            if outer[0] is a:
+                way.ascend(point[None])
