@@ -14,10 +14,12 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import common
 from setgeom.sets.base import Set
 from setgeom.solvers import cells, lines
-from setgeom.solvers.bounds import Limits
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import CANCELLED, STRICT
+from setgeom.solvers.tree import NARROWEST, Cells, branch_and_bound
 
 _CELLS, _GUESSED_CELLS = 8_000, 2_000
 """The most cells that a cover may hold, with proofs and without."""
@@ -28,6 +30,9 @@ _PATIENCE, _GUESSED_PATIENCE = 64, 4
 _GOAL = 6e-5
 """A share of the diameter."""
 
+_TIES = 1e-6
+"""The most by which a query may overstate a distance, to pass over ties along a flat side."""
+
 
 @dataclass(frozen=True)
 class Farthest:
@@ -36,6 +41,14 @@ class Farthest:
     pair: tuple[Array, Array]
     lower: float
     upper: float
+
+
+@dataclass(eq=False)
+class _Tiles(Cells):
+    """The cells of a `_Cover`, and on which side of its set's boundary each lies."""
+
+    centers: Array
+    sides: Array
 
 
 def farthest(
@@ -56,11 +69,10 @@ def farthest(
         return Farthest(pair, -np.inf, np.inf)
     window = 1.01 * (float(norm(pair[0] - pair[1])) + 2 * outer.span)
     inner = _Cover(b, pair[0], window, norm, limits, pair[1])
-    lower, upper, settled = 0.0, np.inf, 0.0
+    lower, upper, level, finer = 0.0, np.inf, floor, list[_Cover]()
     partners, trials = inner.seeds, outer.seeds
     goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 and tolerance else np.inf
-
-    slack = 1 + min(limits.rtol / 16, 1e-6)  # lets a query pass over ties, as along a flat side
+    slack = 1 + min(limits.rtol / 16, _TIES)
 
     def gaps(points: Array, cloud: Array) -> tuple[Array, Array]:
         from scipy.spatial import KDTree
@@ -73,11 +85,14 @@ def farthest(
         tree = KDTree(images[0], 32, compact_nodes=False, balanced_tree=False)
         return tree.query(images[1], eps=slack - 1, p=norm.order)
 
-    for _ in range(100):
-        cloud = np.vstack([partners, inner.members])
+    def examine(tiles: _Tiles) -> Array:
+        """Bound the distance on each tile of `a`, and choose the covers to make `finer`."""
+        nonlocal pair, partners, trials, lower, upper, level, finer
+        cloud, apart_from_b = np.vstack([partners, inner.members]), np.ones(len(tiles), bool)
         if not len(b.frame.normals):  # from outside, the nearest point is on the boundary
             inner.keep(inner.sides == 0)
-            outer.keep(inner.classify(outer.centers, outer.axes) < 1)
+            apart_from_b = inner.classify(tiles.centers, outer.axes) < 1
+        outer.tiles = tiles[apart_from_b]
         # Above: no point of a cell is farther than its centre, plus its radius.
         apart, closest = gaps(np.vstack([outer.centers, pair[0]]), cloud)
         pair, apart, closest = (pair[0], cloud[closest[-1]]), apart[:-1], closest[:-1]
@@ -98,26 +113,35 @@ def farthest(
                 pair, lower = (trials[best], cloud[nearest[best]]), max(lower, proved[best])
             if not close:  # no better members are coming, so the bound cannot fall below this
                 level = max(floor, estimates[best] + tolerance)
-        level = max(level, lower + tolerance)
-        settled = max(settled, tops[tops <= level].max(initial=0))
-        upper = min(upper, max(settled, tops.max(initial=0)))
+        level, upper = max(level, lower + tolerance), min(upper, tops.max(initial=0))
         outer.keep(tops > level)
-        if not len(outer.centers):
-            break
         partners, trials = np.vstack([pair[1], cloud[np.unique(closest[tops > level])]]), trials[:0]
-        if len(outer.centers) <= _CELLS and close:
+        if 0 < len(outer.centers) <= _CELLS and close:
             # Drop what is too far to be nearest to any later trial.
             reach = upper + 3 * outer.radius + inner.radius
             inner.keep(gaps(inner.centers, outer.centers)[0] <= reach * slack)
         wide = outer.may_split(patient=upper - level > goal and inner.is_proved)
         if not wide and (not close or 8 * inner.radius < outer.radius):
-            break
-        if wide and (2 * outer.radius >= inner.radius or not close):
-            outer.split()
-        if close and (inner.radius > outer.radius or not wide):
-            inner.split()
-    sure = outer.is_proved and inner.is_proved
-    return Farthest(pair, float(lower) if inner.is_proved else -np.inf, upper if sure else np.inf)
+            level = np.inf
+        finer = [outer] * bool(wide and (2 * outer.radius >= inner.radius or not close))
+        finer += [inner] * bool(close and (inner.radius > outer.radius or not wide))
+        found = np.zeros(len(tiles))
+        found[apart_from_b] = tops
+        return found
+
+    def split(tiles: _Tiles) -> _Tiles:
+        outer.tiles = tiles
+        for cover in finer:
+            cover.split()
+        return outer.tiles
+
+    # The covers limit how many cells they hold at a time, in place of a total.
+    bounds = Bounds.unknown(1, 0)
+    branch_and_bound(
+        outer.tiles, examine, bounds, Limits(), nodes=np.inf, target=lambda _: level, split=split
+    )
+    upper = float(bounds.upper[0]) if outer.is_proved and inner.is_proved else np.inf
+    return Farthest(pair, float(lower) if inner.is_proved else -np.inf, upper)
 
 
 class _Cover:
@@ -151,19 +175,27 @@ class _Cover:
         self.span = np.inf
         """A bound on the diameter of what is covered."""
         if np.isfinite(ends).all():
-            self.centers = (frame.center + moves @ (ends[0] - ends[1]) / 2)[None]
+            center = frame.center + moves @ (ends[0] - ends[1]) / 2
+            self.tiles = _Tiles(np.zeros(1, int), center[None], np.zeros(1, int))
             self.axes = moves * ends.sum(axis=0) * 0.5001
             self.span = 2 * float(norm(self.axes.T).sum())
             self.classify = self._classifier(limits)
             self.most = limits.nodes(_CELLS if self.is_proved else _GUESSED_CELLS)
-            self.sides = np.zeros(1, dtype=int)
             self.split(4 if moves.shape[1] < 3 else 3)
+
+    @property
+    def centers(self) -> Array:
+        return self.tiles.centers
+
+    @property
+    def sides(self) -> Array:
+        return self.tiles.sides
 
     def _classifier(self, limits: Limits) -> Callable[[Array, Array], Array]:
         """The set's own proofs; else its support planes, if it is convex; else sampling."""
         s, rank = self.s, self.axes.shape[1]
         places = self.centers + np.random.default_rng(0).uniform(-1, 1, (64, rank)) @ self.axes.T
-        if not rank or s.sides(places, 1e-9 * self.axes).all():
+        if not rank or s.sides(places, STRICT * self.axes).all():
             return s.sides
         if s.is_convex and self.is_proved and not s.frame.free.size:
             planes, self.seeds = _planes(s, self.seeds, limits)
@@ -175,7 +207,7 @@ class _Cover:
 
     def may_split(self, patient: bool = False) -> bool:
         patience = (_PATIENCE if self.is_proved else _GUESSED_PATIENCE) if patient else 1
-        rounding = 1e-14 * float(self.norm(np.abs(self.seeds[0])))
+        rounding = NARROWEST * (float(self.norm(np.abs(self.seeds[0]))) + self.span)
         count = len(self.centers) * 2 ** self.axes.shape[1]
         return self.radius > rounding and 0 < count <= self.most * patience
 
@@ -183,14 +215,16 @@ class _Cover:
         corners = signs(self.axes.shape[1])
         for _ in range(times):
             self.axes = self.axes / 2
-            self.centers = (self.centers[:, None] + corners @ self.axes.T).reshape(-1, self.s.dim)
+            centers = self.centers[:, None] + corners @ self.axes.T
+            self.keep(np.arange(len(centers)).repeat(len(corners)))
+            self.tiles.centers = centers.reshape(-1, self.s.dim)
         self.radius = float(self.norm(corners @ self.axes.T).max())
-        self.sides = self.classify(self.centers, self.axes)
+        self.tiles.sides = self.classify(self.centers, self.axes)
         self.keep(self.sides >= 0)
         self._members: Array | None = None
 
     def keep(self, kept: Array) -> None:
-        self.centers, self.sides = self.centers[kept], self.sides[kept]
+        self.tiles = self.tiles[kept]
 
     @property
     def members(self) -> Array:
@@ -230,7 +264,7 @@ def _planes(s: Set, points: Array, limits: Limits) -> tuple[Quadratics, Array]:
             fresh = ConvexHull(frame.inward(points)).equations[:, :-1] if rank > 1 else fresh[:0]
         except QhullError:  # the set is flat
             break
-        fresh = fresh[(fresh @ normals.T).max(axis=1) < 1 - 1e-13]
+        fresh = fresh[(fresh @ normals.T).max(axis=1) < 1 - CANCELLED]
     return Quadratics.linear(normals, np.full(len(levels), -np.inf), levels), points
 
 

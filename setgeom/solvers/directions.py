@@ -1,14 +1,12 @@
 """Branch and bound over the directions of a space of two or three dimensions."""
 
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 
 from setgeom.arrays import Array, unit
-from setgeom.solvers.quadratic.corners import signs
-
-_DEPTH = 24
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.tree import Cones, branch_and_bound
 
 Probe = Callable[[Array, Array, float], tuple[Array, float]]
 """Takes unit directions, the cones as rows of indices into them, and the accuracy that is useful.
@@ -18,34 +16,32 @@ that lies above the objective must be at most L at the cone's generators.
 """
 
 
+class _Quartered(Cones):
+    """A probe costs much the same for any small batch, so cones are halved twice between them."""
+
+    def cuts(self) -> int:
+        return 2 if self.edges.shape[1] > 1 else 0
+
+
 def maximize(probe: Probe, dim: int, nodes: int, even: bool = False, sphere: bool = True) -> float:
     """A proved bound on a function over the unit sphere, or else over the unit ℓ1 sphere.
 
-    On a cone whose generators are within an angle θ of its axis, sublinearity gives L / cos θ.
-    `even` says that opposite directions tie. About `nodes` directions are probed.
+    On a cone whose generators are within an angle θ of its axis, sublinearity gives L / cos θ. The
+    ℓ1 sphere is flat on a cone, so there it gives L. `even` says that opposite directions tie.
+    About `nodes` directions are probed.
     """
-    cones, settled = signs(dim)[: 2 ** (dim - even), :, None] * np.eye(dim), 0.0
-    for _ in range(_DEPTH):
-        for _ in range(2 if dim > 1 else 0):
-            cones = _bisect(cones, sphere)
-        directions, index = np.unique(cones.reshape(-1, dim), axis=0, return_inverse=True)
-        cosines = np.matvec(unit(cones), unit(cones.sum(axis=1))).min(axis=1)
-        levels, target = probe(directions, index.reshape(-1, dim), (1 - cosines.min()) / 8)
-        bounds = levels / cosines if sphere else levels
-        pending = bounds > target
-        cones, settled = cones[pending], max(settled, bounds[~pending].max(initial=0))
-        nodes -= len(directions)
-        if not 0 < len(cones) * (6 - dim) <= nodes or np.isinf(bounds).any() or dim == 1:
-            break
-    return float(max(settled, bounds.max()))
+    bounds, goal = Bounds.unknown(1, dim), 0.0
+    bounds.lower[0] = 0.0
 
+    def examine(cones: Cones) -> Array:
+        nonlocal goal
+        edges = cones.edges if sphere else cones.edges / np.abs(cones.edges).sum(2, keepdims=True)
+        directions, index = np.unique(edges.reshape(-1, dim), axis=0, return_inverse=True)
+        cosines = np.matvec(cones.edges, unit(cones.edges.sum(axis=1))).min(axis=1)
+        levels, goal = probe(directions, index.reshape(-1, dim), (1 - cosines.min()) / 8)
+        goal = np.inf if np.isinf(levels).any() else goal
+        return levels / cosines if sphere else levels
 
-def _bisect(cones: Array, sphere: bool) -> Array:
-    """Cut each cone through the middle of its longest edge."""
-    pairs = np.array(list(combinations(range(cones.shape[1]), 2)))
-    spans = ((cones[:, pairs[:, 0]] - cones[:, pairs[:, 1]]) ** 2).sum(axis=2)
-    ends, rows = pairs[spans.argmax(axis=1)].T, np.arange(len(cones))
-    middles = (cones[rows, ends[0]] + cones[rows, ends[1]]) / 2
-    halves = np.array([cones, cones])
-    halves[0, rows, ends[0]] = halves[1, rows, ends[1]] = unit(middles) if sphere else middles
-    return halves.reshape(-1, *cones.shape[1:])
+    cones = _Quartered.orthants(np.eye(dim)[None], whole=not even).split()
+    branch_and_bound(cones, examine, bounds, Limits(), nodes=nodes, target=lambda _: goal)
+    return float(bounds.upper[0])

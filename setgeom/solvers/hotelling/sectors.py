@@ -6,109 +6,91 @@ that agrees with it on the edges. A convex objective is at most its own such fun
 is a linear programme with one constraint, whose error is of second order in the cone's angle.
 """
 
-from dataclasses import dataclass
-from itertools import product
-
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.frame import Frame
 from setgeom.solvers.hotelling.form import Hotelling
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Linear, Radical, root_values
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, roundoff
+from setgeom.solvers.tree import Cones, branch_and_bound
 
 MAX_DIM = 12
 """The search starts from 2^dim cones."""
-_LEVELS = 400
+_NODES = 200_000
+_THINNEST = 1e-6
+"""The least width that a gap is measured against, as a share of the objective's scale."""
 
 
-@dataclass(frozen=True, eq=False)
-class Objectives:
-    """The convex functions linear[j] @ w + √(w'forms[j]w)."""
-
-    linear: Array
-    forms: Array
-
-    def __getitem__(self, rows: Array | list[int] | slice) -> "Objectives":
-        return Objectives(self.linear[rows], self.forms[rows])
-
-    def __call__(self, points: Array) -> Array:
-        """Function j at each of the points[j], or at the same points for all j."""
-        return np.matvec(points, self.linear) + _roots(self.forms, points)
-
-    def ceiling(self, frame: Frame) -> Array:
-        """Upper bounds over the unit ball of a frame, by the triangle inequality."""
-        spread = np.linalg.eigvalsh(frame.basis.T @ self.forms[:, :-1, :-1] @ frame.basis)[:, -1]
-        middle = self(homogeneous(frame.center)[None])[:, 0]
-        return middle + frame.scale(self.linear[:, :-1]) + np.sqrt(spread.clip(0))
-
-    @property
-    def scales(self) -> Array:
-        """How much each function varies over the unit ball of v."""
-        return lengths(self.linear[:, :-1]) + np.trace(self.forms, axis1=1, axis2=2) ** 0.5
+class Objectives(Radical):
+    __call__ = Radical.lifted
 
 
-def maximize(test: Hotelling, objectives: Objectives, limits: Limits) -> Bounds:
+def maximize(test: Hotelling, objective: Linear | Radical, limits: Limits) -> Bounds:
     """Bound each objective over the v that pass the test. `max_nodes` counts cones."""
-    count, size = objectives.linear.shape
+    count, size = len(objective), len(test.sums)
+    if isinstance(objective, Linear):
+        linear = homogeneous(objective.directions)
+        linear[:, -1] = objective.shifts
+        objective = Radical(linear, np.zeros((count, size, size)))
     bounds = Bounds.unknown(count, size - 1)
     for part in blocks(count, 8**size):
-        bounds.improve(_search(test, objectives[part], limits), part)
+        bounds.improve(_search(test, objective[part], limits), part)
     return bounds
 
 
-def _search(test: Hotelling, objectives: Objectives, limits: Limits) -> Bounds:
+def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
     count, size = objectives.linear.shape
-    signs = homogeneous(np.array(list(product((-1.0, 1.0), repeat=size - 1))))
-    cones = np.tile(signs[:, None] * np.eye(size), (count, 1, 1))
-    owner = np.repeat(np.arange(count), len(signs))
-    bounds = Bounds.unknown(count, size - 1)
+    bounds, tolerance = Bounds.unknown(count, size - 1), np.zeros(count)
     anchor, depth = np.eye(size)[-1], test.statistic(np.eye(size)[-1:])[0]
-    proved, spent, tolerance = np.full(count, -np.inf), np.zeros(count), np.zeros(count)
-    for level in range(_LEVELS if count else 0):
-        centers = unit(cones.sum(axis=1))
+
+    def examine(cones: Cones) -> Array:
+        nonlocal anchor, depth, tolerance
+        centers = unit(cones.edges.sum(axis=1))
         worst = test.worst(centers)
         statistics = np.vecdot(worst, centers @ test.sums)
         if statistics.min() < depth:
             anchor, depth = centers[statistics.argmin()], statistics.min()
-        upper, guesses = _relax(test, objectives[owner], cones, worst)
+        upper, guesses = _relax(test, objectives[cones.owners], cones.edges, worst)
         _escape(test, objectives, bounds, centers[upper == np.inf][:256])
         if depth <= 1:
-            order = np.lexsort((upper, owner))
-            top = order[np.append(np.diff(owner[order]) > 0, True)]
-            _attain(test, objectives, bounds, owner[top], anchor, guesses[top])
-            tolerance = bounds.lower - objectives(anchor[None])[:, 0] / anchor[-1]
-            tolerance = 0.5 * limits.rtol * np.clip(tolerance, 1e-6 * objectives.scales, 1e300)
-        spent += np.bincount(owner, minlength=count)
-        done = upper <= (bounds.lower + tolerance)[owner]
-        done |= (spent >= limits.nodes(200_000))[owner] | (level == _LEVELS - 1)
-        np.maximum.at(proved, owner[done], upper[done])
-        if done.all():
-            break
-        cones, owner = _bisect(cones[~done]), np.tile(owner[~done], 2)
-    bounds.cap(proved)
+            top = cones.best(upper)
+            _attain(test, objectives, bounds, cones.owners[top], anchor, guesses[top])
+            widths = bounds.lower - objectives.lifted(anchor[None])[:, 0] / anchor[-1]
+            tolerance = 0.5 * limits.rtol * np.clip(widths, _THINNEST * objectives.scales, 1e300)
+        return upper
+
+    cones = Cones.orthants(np.tile(np.eye(size)[::-1], (count, 1, 1)))  # those with w[-1] >= 0
+    branch_and_bound(
+        cones, examine, bounds, limits, nodes=_NODES, target=lambda _: bounds.lower + tolerance
+    )
     rows = bounds.unsettled(2 * tolerance)
-    if rows.size and test.ellipsoid is not None:
-        bounds.cap(objectives.ceiling(test.ellipsoid))
+    if rows.size and (ball := test.ellipsoid) is not None:
+        bounds.cap(_over_ball(objectives.substitute(ball.center, ball.basis)))
     if rows.size and depth <= 1:
         guesses = np.array([_climb(test, objectives[[row]], bounds.points[row]) for row in rows])
         _attain(test, objectives, bounds, rows, anchor, guesses)
     return bounds
 
 
-def _relax(
-    test: Hotelling, objectives: Objectives, cones: Array, worst: Array
-) -> tuple[Array, Array]:
+def _over_ball(objectives: Radical) -> Array:
+    """Upper bounds over the unit ball, by the triangle inequality."""
+    linear, forms = objectives.linear, objectives.forms
+    squares = forms[:, -1, -1], np.linalg.eigvalsh(forms[:, :-1, :-1])[:, -1]
+    return linear[:, -1] + lengths(linear[:, :-1]) + np.sqrt(np.clip(squares, 0, None)).sum(axis=0)
+
+
+def _relax(test: Hotelling, objectives: Radical, cones: Array, worst: Array) -> tuple[Array, Array]:
     """For each cone, a bound on the objective and the point of the relaxation that attains it."""
-    spread = np.einsum("abij,ci,cj->cab", test.grams, worst, worst, optimize=len(cones) > 200)
-    cut = np.matvec(cones, worst @ test.sums.T) - _roots(spread, cones) * (1 + 1e-12)
+    cut = _cut(test, cones, worst)
     # The extreme rays are an edge i that is kept, mixed with an edge j that is cut off, if any.
     kept, lost = cut[:, :, None] <= 0, cut[:, None] > 0
     first, second = np.where(lost, cut[:, None], 1.0), np.where(lost, -cut[:, :, None], 0.0)
     value, height = (
         first * edges[:, :, None] + second * edges[:, None]
-        for edges in (objectives(cones), cones[..., -1])
+        for edges in (objectives.lifted(cones), cones[..., -1])
     )
     ratio = np.where(height > 0, value / nonzero(height), np.where(value > 0, np.inf, -np.inf))
     ratio = np.where(kept, ratio, -np.inf).reshape(len(cones), -1)
@@ -118,20 +100,35 @@ def _relax(
     return ratio.max(axis=1), best
 
 
-def _escape(test: Hotelling, objectives: Objectives, bounds: Bounds, points: Array) -> None:
+def _cut(test: Hotelling, cones: Array, worst: Array) -> Array:
+    """A lower bound on f at each edge, for a = `worst`.
+
+    An entry of a Gram matrix is at most the root of two on its diagonal. So the terms of a'G(w)a
+    add up to at most `roots` squared in size, and those of a's(w) to `sums`.
+    """
+    size, width = test.sums.shape
+    spread = np.einsum("abij,ci,cj->cab", test.grams, worst, worst, optimize=len(cones) > 200)
+    entries = np.array([np.abs(test.sums), np.einsum("aaii->ai", test.grams) ** 0.5])
+    sums, roots = np.matvec(np.abs(cones), np.abs(worst) @ entries.mT)
+    noise = roundoff(width**2 + 2 * size + 4)
+    error = np.sqrt(root_values(spread, cones) ** 2 + noise * roots**2)
+    return np.matvec(cones, worst @ test.sums.T) - noise * sums - error
+
+
+def _escape(test: Hotelling, objectives: Radical, bounds: Bounds, points: Array) -> None:
     """A direction that passes the test strictly leads to infinity, either way."""
     rays = homogeneous(unit(points[:, :-1]), 0.0)
-    rays = rays[test.statistic(rays) < 1 - 1e-12]
+    rays = rays[test.statistic(rays) < 1 - CANCELLED]
     if len(rays):
         rays = np.vstack([rays, -rays])
-        slopes = objectives(rays)
-        rising = slopes.max(axis=1) > 1e-12 * objectives.scales
+        slopes = objectives.lifted(rays)
+        rising = slopes.max(axis=1) > CANCELLED * objectives.scales
         bounds.escape(rising, rays[slopes.argmax(axis=1)[rising], :-1])
 
 
 def _attain(
     test: Hotelling,
-    objectives: Objectives,
+    objectives: Radical,
     bounds: Bounds,
     rows: Array,
     anchor: Array,
@@ -141,38 +138,24 @@ def _attain(
     start = anchor / anchor[-1]
     moves = guesses - guesses[:, -1:] * start
     steps = np.nan_to_num(test.crossings(np.broadcast_to(start, moves.shape), moves))
-    points = start + homogeneous(steps * (1 - 1e-12), 0.0)[..., None] * moves[:, None]
-    member = test.statistic(points.reshape(-1, len(start))).reshape(len(rows), -1) <= 1 + 1e-11
-    values = np.where(member, objectives[rows](points), -np.inf)
+    points = start + homogeneous(steps * (1 - FEASIBLE), 0.0)[..., None] * moves[:, None]
+    member = (
+        test.statistic(points.reshape(-1, len(start))).reshape(len(rows), -1) <= 1 + 10 * FEASIBLE
+    )
+    values = np.where(member, objectives[rows].lifted(points), -np.inf)
     found = Bounds.unknown(len(rows), len(start) - 1)
     found.lower = values.max(axis=1)
     found.points = points[np.arange(len(rows)), values.argmax(axis=1), :-1]
     bounds.improve(found, rows)
 
 
-def _climb(test: Hotelling, objective: Objectives, point: Array) -> Array:
+def _climb(test: Hotelling, objective: Radical, point: Array) -> Array:
     """A local search from a member, along the objective's tangent there."""
     for _ in range(3 if objective.forms.any() else 1):
-        lifted = homogeneous(point)
-        spread = nonzero(_roots(objective.forms, lifted[None]))[0]
         point = multistart.climb(
             lambda v: test.statistic(homogeneous(v))[:, None] - 1,
             lambda v: test.gradient(homogeneous(v))[None, :-1],
-            unit((objective.linear[0] + objective.forms[0] @ lifted / spread)[:-1]),
+            unit(objective.gradients(point[None])[0]),
             point,
         )
     return homogeneous(point)
-
-
-def _bisect(cones: Array) -> Array:
-    """Halve each cone's widest angle."""
-    cone, size = np.arange(len(cones)), cones.shape[1]
-    chords = lengths(cones[:, :, None] - cones[:, None])
-    i, j = np.divmod(chords.reshape(len(cones), -1).argmax(axis=1), size)
-    left, right = cones.copy(), cones.copy()
-    left[cone, i] = right[cone, j] = unit(cones[cone, i] + cones[cone, j])
-    return np.concatenate([left, right])
-
-
-def _roots(forms: Array, points: Array) -> Array:
-    return np.sqrt(np.maximum(np.vecdot(points @ forms, points), 0.0))

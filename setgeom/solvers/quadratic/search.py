@@ -1,7 +1,6 @@
 """Global maximisation over quadratic inequalities: relax, round, and branch where a gap remains."""
 
-import heapq
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,9 +12,15 @@ from setgeom.solvers.quadratic import sheets, witnesses
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.lagrangian import Constraints, Relaxation, relax
 from setgeom.solvers.quadratic.unbounded import find_ray, horizons
+from setgeom.solvers.tolerance import INSIDE, STRICT
+from setgeom.solvers.tree import Cells, branch_and_bound
 
 _WAVE = 8
 """How many nodes are split at once, so that their relaxations share each NumPy call."""
+_ROUGH = 0.014
+"""The gap, as a share of the depth, above which a search is patient."""
+_MARGIN = 1e-6
+"""Widens the slab of the objective's values, so that its relaxation has an interior."""
 
 
 class Search:
@@ -109,7 +114,7 @@ class Search:
         search = Search(wide, Limits(self.rtol))
         return (
             forms > 0
-            and search.relax(wide.rows, wide.low, wide.high, down, -1e-9).upper[0] < -1e-10
+            and search.relax(wide.rows, wide.low, wide.high, down, -STRICT).upper[0] < -INSIDE
         )
 
     def depth(self, bounds: Bounds, direction: Array) -> float:
@@ -144,14 +149,18 @@ class Search:
         squares = system.forms[:, :-1, :-1]
         totals = np.array([squares.sum(axis=0), squares[system.convex].sum(axis=0)])
         totals += slabs.T @ slabs
-        return bool(np.linalg.eigvalsh(totals)[:, 0].max() > 1e-9)
+        return bool(np.linalg.eigvalsh(totals)[:, 0].max() > STRICT)
 
 
-@dataclass(order=True)
-class _Node:
-    priority: float
-    sides: dict[int, tuple[float, float]] = field(compare=False)
-    moments: Array = field(compare=False)
+_Sides = dict[int, tuple[float, float]]
+
+
+@dataclass(eq=False)
+class _Slabs(Cells):
+    """For each cell, the `_Sides` of the slabs that it narrows, and its relaxation's moments."""
+
+    sides: Array
+    moments: Array
 
 
 class _Tree:
@@ -165,7 +174,6 @@ class _Tree:
         system = search.system
         self.rows, self.low, self.high = system.rows, system.low.copy(), system.high.copy()
         self.noise = np.random.default_rng(0).normal(size=(12, system.dim))
-        self.spent = 0
 
     @property
     def target(self) -> float:
@@ -179,44 +187,36 @@ class _Tree:
         self._round(moments[None], polishes=3 if self.search.system.dim <= 100 else 0)
         if bounds.upper[0] == np.inf or self.search.system.convex.all():
             return bounds  # branching cannot help
-        heap, settled = [_Node(-bounds.upper[0], {}, moments)], -np.inf
-        while parents := self._next(heap):
-            children = [(parent, sides) for parent in parents for sides in self._split(parent)]
-            low, high = (
-                np.tile(self.low, (len(children), 1)),
-                np.tile(self.high, (len(children), 1)),
-            )
-            for child, (_, sides) in enumerate(children):
-                for row, side in sides.items():
-                    low[child, row], high[child, row] = side
-            directions = np.tile(self.direction, (len(children), 1))
-            found = self.search.relax(self.rows, low, high, directions, self.target)
-            self.spent += len(children)
-            uppers = np.minimum(found.upper, [-parent.priority for parent, _ in children])
-            self._round(found.moments[uppers > bounds.lower[0]], polishes=0)
-            for (_, sides), upper, child_moments in zip(
-                children, uppers, found.moments, strict=True
-            ):
-                if upper > self.target:
-                    heapq.heappush(heap, _Node(-upper, sides, child_moments))
-                else:
-                    settled = max(settled, upper)
-        bounds.cap(max(settled, -heap[0].priority if heap else -np.inf))
+        search, root = self.search, _Slabs(np.zeros(1, int), np.array([{}]), moments[None])
+        branch_and_bound(
+            root,
+            self._examine,
+            bounds,
+            Limits(search.rtol, 1 + max(search.nodes, search.patience)),
+            target=self._goal,
+            split=self._split,
+            wave=_WAVE,
+        )
         return bounds
 
-    def _next(self, heap: list[_Node]) -> list[_Node]:
-        """Take the worst nodes that are still worth splitting, as far as the work limit allows."""
-        search, goal, limit = self.search, self.target, self.search.nodes
-        if self.spent >= limit:
-            goal = max(
-                goal, self.bounds.lower[0] + 0.014 * search.depth(self.bounds, self.direction)
-            )
-            limit = search.patience
-        parents: list[_Node] = []
-        room = min(_WAVE, (limit - self.spent + 1) // 2)
-        while heap and len(parents) < room and -heap[0].priority > goal:
-            parents.append(heapq.heappop(heap))
-        return parents
+    def _goal(self, spent: Array) -> float:
+        """Past the usual count of nodes, only a wide gap is worth more."""
+        rough = self.bounds.lower[0] + _ROUGH * self.search.depth(self.bounds, self.direction)
+        return self.target if spent[0] <= self.search.nodes else max(self.target, rough)
+
+    def _examine(self, cells: _Slabs) -> Array:
+        if not cells.sides[0]:  # the root was relaxed in a batch with the other directions
+            return self.bounds.upper
+        low, high, directions = (
+            np.tile(row, (len(cells), 1)) for row in (self.low, self.high, self.direction)
+        )
+        for cell, sides in enumerate(cells.sides):
+            for row, side in sides.items():
+                low[cell, row], high[cell, row] = side
+        found = self.search.relax(self.rows, low, high, directions, self.target)
+        cells.moments = found.moments
+        self._round(found.moments[found.upper > self.bounds.lower[0]], polishes=0)
+        return found.upper
 
     def _round(self, moments: Array, polishes: int) -> None:
         """Look for better members near the distributions that the relaxations describe."""
@@ -239,9 +239,14 @@ class _Tree:
     def _offer(self, point: Array) -> None:
         self.bounds.improve(Bounds.attained(self.direction[None], point[None]))
 
-    def _split(self, node: _Node) -> list[dict[int, tuple[float, float]]]:
+    def _split(self, cells: _Slabs) -> _Slabs:
+        cells = cells[np.argsort(-cells.uppers)]
+        halves = cells[np.arange(len(cells)).repeat(2)]
+        halves.sides = np.ravel([*map(self._halves, cells.sides, *_distribution(cells.moments))])
+        return halves
+
+    def _halves(self, sides: _Sides, mean: Array, spreads: Array, axes: Array) -> Array:
         """Cut across the direction in which the relaxation spreads most, through its mean."""
-        mean, spreads, axes = (part[0] for part in _distribution(node.moments[None]))
         root = axes * spreads
         variances = lengths(self.rows @ root) ** 2
         if variances.max(initial=0) > 0.3 * spreads[-1] ** 2:
@@ -254,19 +259,18 @@ class _Tree:
             self.low, self.high = np.append(self.low, -np.inf), np.append(self.high, np.inf)
         if np.isinf(self.high[row] - self.low[row]):
             self._confine(row)
-        low, high = node.sides.get(row, (self.low[row], self.high[row]))
+        low, high = sides.get(row, (self.low[row], self.high[row]))
         margin = 0.1 * min(high - low, 4 * float(lengths(self.rows[row] @ root)))
         cut = float(np.clip(self.rows[row] @ mean, low + margin, high - margin))
-        return [node.sides | {row: side} for side in ((low, cut), (cut, high))]
+        return np.array([sides | {row: side} for side in ((low, cut), (cut, high))])
 
     def _confine(self, row: int) -> None:
         """Prove how far a slab need reach to hold every point as good as the incumbent."""
         rows = np.vstack([self.rows, self.direction])
-        low = np.append(self.low, self.bounds.lower - 1e-6)
-        high = np.append(self.high, self.bounds.upper + 1e-6)
+        low = np.append(self.low, self.bounds.lower - _MARGIN)
+        high = np.append(self.high, self.bounds.upper + _MARGIN)
         both = np.array([self.rows[row], -self.rows[row]])
         top, bottom = self.search.relax(rows, low, high, both, rough=True).upper.clip(-1e6)
-        self.spent += 2
         self.high[row] = min(self.high[row], top)
         self.low[row] = min(max(self.low[row], -bottom), self.high[row])
 

@@ -6,61 +6,44 @@ quartic in p, so it is an average of its Bernstein coefficients. Each is a quadr
 beyond the largest of their roots all are positive. The excess shrinks as the cone's width squared.
 """
 
-from functools import cache
-from itertools import combinations_with_replacement, product
+from functools import cache, partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, unit
-from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.radial.form import Radial
+from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tree import Cones, branch_and_bound
+
+_FOCUS = 0.3
+"""Only the cones with about the largest gap are cut, which makes the most of the limit."""
 
 
 def refine(form: Radial, directions: Array, bounds: Bounds, gap: float, nodes: int) -> Bounds:
     """Narrow `bounds` to within `gap`, looking at no more than `nodes` cones for each direction."""
     count, dim = directions.shape
-    for part in blocks(count, nodes * dim * dim // 8, budget=2**22):
-        bounds.improve(_grow(form, directions[part], bounds[part], gap, nodes), part)
-    return bounds
-
-
-def _grow(form: Radial, directions: Array, bounds: Bounds, gap: float, nodes: int) -> Bounds:
-    count, dim = directions.shape
     # The orthants about c cover the half-space c'u >= 0, and the pinch itself reaches zero.
     axes = np.linalg.qr(directions[:, :, None], mode="complete")[0].mT
     axes[:, 0] = directions
-    signs = np.array([(1, *rest) for rest in product((1, -1), repeat=dim - 1)])
-    cones = (axes[:, None] * signs[:, :, None]).reshape(-1, dim, dim)
-    owners = np.repeat(np.arange(count), len(signs))
-    uppers, settled, spent = np.full(len(cones), np.inf), np.zeros(count), np.zeros(count)
-    fresh = len(cones)  # the new cones come first
-    while fresh:
-        for part in blocks(fresh, len(_lattice(dim)[0]), budget=2**14):
-            part = slice(part.start, min(part.stop, fresh))
-            found = _examine(form, cones[part], directions, owners[part], bounds)
-            uppers[part] = np.minimum(uppers[part], found)
-        spent += np.bincount(owners[:fresh], minlength=count)
-        alive = uppers > bounds.lower[owners] + gap
-        alive &= lengths(cones[:, 0] - cones[:, -1]) > 1e-9
-        # Only the cones with about the largest excess are cut, which makes the most of the limit.
-        excess, worst = np.zeros(len(cones)), np.zeros(count)
-        np.subtract(uppers, bounds.lower[owners], out=excess, where=alive)
-        np.maximum.at(worst, owners, np.where(excess < np.inf, excess, 0.0))
-        split = alive & (excess >= 0.3 * worst[owners])
-        alive &= (spent + 2 * np.bincount(owners[split], minlength=count) <= nodes)[owners]
-        np.maximum.at(settled, owners[~alive], uppers[~alive])
-        cut = np.flatnonzero(alive & split)
-        kept, fresh = np.concatenate([cut, cut, np.flatnonzero(alive & ~split)]), 2 * len(cut)
-        cones, owners, uppers = cones[kept], owners[kept], uppers[kept]
-        _halve(cones[:fresh])
-    bounds.cap(settled)
+    for part in blocks(count, nodes * dim * dim // 8, budget=2**22):
+        found = bounds[part]
+        examine, limits = partial(_examine, form, directions[part], found), Limits(2 * gap, nodes)
+        branch_and_bound(Cones.orthants(axes[part]), examine, found, limits, focus=_FOCUS)
+        bounds.improve(found, part)
     return bounds
 
 
-def _examine(form: Radial, cones: Array, directions: Array, owners: Array, bounds: Bounds) -> Array:
+def _examine(form: Radial, directions: Array, bounds: Bounds, cones: Cones) -> Array:
+    parts = blocks(len(cones), len(_lattice(form.dim)[0]), budget=2**14)
+    return np.concatenate([_bound(form, directions, bounds, cones[part]) for part in parts])
+
+
+def _bound(form: Radial, directions: Array, bounds: Bounds, cones: Cones) -> Array:
     """Bound c'u on each cone, and record in `bounds` the best members on its lattice of rays."""
-    lattice, interpolation = _lattice(form.dim)
-    rays = lattice @ cones
+    (lattice, interpolation), owners = _lattice(form.dim), cones.owners
+    rays = lattice @ cones.edges
     heights = np.matvec(rays, directions[owners])
     rays = rays.reshape(-1, form.dim)
     square, tilt = (x.reshape(heights.shape) for x in (lengths(rays) ** 2, rays @ form.drift))
@@ -75,27 +58,24 @@ def _examine(form: Radial, cones: Array, directions: Array, owners: Array, bound
     reached = reached.ravel()[places]
     better = np.flatnonzero(reached > bounds.lower[owners])
     if better.size:
-        better = better[np.argsort(-reached[better])]
-        rows, first = np.unique(owners[better], return_index=True)
-        bounds.improve(form.along(unit(rays[places[better[first]]]), directions[rows]), rows)
-    rounding = 1e-14 * np.abs(values).max(axis=2, keepdims=True)
-    return _largest_root(a - rounding[0], b + rounding[1], c - rounding[2]).max(axis=1)
+        better = better[cones[better].best(reached[better])]
+        rows = owners[better]
+        bounds.improve(form.along(unit(rays[places[better]]), directions[rows]), rows)
+    # Rays are no longer than one, so `sizes` bounds the terms of each value, up to powers of c'p.
+    # A value sums over the spread's width and a ray's coordinates, and a coefficient over values.
+    drift, linear = lengths(form.drift), form.spread.square.trace() ** 0.5
+    curved, height = form.spread.norms.quartic**0.5, np.abs(heights).max(axis=1, keepdims=True)
+    sizes = 1 + curved**2, drift + linear * curved, drift**2 + linear**2
+    noise = roundoff(form.spread.width + 4 * form.dim + len(lattice))
+    noise *= np.abs(interpolation).sum(axis=0)
+    da, db, dc = (noise * (size * height**power) for power, size in enumerate(sizes))
+    return _largest_root(a - da, b + db, c - dc).max(axis=1)
 
 
 def _largest_root(a: Array, b: Array, c: Array) -> Array:
     """A value of h beyond which a h² - 2 b h + c is positive."""
     top = b + np.sqrt((b * b - a * c).clip(0))
     return np.divide(top, a, out=np.full_like(top, np.inf), where=a > 0)
-
-
-def _halve(cones: Array) -> None:
-    """Cut each cone, which is listed twice, across its longest edge."""
-    count, dim, _ = cones.shape
-    edges = lengths(cones[:, :, None] - cones[:, None]).reshape(count, dim * dim)
-    first, second = np.divmod(edges.argmax(axis=1), dim)
-    rows = np.arange(count)
-    middles = unit(cones[rows, first] + cones[rows, second])
-    cones[rows, np.where(rows < count // 2, first, second)] = middles
 
 
 @cache

@@ -6,7 +6,8 @@ search is over signs. A node holds some signs, iterates that equation to its bes
 the others by the Lagrangian there. Where the set is unbounded, the iteration runs off along a ray.
 """
 
-from itertools import product
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -15,11 +16,44 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import homogeneous, quadratic_minimum
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.tolerance import FEASIBLE, STRICT, roundoff
+from setgeom.solvers.tree import Cells, branch_and_bound
 
-_ITERATIONS = 60
-_PIN = 4.0
-_LIFTS = 0.0, 1.5, 3.0, 8.0
-"""Curvature given to held and to free coordinates, as multiples of their coupling to the rest."""
+_ITERATIONS, _STILL, _RUNAWAY = 60, 1e-9, 1e6
+"""The iteration to a vertex stops after this many steps, or at a step this short or this long."""
+_GAIN = 1e-8
+"""The least improvement for which a vertex is turned into a witness."""
+_PIN, _LIFTS = 4.0, (0.0, 1.5, 3.0, 8.0)
+"""Curvature tried on held and on free coordinates, as multiples of their coupling to the rest.
+
+They choose among multipliers, and `_bound` is a proof for any that are not negative.
+"""
+_TINY = 1e-100
+"""Keeps a spread of zero from being divided by."""
+
+
+@dataclass(eq=False)
+class _Signs(Cells):
+    """The vertices with some signs held and the others zero, and a point near the best of them."""
+
+    signs: Array
+    points: Array
+    weakness: Array
+
+    def halves(self) -> Self:
+        """Hold the free sign that most weakens the bound."""
+        both = self + self
+        held = np.arange(len(both)), both.weakness.argmax(axis=1)
+        both.signs[held], both.weakness[held] = np.repeat([-1.0, 1.0], len(self)), -np.inf
+        return both
+
+    def cuts(self) -> int:
+        """A small batch costs only its NumPy calls, so it holds several signs at once."""
+        free = int((self.signs == 0).sum(axis=1).min())
+        return min(free, 3 if np.bincount(self.owners).max() < 8 else 1)
+
+    def divisible(self) -> Array:
+        return np.abs(self.signs).min(axis=1) == 0
 
 
 def find_ray(scores: Scores) -> Array | None:
@@ -31,8 +65,8 @@ def find_ray(scores: Scores) -> Array | None:
     rays = unit(rows[np.argsort(-lengths(rows) * lengths(scores.loadings))[:8]])
     for _ in range(30):
         spreads, pull = scores.expand(homogeneous(rays, 0.0))
-        room = (spreads - np.abs(rays) * (1 + 1e-9)).min(axis=1)
-        if room.max() > 1e-9:
+        room = (spreads - np.abs(rays) * (1 + STRICT)).min(axis=1)
+        if room.max() > STRICT:
             return rays[room.argmax()]
         rays, previous = unit(np.copysign(spreads, pull(1 / nonzero(spreads)))), rays
         if np.abs(rays - previous).max() < 1e-3:
@@ -50,40 +84,29 @@ def escape_rays(scores: Scores, ray: Array, directions: Array) -> Array:
 def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
     """Bounds along unit directions, where `scores.means` is the identity with no offset."""
     count, dim = directions.shape
-    bounds, settled = Bounds.unknown(count, dim), np.full(count, -np.inf)
-    allowance = np.full(
-        count, limits.nodes(int(max(4000 * min(1, 20 / dim) ** 6, 3000 / dim - 30)))
-    )
-    # The open nodes: whose they are, the signs that they hold, their vertices and their bounds.
-    owners, signs = np.arange(count), np.zeros((count, dim))
-    points, uppers = np.zeros((count, dim)), np.full(count, np.inf)
-    rough = limits.max_nodes == 0 and scores.is_large
-    while owners.size:
-        weakness = np.zeros_like(points)
-        for part in blocks(len(owners), dim * dim, budget=dim * dim * 32 if rough else 2**19):
-            c = directions[owners[part]]
-            points[part], multipliers = _settle(scores, c, signs[part], points[part])
-            _record(scores, bounds, owners[part], c, points[part])
+    bounds, rough = Bounds.unknown(count, dim), limits.max_nodes == 0 and scores.is_large
+
+    def examine(cells: _Signs) -> Array:
+        upper = np.empty(len(cells))
+        for part in blocks(len(cells), dim * dim, budget=dim * dim * 32 if rough else 2**19):
+            c, signs = directions[cells.owners[part]], cells.signs[part]
+            points, multipliers = _settle(scores, c, signs, cells.points[part])
+            cells.points[part] = points
+            _record(scores, bounds, cells[part], c)
             if rough:
-                upper = _rough_bound(scores, c, points[part], multipliers)
+                upper[part] = _rough_bound(scores, c, points, multipliers)
             else:
-                upper, weakness[part] = _bound(scores, c, signs[part], points[part], multipliers)
-            uppers[part] = np.minimum(uppers[part], upper)
-        target = bounds.lower + 0.5 * limits.rtol * bounds.lower.clip(1e-3)
-        free = (signs == 0).sum(axis=1)
-        split = (uppers > target[owners]) & (free > 0)
-        load = np.bincount(owners[split], minlength=count)
-        depth = int(free[split].min(initial=min(3, dim) if load.max() < 8 else 1))
-        allowance -= load * 2**depth
-        split &= allowance[owners] >= 0
-        np.maximum.at(settled, owners[~split], uppers[~split])
-        held = np.argsort(-weakness[split], axis=1)[:, :depth].repeat(2**depth, axis=0)
-        owners, signs, points, uppers = (
-            field[split].repeat(2**depth, axis=0) for field in (owners, signs, points, uppers)
-        )
-        choices = np.tile(list(product([-1.0, 1.0], repeat=depth)), (split.sum(), 1))
-        np.put_along_axis(signs, held, choices, axis=1)
-    bounds.cap(settled)
+                upper[part], cells.weakness[part] = _bound(scores, c, signs, points, multipliers)
+        return upper
+
+    branch_and_bound(
+        _Signs(np.arange(count), *np.zeros((3, count, dim))),
+        examine,
+        bounds,
+        limits,
+        nodes=max(4000 * min(1, 20 / dim) ** 6, 3000 / dim - 30),
+        target=lambda _: bounds.lower + 0.5 * limits.rtol * bounds.lower.clip(1e-3),
+    )
     return bounds
 
 
@@ -93,30 +116,29 @@ def _settle(scores: Scores, directions: Array, signs: Array, start: Array) -> tu
     points, force, sides = lifted[:, :-1], directions, np.where(free, np.sign(directions), signs)
     for _ in range(_ITERATIONS):
         spreads, pull = scores.expand(lifted)
-        spreads += 1e-100
+        spreads += _TINY
         force = directions + pull(sides * force / spreads)
         sides = np.where(free, np.copysign(1.0, force), signs)
         step = sides * spreads - points
         points += step
-        if not 1e-9 < np.abs(step).max() < 1e6:
+        if not _STILL < np.abs(step).max() < _RUNAWAY:
             break
     return points, (sides * force / (2 * spreads)).clip(-1e50, 1e50)
 
 
-def _record(scores: Scores, bounds: Bounds, owners: Array, directions: Array, ends: Array) -> None:
-    """Keep the best of these points for each owner, drawn in until it is a member."""
-    values = np.vecdot(directions, ends)
-    order = np.flatnonzero(values > bounds.lower[owners] + 1e-8)
-    if not order.size:
+def _record(scores: Scores, bounds: Bounds, cells: _Signs, directions: Array) -> None:
+    """Keep the best point of each owner, drawn in towards zero until it is a member."""
+    values = np.vecdot(directions, cells.points)
+    best = np.flatnonzero(values > bounds.lower[cells.owners] + _GAIN)
+    if not best.size:
         return
-    order = order[np.argsort(-values[order])]
-    best = order[np.unique(owners[order], return_index=True)[1]]
-    ends = ends[best]
+    best = best[cells[best].best(values[best])]
+    ends = cells.points[best]
     probes = homogeneous(np.vstack([ends, -ends, 0 * ends]))
     ahead, behind, rest = np.split(scores.squares(probes), 3)
     roots = quadratic_roots(ends**2 - (ahead + behind) / 2 + rest, (behind - ahead) / 4, -rest)
-    share = np.where(roots >= 0, roots, 1.0).min(axis=1, initial=1.0) * (1 - 1e-12)
-    bounds.improve(Bounds.attained(directions[best], ends * share[:, None]), owners[best])
+    share = np.where(roots >= 0, roots, 1.0).min(axis=1, initial=1.0) * (1 - FEASIBLE)
+    bounds.improve(Bounds.attained(directions[best], ends * share[:, None]), cells.owners[best])
 
 
 def _bound(
@@ -143,6 +165,7 @@ def _bound(
         weights = multipliers + (free & (lift > 0)) * (lift * coupling - stiffness).clip(0)
         slope = weights * points - pull(weights) + pins * miss - directions / 2
         level = weights * (points**2 - spreads**2) + pins * miss**2 - directions * points
+        level -= _noise(np.abs(weights) + 2 * pins, directions, points, spreads)
         form = -scores.combine((weights + pins)[rows])
         form[:, axis, axis] += (weights + pins)[rows]
         form[:, -1, :-1] = form[:, :-1, -1] = slope[rows]
@@ -161,4 +184,11 @@ def _rough_bound(scores: Scores, directions: Array, points: Array, multipliers: 
     stiffness = weights - scores.bend(weights)[:, None]
     slope = weights * points - pull(weights) - directions / 2
     terms = directions * points - weights * (points**2 - spreads**2) + slope**2 / nonzero(stiffness)
+    terms += _noise(np.abs(weights), directions, points, spreads)
     return np.where(stiffness.min(axis=1) > 0, terms.sum(axis=1), np.inf)
+
+
+def _noise(weights: Array, directions: Array, points: Array, spreads: Array) -> Array:
+    """Rounding in each face's term of the Lagrangian: two sums to a spread, and one over faces."""
+    sizes = weights * (points**2 + spreads**2) + np.abs(directions * points)
+    return roundoff(3 * (points.shape[1] + 1)) * sizes
