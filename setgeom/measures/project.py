@@ -37,7 +37,7 @@ def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if not len(directions):
         return []
     frame = s.frame
-    line = frame.rank == 1 and s.is_algebraic and not (bodies.kind(s) or common.is_quadric(s))
+    line = frame.rank == 1 and s.is_algebraic and bodies.kind(s) is not bodies.Square
     if line and not frame.void and not frame.drift(directions).any():
         found = _along_line(s, directions)
     else:
