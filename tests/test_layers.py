@@ -9,7 +9,7 @@ import setgeom
 
 PACKAGE = Path(setgeom.__file__).parent
 LAYERS = [
-    {"errors", "arrays", "names", "results", "progress"},
+    {"errors", "arrays", "names", "results", "progress", "memo"},
     {"solvers"},
     {"sets"},
     {"measures"},

@@ -9,15 +9,16 @@ from setgeom.arrays import Array, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
+from setgeom.memo import remembered
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV, residualize
 from setgeom.sets.base import Set
-from setgeom.sets.hotelling import HotellingSet
 from setgeom.sets.quadratic import Quadric
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured, spanned
 from setgeom.solvers.hotelling import sectors
-from setgeom.solvers.hotelling.form import Hotelling
+from setgeom.solvers.hotelling.form import Hotelling, Passing
 from setgeom.solvers.linalg import whiten
 
 
@@ -105,7 +106,7 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
     elif width == 1:
         region = Quadric.framed(frame, reduced.test(alpha).form, names)
     else:
-        region = HotellingSet(frame, reduced.test(alpha), names)
+        region = Shape(frame, Passing(reduced.test(alpha)), names)
     rejected = width > frame.rank and _is_empty(region)
     note = f"empty: the over-identifying restrictions are rejected at level {alpha:g}"
     label = "Anderson–Rubin" if robust else "Classical Anderson–Rubin"
@@ -123,11 +124,10 @@ def reduction(fit: Fit) -> Reduction:
             "the Anderson–Rubin set needs an endogenous regressor, but the instruments reproduce "
             "every column of X"
         )
-    if "reduction" not in fit.cache:
-        fit.cache["reduction"] = _reduce(model)
-    return fit.cache["reduction"]
+    return _reduce(model)
 
 
+@remembered
 def _reduce(model: IV) -> Reduction:
     """In whitened instruments the first stage is a small matrix, so no row is needed again."""
     first, endogenous, left = model.first_stage

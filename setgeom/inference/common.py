@@ -1,14 +1,13 @@
 """Steps that several families of confidence sets share."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, as_floats, check_choice, check_share
+from setgeom.arrays import Array, as_floats, check_choice, check_share, lengths
 from setgeom.errors import InputError
+from setgeom.memo import remembered
 from setgeom.models.base import Fit
-from setgeom.models.iv import IV
 from setgeom.models.regression import as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
@@ -32,7 +31,7 @@ def require_units(fit: Fit, least: int, what: str) -> None:
 
 def label(fit: Fit, name: str) -> str:
     """A set built on an estimate keeps its level only if the instruments are strong."""
-    return f"{name} (assumes strong instruments)" if isinstance(fit.model, IV) else name
+    return f"{name} (assumes strong instruments)" if fit.model.has_instruments else name
 
 
 def orientation(fit: Fit, orient: Any) -> Array:
@@ -58,29 +57,27 @@ def pilot_scores(fit: Fit, columns: Array) -> Array:
     return scores
 
 
-def mean_levels(fit: Fit, columns: Array) -> Array:
-    """For linear moments, the rows that give a'ψ̄ from (v, 1) in the evaluation half's frame."""
-    model = fit.evaluation
-    solution = model.solution
-    levels = np.zeros((columns.shape[1], solution.frame.rank + 1))
-    levels[:, :-1] = columns.T @ solution.slope
-    # With spare instruments the moments do not vanish at the estimate.
-    if isinstance(model, IV) and len(solution.dual) > solution.frame.rank:
-        levels[:, -1] = model.moments(solution.frame.center).mean(axis=0) @ columns
-    return levels
+@remembered
+def pilot_spread(fit: Fit) -> Frame:
+    """One standard error of the evaluation estimate, in its coordinates, by the variance at θ̃."""
+    return score_frame(pilot_scores(fit, fit.evaluation.solution.dual))
 
 
-def rescaled(frame: Frame, scale: float) -> Frame:
-    """The frame whose unit ball is `scale` times as wide."""
-    return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale, natural=True)
+@remembered
+def pilot_errors(fit: Fit, columns: Array) -> Array:
+    """√(a'V̂(θ̃)a / n) for each column a."""
+    solution = fit.evaluation.solution
+    if len(solution.dual) == solution.frame.rank <= 2 * columns.shape[1]:  # no row is needed again
+        return lengths(columns.T @ solution.slope @ pilot_spread(fit).basis)
+    return lengths(pilot_scores(fit, columns).T) / fit.counts[1]
 
 
-def score_frame(scores: Array, radius: float) -> Frame:
+def score_frame(scores: Array) -> Frame:
     """The frame of a sandwich ellipsoid, given the scores along a solution's `dual`.
 
-    Its unit ball has the shape radius² Σ score score' / n², in the coordinates of that solution.
+    Its unit ball has the shape Σ score score' / n², in the coordinates of that solution.
     """
-    factors, scale = whiten(scores), radius / len(scores)
+    factors, scale = whiten(scores), 1 / len(scores)
     rank = scores.shape[1]
     return Frame(
         np.zeros(rank),

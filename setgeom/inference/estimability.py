@@ -4,7 +4,6 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.models.base import Fit, Model, name_columns
-from setgeom.models.iv import IV
 from setgeom.names import Names
 from setgeom.solvers.linalg import product
 
@@ -25,7 +24,7 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
     for (free, noise), message in checks:
         for row, names in _exposed(contrasts, free, noise, fit.names):
             cause = "is zero" if len(names) == 1 else "are collinear"
-            cause += ", or beyond the instruments' reach," * isinstance(fit.model, IV)
+            cause += ", or beyond the instruments' reach," * fit.model.has_instruments
             reasons[row] = reasons[row] or message.format(f"{name_columns(names)} {cause}")
     model = fit.evaluation if split else fit.model
     for row, names in _exposed(contrasts, model.blind_spots, 1e-8, fit.names):

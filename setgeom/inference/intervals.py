@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, lengths
+from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, wald
 from setgeom.inference import critical as quantile
 from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
-from setgeom.models.regression import Regression
 from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
@@ -144,23 +143,15 @@ def _solve(fit: Fit, contrasts: Array, recipe: Recipe) -> list[Interval]:
 
 def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
     """The lower and the upper ends of the all-rows sandwich intervals."""
-    model, solution = fit.model, fit.model.solution
-    frame, columns = solution.frame, solution.orient(contrasts)
-    if isinstance(model, Regression):
-        spreads = model.score_lengths(frame.center, columns)
-    else:
-        spreads = lengths(model.scores(frame.center, columns).T)
-    half = quantile.normal(alpha / 2) * spreads / model.units.count
-    half[frame.drift(contrasts).any(axis=1)] = np.inf
-    return contrasts @ frame.center + np.array([-half, half])
+    return wald.ends(fit, contrasts, quantile.normal(alpha / 2))
 
 
 def _apart(honest: Interval, low: float, high: float) -> float:
     """The Hausdorff distance to Wald's interval."""
     if len(honest.pieces) == 1 and high - low < np.inf:
         return max(abs(honest.low - low), abs(honest.high - high))
-    wald = Interval(low, high)
-    return max(farthest(honest, wald)[0], farthest(wald, honest)[0])
+    usual = Interval(low, high)
+    return max(farthest(honest, usual)[0], farthest(usual, honest)[0])
 
 
 def _annotated(fit: Fit, contrasts: Array, found: list[Interval], recipe: Recipe) -> list[Interval]:

@@ -9,16 +9,11 @@ from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
-from setgeom.inference.losses import LossLevel, LossStatistic
+from setgeom.memo import remembered
 from setgeom.models.base import Fit, Model
-from setgeom.models.custom import Likelihood
-from setgeom.models.glm import GLM
-from setgeom.models.linear import Linear
 from setgeom.sets.base import Set
+from setgeom.sets.build import build
 from setgeom.sets.ellipsoid import square_root
-from setgeom.sets.leastsquares import LossEllipsoid
-from setgeom.sets.radial import Quartic
-from setgeom.solvers.radial.losses import Losses
 
 _LARGEST_EXPONENT = 200
 _BOUNDLESS = (
@@ -36,20 +31,15 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     alpha = _check(fit, alpha, "the universal set")
     _require_independent_rows(fit, "the universal set")
     model, threshold = fit.evaluation, -math.log(alpha)
-    if not isinstance(model, Linear):
-        if sigma is not None:
-            raise InputError(
-                f"sigma belongs to linear regression; a {type(model).__name__} has none"
-            )
-        return LossLevel(model, threshold, fit.pilot_estimate).labelled("Universal", alpha)
-    losses = _evaluation_losses(fit)
-    if sigma is None:
-        slack = _profiled_slack(fit, losses, threshold)
+    if not model.has_variance and sigma is not None:
+        raise InputError(f"sigma belongs to linear regression; a {type(model).__name__} has none")
+    if model.has_variance and sigma is None:
+        slack = _profiled_slack(fit, threshold)
     else:
-        sigma = _positive(sigma, "sigma")
+        sigma = 1.0 if sigma is None else _positive(sigma, "sigma")
         slack = sigma * sigma * threshold
-    notes = (_BOUNDLESS,) if slack == math.inf else ()
-    return LossEllipsoid(losses, slack, fit.names).labelled("Universal", alpha, notes)
+    region = build(model.loss_level(fit.pilot_solution.frame.center, slack), fit.names)
+    return region.labelled("Universal", alpha, (_BOUNDLESS,) if slack == math.inf else ())
 
 
 def studentized(fit: Fit, alpha: float = 0.05) -> Set:
@@ -72,8 +62,9 @@ def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation"
     common.require_units(fit, 2, "the bias-corrected set")
     if isinstance(hessian, str):
         check_choice(hessian, "hessian", ("evaluation", "pilot"))
+        hessian = fit.half(hessian)
     else:
-        hessian = as_array(hessian, "hessian", (fit.model.dim,) * 2)
+        hessian = square_root(as_array(hessian, "hessian", (fit.model.dim,) * 2), "hessian").T
     return _statistic(fit, quantile.normal(alpha), hessian).labelled("Bias-corrected", alpha)
 
 
@@ -87,22 +78,22 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     _require_independent_rows(fit, "the likelihood-ratio set")
     frame, rows = fit.model.solution.frame, fit.model.units.rows
     limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
-    if not isinstance(fit.model, Linear):
-        return LossLevel(fit.model, limit / 2).labelled("Likelihood ratio", alpha)
-    if rows <= frame.rank:
-        raise InputError(
-            f"too few rows for the likelihood-ratio set: {rows} rows and {frame.rank} coefficients "
-            "leave nothing to estimate the error variance from"
-        )
-    losses = _losses(fit.model, frame.center)
-    growth = math.expm1(min(limit / rows, _LARGEST_EXPONENT))
-    slack = float(losses.residuals @ losses.residuals) / 2 * growth
-    return LossEllipsoid(losses, slack, fit.names).labelled("Likelihood ratio", alpha)
+    slack = limit / 2
+    if fit.model.has_variance:
+        if rows <= frame.rank:
+            raise InputError(
+                f"too few rows for the likelihood-ratio set: {rows} rows and {frame.rank} "
+                "coefficients leave nothing to estimate the error variance from"
+            )
+        growth = math.expm1(min(limit / rows, _LARGEST_EXPONENT))
+        slack = _squared_error(fit.model, frame.center) / 2 * growth
+    region = build(fit.model.loss_level(frame.center, slack), fit.names)
+    return region.labelled("Likelihood ratio", alpha)
 
 
 def _check(fit: Fit, alpha: float, what: str, split: bool = True) -> float:
     alpha = common.check(fit, alpha)
-    if not isinstance(fit.model, (Linear, GLM, Likelihood)):
+    if not fit.model.has_likelihood:
         raise InputError(
             f"{what} needs a likelihood, which {type(fit.model).__name__} does not have; "
             "use a set built on moments, such as sen"
@@ -126,21 +117,19 @@ def _positive(value: Any, what: str) -> float:
     return number
 
 
-def _losses(model: Model, pivot: Array) -> Losses:
-    assert isinstance(model, Linear)
-    residuals, units = model.residuals(pivot), model.units
-    if units.weights is not None:
-        residuals = residuals * np.sqrt(units.weights)
-    return Losses(pivot, model.weighted_design, residuals, units.groups)
+def _squared_error(model: Any, theta: Array) -> float:
+    residuals = model.squared_errors(theta).residuals
+    return float(residuals @ residuals)
 
 
-def _evaluation_losses(fit: Fit) -> Losses:
-    if "losses" not in fit.cache:
-        fit.cache["losses"] = _losses(fit.evaluation, fit.pilot_solution.frame.center)
-    return fit.cache["losses"]
+@remembered
+def _squared_errors(fit: Fit) -> tuple[float, float]:
+    """That of the pilot estimate on each half."""
+    pilot = fit.pilot_solution.frame.center
+    return _squared_error(fit.pilot, pilot), _squared_error(fit.evaluation, pilot)
 
 
-def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
+def _profiled_slack(fit: Fit, threshold: float) -> float:
     """Half of nσ̃² exp(RSS(θ̃) / nσ̃² - 1 + 2 log(1/α) / n) - RSS(θ̃)."""
     pilot, count = fit.counts
     if fit.estimator is None and pilot <= fit.pilot_solution.frame.rank:
@@ -148,10 +137,8 @@ def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
             f"too few rows to estimate sigma: the pilot half has {pilot}, no more than the number "
             "of coefficients; give sigma, or more rows"
         )
-    if "pilot variance" not in fit.cache:
-        fit.cache["pilot variance"] = np.mean(_losses(fit.pilot, losses.pivot).residuals ** 2)
-    expected = count * float(fit.cache["pilot variance"])
-    observed = float(losses.residuals @ losses.residuals)
+    own, observed = _squared_errors(fit)
+    expected = own * count / pilot
     if observed >= _LARGEST_EXPONENT * expected:
         return math.inf if observed else 0.0
     excess = observed / expected - 1
@@ -161,25 +148,6 @@ def _profiled_slack(fit: Fit, losses: Losses, threshold: float) -> float:
     return expected * max(math.expm1(exponent) - excess, 0.0) / 2
 
 
-def _statistic(fit: Fit, limit: float, hessian: str | Array | None) -> Set:
-    """The studentized set, or with a `hessian` the bias-corrected one."""
-    model = fit.evaluation
-    if isinstance(model, Linear):
-        penalty = 0.0 if hessian is None else _penalty(fit, hessian)
-        return Quartic(_evaluation_losses(fit), limit, penalty, fit.names)
-    if isinstance(hessian, str):
-        hessian = fit.jacobian(fit.pilot_estimate, hessian)
-    elif hessian is not None:
-        square_root(hessian, "hessian")  # refuses what is not positive semidefinite
-    return LossStatistic(model, fit.pilot_estimate, limit, hessian)
-
-
-def _penalty(fit: Fit, hessian: Any) -> Array | float:
-    """A root of nH, or the multiple of the evaluation half's X'X that nH is."""
-    if isinstance(hessian, str):
-        if hessian == "evaluation":
-            return 1.0
-        root = fit.pilot_solution.frame.inverse
-    else:
-        root = square_root(hessian, "hessian").T
-    return root * fit.counts[1] ** 0.5
+def _statistic(fit: Fit, limit: float, hessian: Array | Model | None) -> Set:
+    pilot = fit.pilot_solution.frame.center
+    return build(fit.evaluation.loss_test(pilot, limit, hessian), fit.names)

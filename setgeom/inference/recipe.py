@@ -18,11 +18,11 @@ from setgeom.inference.controls import (
     lone_controls,
 )
 from setgeom.inference.estimability import obstacles
-from setgeom.inference.slab import bounding_set, slab_intervals, stands
-from setgeom.inference.wald import sandwich
+from setgeom.inference.slab import bounding_set, slabs
+from setgeom.inference.wald import ellipsoid
 from setgeom.measures.project import ranges
-from setgeom.models.base import Fit, Model
-from setgeom.models.iv import IV
+from setgeom.measures.table import paired_ranges, stands
+from setgeom.models.base import Fit
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.parallelotope import Box
@@ -98,7 +98,7 @@ class Recipe:
         if self.splits > 1:
             text += f", merged over {self.splits} splits"
         pivotal = self.method == "sen" and bounding not in ("ellipsoid", "spn")
-        if isinstance(fit.model, IV) and not (pivotal or self.method == "anderson_rubin"):
+        if fit.model.has_instruments and not (pivotal or self.method == "anderson_rubin"):
             text += ", assuming strong instruments"
         return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
 
@@ -117,12 +117,11 @@ class Recipe:
     def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
         alpha, within, limits = self.alpha, self.within, self.limits
         if self.has_slab:
-            # Without residuals the SeN set is a cone, and the others are its apex.
-            apex = self.bounding == "sen" and _is_exact(fit.model)
-            region = bounding_set(fit, alpha, "ellipsoid" if apex else self.bounding)
-            return slab_intervals(fit, contrasts, alpha, self.method, region, within, limits)
+            region = bounding_set(fit, alpha, self.bounding)
+            faces = slabs(fit, contrasts, alpha, self.method)
+            return paired_ranges(faces, contrasts, region, within, limits)
         if self.method == "wald":
-            ball = sandwich(fit, quantile.normal(alpha / 2), self.correction, self.rows)
+            ball = ellipsoid(fit, quantile.normal(alpha / 2), self.correction, self.rows)
             found = ranges(ball, contrasts, limits)
         else:
             found = anderson_rubin_intervals(fit, contrasts, alpha, limits)
@@ -147,7 +146,3 @@ class Recipe:
                     f"method={self.method!r} uses all rows, so there are no splits to merge"
                 )
             fit.require_split(f"splits={splits}")
-
-
-def _is_exact(model: Model) -> bool:
-    return not model.moments(model.solution.frame.center).any()

@@ -1,6 +1,7 @@
 """The Wald baselines: an estimate, plus or minus its sandwich errors."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from setgeom.arrays import Array, check_choice, lengths
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
-from setgeom.models.base import Fit, Model
-from setgeom.models.linear import Linear
+from setgeom.memo import remembered
+from setgeom.models.base import Fit
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.resizing import resized
 
 _LABELS = {None: "Wald", "bias": "Bias-corrected Wald", "jackknife": "Jackknife Wald"}
 
@@ -36,46 +38,59 @@ def wald(
     region: Set
     if kind == "ellipsoid":
         rank = max(fit.half(rows).solution.frame.rank, 1)
-        region = sandwich(fit, quantile.chi_square(rank, alpha) ** 0.5, correction, rows)
+        region = ellipsoid(fit, quantile.chi_square(rank, alpha) ** 0.5, correction, rows)
     else:
-        frame = sandwich(fit, quantile.bonferroni(fit.model.dim, alpha), correction, rows).frame
-        half = np.where(frame.free.any(axis=1), np.inf, lengths(frame.basis))
-        region = Box(frame.center - half, frame.center + half, fit.names)
+        limit = quantile.bonferroni(fit.model.dim, alpha)
+        low, high = ends(fit, np.eye(fit.model.dim), limit, correction, rows)
+        region = Box(low, high, fit.names)
     return region.labelled(common.label(fit, _LABELS[correction]), alpha)
 
 
-def sandwich(
-    fit: Fit, radius: float, correction: str | None = None, rows: str = "all"
-) -> Ellipsoid:
+def ends(
+    fit: Fit, contrasts: Array, limit: float, correction: str | None = None, rows: str = "all"
+) -> Array:
+    """The lower and the upper ends, `limit` standard errors from each contrast's estimate."""
+    solution = fit.half(rows).solution
+    center, scores = _sandwich(fit, solution.orient(contrasts), correction, rows)
+    half = limit * lengths(scores.T) / len(scores)
+    half[solution.frame.drift(contrasts).any(axis=1)] = np.inf
+    return contrasts @ center + np.array([-half, half])
+
+
+def ellipsoid(fit: Fit, radius: float, correction: str | None, rows: str) -> Ellipsoid:
     """The ellipsoid that reaches `radius` standard errors from the estimate in every contrast."""
+    return Ellipsoid.framed(resized(_standard_frame(fit, correction, rows), radius), fit.names)
+
+
+@remembered
+def _standard_frame(fit: Fit, correction: str | None, rows: str) -> Frame:
+    solution = fit.half(rows).solution
+    center, scores = _sandwich(fit, solution.dual, correction, rows)
+    return replace(solution.frame.within(common.score_frame(scores)), center=center)
+
+
+def _sandwich(fit: Fit, columns: Array, correction: str | None, rows: str) -> tuple[Array, Array]:
+    """The estimate, and the scores whose Gram matrix over n² is its covariance along `columns`."""
     check_choice(correction, "correction", _LABELS)
     check_choice(rows, "rows", ("all", "evaluation"))
-    key = "sandwich", correction, rows
-    if key not in fit.cache:
-        fit.cache[key] = _standard_frame(fit, fit.half(rows), correction)
-    return Ellipsoid.framed(common.rescaled(fit.cache[key], radius), fit.names)
-
-
-def _standard_frame(fit: Fit, model: Model, correction: str | None) -> Frame:
+    model = fit.half(rows)
     solution, count = model.solution, model.units.count
     if count < 2:
         raise InputError(f"a sandwich needs at least 2 {model.units.noun}, not {count}")
-    scores = model.scores(solution.frame.center, solution.dual)
+    center = solution.frame.center
+    scores = model.scores(center, columns)
     if correction is None:
-        return solution.frame.within(common.score_frame(scores, 1.0))
-    leverages = _leverages(fit, model, correction)
-    if correction == "bias":
-        shift = -(leverages @ scores) / count
-    else:
-        scores /= (1 - leverages)[:, None]  # now n times each leave-one-out change
-        shift = -(count - 1) * scores.mean(axis=0) / count
+        return center, scores
+    shares = _leverages(fit, model, correction)
+    if correction == "jackknife":
+        scores /= (1 - shares)[:, None]  # now n times each leave-one-out change
         scores = (scores - scores.mean(axis=0)) * (1 - 1 / count) ** 0.5
-    frame = solution.frame.within(common.score_frame(scores, 1.0))
-    return replace(frame, center=solution.frame.outward(shift))
+        shares = (1 - 1 / count) / (1 - shares)
+    return solution.frame.outward(-(shares @ model.scores(center, solution.dual)) / count), scores
 
 
-def _leverages(fit: Fit, model: Model, correction: str) -> Array:
-    if not isinstance(model, Linear) or model.units.clusters is not None:
+def _leverages(fit: Fit, model: Any, correction: str) -> Array:
+    if not model.has_variance or model.units.clusters is not None:
         raise InputError(
             f"correction={correction!r} is defined only for linear regression without clusters"
         )

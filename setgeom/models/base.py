@@ -10,11 +10,24 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, as_generator, check_choice, check_share, combine
+from setgeom.arrays import (
+    Array,
+    as_array,
+    as_generator,
+    check_choice,
+    check_share,
+    combine,
+    nonzero,
+)
 from setgeom.errors import FitError, InputError
+from setgeom.models.forms.curved import Aligned, CurvedFaces
+from setgeom.models.forms.losses import LossLevel, LossStatistic
 from setgeom.models.units import Units
 from setgeom.names import Names
+from setgeom.solvers import differences
+from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.slabs.table import Faces
 
 HALVES = ("evaluation", "pilot", "all")
 ABSORB_HINT = "if the model has a dummy for each cluster, remove those with `absorb`"
@@ -64,6 +77,11 @@ class Model(ABC):
     """The other attributes that a half needs."""
     is_iterative: ClassVar[bool] = False
     """Whether the estimate takes a search, which may fail."""
+    has_likelihood: ClassVar[bool] = False
+    """Whether the moments are the gradient of `losses`."""
+    has_variance: ClassVar[bool] = False
+    """Whether that likelihood is a normal one, whose variance is no part of θ."""
+    has_instruments: ClassVar[bool] = False
 
     @property
     def dim(self) -> int:
@@ -108,6 +126,77 @@ class Model(ABC):
     def scores(self, theta: Array, columns: Array) -> Array:
         """`moments(theta) @ columns`, as a new array."""
         return self.moments(theta) @ columns
+
+    def losses(self, points: Array) -> Array:
+        """-log p of each row (columns) at each θ (rows), for a model that has a likelihood."""
+        raise NotImplementedError
+
+    # The inequalities of the confidence sets. These forms are searched; faster ones prove too.
+
+    def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
+        """Each a'ψ̄ within `limit` standard errors: the given `errors`, or else its own at θ."""
+        return CurvedFaces(self, columns, limit, None if errors is None else limit * errors)
+
+    def aligned(self, pilot: Array, columns: Array, limit: float) -> Described:
+        """With a = columns @ (θ - θ̃): a'ψ̄(θ) within `limit` of its standard errors at θ̃."""
+        return Aligned(self, pilot, columns, limit)
+
+    def loss_level(self, pivot: Array, slack: float) -> Described:
+        """The θ whose total loss exceeds that at `pivot` by at most `slack`."""
+        return LossLevel(self, pivot, slack)
+
+    def loss_test(self, pilot: Array, limit: float, hessian: "Array | Model | None") -> Described:
+        """The θ with mean λ + u'Hu / 2 <= limit · sd λ / √n, for u = θ - θ̃ and losses λ from θ̃.
+
+        H is R'R for a matrix R, or the Jacobian of a model at θ̃, or absent.
+        """
+        return LossStatistic(self, pilot, limit, hessian)
+
+    # What the searched forms evaluate.
+
+    def require_defined(self, theta: Array) -> None:  # noqa: B027
+        """Raise the error that says where a user's function fails at θ, if it does."""
+
+    def tried_moments(self, theta: Array) -> Array:
+        """`moments`, with NaN where they are undefined."""
+        return self.moments(theta)
+
+    def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
+        """Σ a'ψ_i and Σ (a'ψ_i)² for every point (rows) and column a."""
+        found = np.empty((2, len(points), columns.shape[1]))
+        with np.errstate(all="ignore"):
+            for index, point in enumerate(points):
+                scores = self.tried_moments(point) @ columns
+                found[:, index] = scores.sum(axis=0), np.vecdot(scores.T, scores.T)
+        return found[0], found[1]
+
+    def slopes(self, points: Array, columns: Array) -> Slopes:
+        """Each point goes with its own column, or one point with them all."""
+        moves = differences.FINE * self.moves
+        inverse, found = np.linalg.inv(moves).T, []
+        for point, chosen in zip(points, np.split(columns, len(points), axis=1), strict=True):
+
+            def totals(theta: Array, chosen: Array = chosen) -> Array:
+                return np.vstack(self.totals(theta[None], chosen))
+
+            found.append((*totals(point), *differences.along(totals, point, moves) @ inverse))
+        return Slopes(*map(np.concatenate, zip(*found, strict=True)))
+
+    @cached_property
+    def moves(self) -> Array:
+        """Independent moves from the estimate, as rows, of about one standard error."""
+        center = self.solution.frame.center
+        sizes = nonzero(np.abs(self.moments(center)).mean(axis=0))
+        return differences.spacing(self.tried_moments, center, np.eye(self.dim), sizes)
+
+    @property
+    def index_rows(self) -> Array | None:
+        """The design, if θ acts through its rows alone and `limit_scores` is known."""
+        return None
+
+    def limit_scores(self, base: Array, ray: Array, columns: Array) -> tuple[Array, Array]:
+        """The limit of `scores` along a ray, and which columns diverge."""
+        raise NotImplementedError
 
     def take(self, index: Array, part: str) -> Self:
         """The same model on some of the rows in use."""
@@ -155,7 +244,6 @@ class Fit:
         """Seeds all later randomness, so that the order of calls does not matter."""
         self.counts = pilot_units, model.units.count - pilot_units
         """The number of units in the pilot half and in the evaluation half."""
-        self.cache: dict[Any, Any] = {}
         self._check_counts()
         if model.is_iterative:  # a search that fails should fail here
             _ = self.is_split and self.pilot_solution, self.evaluation.solution

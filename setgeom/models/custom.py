@@ -98,7 +98,7 @@ class Likelihood(Custom):
     array([0.5])
     """
 
-    title = "logpdf"
+    title, has_likelihood = "logpdf", True
 
     def __init__(
         self,

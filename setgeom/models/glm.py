@@ -10,8 +10,10 @@ from setgeom.arrays import EPSILON, Array, blocks, lengths
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant, as_cumulant
+from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.regression import Regression, as_column
+from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
 
 __all__ = ["GLM", "Cumulant"]
@@ -32,7 +34,7 @@ class GLM(Regression):
 
     per_row = ("X", "y", "offset")
     shared = ("family",)
-    is_iterative = True
+    is_iterative = has_likelihood = True
 
     def __init__(
         self,
@@ -155,6 +157,12 @@ class GLM(Regression):
             return np.empty((self.dim, 0))
         return whiten(self.X[informative]).null
 
+    def loss_level(self, pivot: Array, slack: float) -> Described:
+        return ConvexLevel(self, pivot, slack)
+
+    def loss_test(self, pilot: Array, limit: float, hessian: Array | Model | None) -> Described:
+        return IndexLossStatistic(self, pilot, limit, hessian)
+
     # Sums over the rows, for many points at once.
 
     def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
@@ -212,6 +220,10 @@ class GLM(Regression):
                 yield part, rows
 
     # Limits along the ray base + t * ray, as t grows.
+
+    @property
+    def index_rows(self) -> Array | None:
+        return None if self.family.means is None else self.X
 
     def limit_scores(self, base: Array, ray: Array, columns: Array) -> tuple[Array, Array]:
         """The limit of `scores`, and which columns diverge. Those are given up to a factor."""

@@ -50,6 +50,7 @@ class IV(LinearMoments):
     """
 
     per_row: ClassVar[tuple[str, ...]] = ("X", "y", "Z")
+    has_instruments = True
 
     def __init__(
         self,

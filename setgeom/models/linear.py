@@ -7,10 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.models.base import Linearization
+from setgeom.memo import remembered
+from setgeom.models.base import Linearization, Model
 from setgeom.models.formula.design import design
 from setgeom.models.regression import LinearMoments
+from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.radial.losses import Losses
+from setgeom.solvers.radial.whitening import LossTest
 
 
 class Linear(LinearMoments):
@@ -19,6 +23,8 @@ class Linear(LinearMoments):
     `clusters` labels rows that may depend on each other, and `weights` multiply the rows' moments.
     `absorb` labels fixed effects, nested in the clusters, that are removed by demeaning.
     """
+
+    has_likelihood = has_variance = True
 
     def __init__(
         self,
@@ -52,3 +58,20 @@ class Linear(LinearMoments):
     @cached_property
     def solution(self) -> Linearization:
         return self.solve(self.symmetric(whiten(self.weighted_design), np.zeros(self.dim)))
+
+    def loss_level(self, pivot: Array, slack: float) -> Described:
+        return LossTest(self.squared_errors(pivot), slack=slack)
+
+    def loss_test(self, pilot: Array, limit: float, hessian: Array | Model | None) -> Described:
+        """The penalty is a root of nH, or the multiple of X'X that nH is."""
+        penalty: Array | float = float(hessian is self)
+        if isinstance(hessian, np.ndarray):
+            penalty = hessian * self.units.count**0.5
+        elif hessian is not None and hessian is not self:
+            penalty = hessian.solution.frame.inverse * self.units.count**0.5
+        return LossTest(self.squared_errors(pilot), limit, 0.0, penalty)
+
+    @remembered
+    def squared_errors(self, pivot: Array) -> Losses:
+        residuals = self.units.scale(self.residuals(pivot))
+        return Losses(pivot, self.weighted_design, residuals, self.units.groups)

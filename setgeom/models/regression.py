@@ -12,9 +12,12 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
+from setgeom.models.forms import affine
 from setgeom.models.units import Units, codes, summation
+from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
+from setgeom.solvers.slabs.table import Faces
 
 
 class Regression(Model):
@@ -71,16 +74,6 @@ class Regression(Model):
         scores[:, squares < 1e-22 * ceiling * (residuals @ residuals) / len(scores)] = 0.0
         return self.units.total(scores)
 
-    def score_lengths(self, theta: Array, columns: Array) -> Array:
-        """The length of each column of `scores`, without holding them all."""
-        if self.units.clusters is not None:
-            return lengths(self.scores(theta, columns).T)
-        weights, squares = self.units.weigh(self.residuals(theta)) ** 2, np.zeros(columns.shape[1])
-        for part in self._blocks(columns):
-            loadings = self.instruments[part] @ columns
-            squares += weights[part] @ np.square(loadings, out=loadings)
-        return np.sqrt(squares)
-
     def _blocks(self, columns: Array) -> Iterator[slice]:
         """Runs of rows that stay in the cache, yet are long enough for a fast product."""
         return blocks(self.units.rows, columns.shape[1], budget=max(2**15, 4 * columns.size))
@@ -134,6 +127,14 @@ class LinearMoments(Regression):
 
     def linearize(self, theta: Array) -> Linearization:
         return replace(self.solution, frame=replace(self.solution.frame, center=theta))
+
+    def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
+        if errors is None:
+            return affine.BentFaces(self, columns, limit)
+        return affine.FlatFaces(self, columns, limit * errors)
+
+    def aligned(self, pilot: Array, columns: Array, limit: float) -> Described:
+        return affine.aligned(self, pilot, columns, limit)
 
     def affine_residuals(self, frame: Frame) -> Array:
         """The matrix whose product with (v, 1) gives the residuals at a frame's coordinates v."""

@@ -11,10 +11,9 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
 from setgeom.errors import FitError, InputError
-from setgeom.models.base import Linearization, Model, Slopes, name_columns
+from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.estimation import Expansion
 from setgeom.models.units import Units
-from setgeom.solvers import differences
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
 
@@ -83,7 +82,6 @@ class Custom(Model):
         return self.expansion.is_rough
 
     def require_defined(self, theta: Array) -> None:
-        """Raise the error that says where the user's function fails at θ, if it does."""
         self.row_moments(theta)
 
     def jacobian(self, theta: Array) -> Array:
@@ -98,26 +96,12 @@ class Custom(Model):
     def solution(self) -> Linearization:
         return self._factor(self.expansion)
 
-    def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
-        """Σ a'ψ_i and Σ (a'ψ_i)² for every point (rows) and column a. NaN where undefined."""
-        found = np.empty((2, len(points), columns.shape[1]))
-        with np.errstate(all="ignore"):
-            for index, point in enumerate(points):
-                scores = self.units.total(self.row_moments(point, strict=False)) @ columns
-                found[:, index] = scores.sum(axis=0), np.vecdot(scores.T, scores.T)
-        return found[0], found[1]
+    def tried_moments(self, theta: Array) -> Array:
+        return self.units.total(self.row_moments(theta, strict=False))
 
-    def slopes(self, points: Array, columns: Array) -> Slopes:
-        """Each point goes with its own column, or one point with them all."""
-        moves = differences.FINE * self.expansion.moves
-        inverse, found = np.linalg.inv(moves).T, []
-        for point, chosen in zip(points, np.split(columns, len(points), axis=1), strict=True):
-
-            def totals(theta: Array, chosen: Array = chosen) -> Array:
-                return np.vstack(self.totals(theta[None], chosen))
-
-            found.append((*totals(point), *differences.along(totals, point, moves) @ inverse))
-        return Slopes(*map(np.concatenate, zip(*found, strict=True)))
+    @property
+    def moves(self) -> Array:
+        return self.expansion.moves
 
     def _call(self, function: Any, title: str, theta: Array, shapes: list[Any]) -> Array:
         """Run a user's function, and return its result in the first of `shapes` that it fits."""

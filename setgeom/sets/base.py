@@ -1,6 +1,7 @@
 """The base of every set, and the sets that its operators return."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, Self, TypeGuard
 
@@ -18,9 +19,12 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import presolve, translation
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.membership import least_excess
+from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth.statistic import Joint, Statistic
 
 
 class Set(Hooks):
@@ -185,6 +189,10 @@ class _Compound(Composite, Set):
         solve = self._lifted.reach if self._lifted else super().reach
         return solve(directions, limits)
 
+    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        solve = self._lifted._maximize if self._lifted else super()._maximize
+        return solve(objective, limits)
+
 
 class Intersection(_Compound):
     """The points that lie in all of several sets."""
@@ -206,6 +214,15 @@ class Intersection(_Compound):
             notes=tuple(dict.fromkeys(note for s in sets for note in s.notes)),
         )
 
+    @cached_property
+    def form(self) -> Form | None:
+        searched = [s.form for s in self.parts if s.is_searched and isinstance(s.form, Statistic)]
+        return Joint(self.frame, searched) if len(searched) == len(self.parts) else self.system
+
+    @property
+    def has_open_rays(self) -> bool:  # type: ignore[override]
+        return all(part.is_searched and part.has_open_rays for part in self.parts)
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
         parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
@@ -224,7 +241,7 @@ class Intersection(_Compound):
     def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:
         """The parts' own upper bounds, and those of their witnesses that all parts share."""
         bounds = Bounds.unknown(*directions.shape)
-        for part in self.parts:
+        for part in (part for part in self.parts if not part.is_searched):
             alone = part.reach(directions, limits)
             shared = np.isfinite(alone.lower) & (self._lifted is None)
             if shared.any():
@@ -341,6 +358,11 @@ class AffineImage(ConicForm, Set):
         offset = directions @ self.shift
         points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
         return Bounds(found.lower + offset, found.upper + offset, points, unit(rays))
+
+    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        found = self.base.maximize(objective.substitute(self.shift, self.matrix), limits)
+        points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
+        return replace(found, points=points, rays=unit(rays))
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         gap, offset = self.base.gap(direction @ self.matrix), float(direction @ self.shift)

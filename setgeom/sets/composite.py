@@ -108,7 +108,7 @@ class Composite(Hooks):
         # A part may judge membership on a much finer scale than the whole.
         rows = np.flatnonzero(np.isfinite(bounds.lower))
         rows = rows[~self.inside(bounds.points[rows])]
-        if rows.size and (anchor := self._region().anchor) is not None:
+        if rows.size and (anchor := self._region(self.frame).anchor) is not None:
             points = multistart.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
             bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
             bounds.cap(np.inf)

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, as_array, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, as_array, nonzero
 from setgeom.errors import InputError
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.sets.shape import Shape
+from setgeom.solvers.bodies import Ball
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.quadratic.form import Quadratics
 
 
-class Ellipsoid(Set):
+class Ellipsoid(Shape):
     """center + shape^½ · (unit ball). A singular `shape` gives a flat ellipsoid.
 
     >>> import setgeom as sg
@@ -25,7 +25,7 @@ class Ellipsoid(Set):
 
     def __init__(self, center: Any, shape: Any, names: Iterable[Any] | None = None) -> None:
         center = as_array(center, "center", (None,))
-        super().__init__(len(center), names)
+        Set.__init__(self, len(center), names)
         self.frame = spanned(
             center, square_root(as_array(shape, "shape", (self.dim,) * 2), "shape")
         )
@@ -38,6 +38,10 @@ class Ellipsoid(Set):
         ellipsoid.frame = frame
         return ellipsoid
 
+    @cached_property
+    def form(self) -> Ball:  # type: ignore[override]
+        return Ball(self.frame.rank)
+
     @property
     def center(self) -> Array:
         return self.frame.center.copy()
@@ -45,16 +49,6 @@ class Ellipsoid(Set):
     @property
     def shape(self) -> Array:
         return self.frame.basis @ self.frame.basis.T
-
-    @cached_property
-    def system(self) -> Quadratics:
-        return Quadratics.ball(self.frame.rank)
-
-    def excess(self, points: Array) -> Array:
-        return lengths(self.frame.inward(points))[:, None] ** 2 - 1
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self.frame.reach(directions, lambda c: Bounds.solved(c, c))
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         return Ellipsoid.framed(self.frame.image(matrix, shift), names)

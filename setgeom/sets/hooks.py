@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.results import Bracket
 from setgeom.sets import placed
@@ -16,10 +16,13 @@ from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.membership import Membership
+from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import brackets, narrow
+from setgeom.solvers.objective import Linear, Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.resizing import widened
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.cuts import Mixture
 
@@ -28,6 +31,8 @@ class Hooks(ABC):
     """Only `excess` is required. Hooks take and return plain arrays, and check nothing."""
 
     dim: int
+    is_searched = False
+    """Whether `reach` is a costly search that proves no finite bound."""
     has_open_rays = False
     """Whether a ray from `reach` also ends inside the set when its start is moved a little."""
 
@@ -40,14 +45,23 @@ class Hooks(ABC):
 
     def gradients(self, point: Array) -> Array | None:
         """The Jacobian of `excess` at one point, where it is known."""
-        if self.system is None:
-            return None
-        return self.system.gradients(self.frame.inward(point)) @ self.frame.inverse
+        found = self.form and self.form.gradients(self.chart.inward(point))
+        return None if found is None else found @ self.chart.inverse
 
     @cached_property
     def frame(self) -> Frame:
         """Coordinates in which the set is about a unit ball."""
         return Frame.identity(np.zeros(self.dim))
+
+    @cached_property
+    def form(self) -> Form | None:
+        """The set's inequalities in its `chart`, by which the ladder picks an algorithm."""
+        return self.system
+
+    @property
+    def chart(self) -> Frame:
+        """The coordinates of `form`, which are those of the frame unless the form needs others."""
+        return self.frame
 
     @cached_property
     def system(self) -> Quadratics | None:
@@ -68,12 +82,12 @@ class Hooks(ABC):
     @property
     def is_convex(self) -> bool:
         """Whether the set is known to be convex."""
-        return self.system is not None and bool(self.system.convex.all())
+        return self.form is not None and self.form.is_convex
 
     @property
     def is_algebraic(self) -> bool:
         """Whether `crossings` finds every crossing, so that gaps along a line are proved."""
-        return self.system is not None
+        return self.form is not None and self.form.is_algebraic
 
     @property
     def tolerance(self) -> float:
@@ -104,9 +118,10 @@ class Hooks(ABC):
 
         Rows are unsorted and padded with NaN. Lines must lie in the frame's affine hull.
         """
-        steps = directions @ self.frame.inverse.T
-        if self.system is not None:
-            return self.system.crossings(self.frame.inward(points), steps)
+        steps = directions @ self.chart.inverse.T
+        found = self.form.crossings(self.chart.inward(points), steps) if self.form else None
+        if found is not None:
+            return found
         pace = nonzero(lengths(steps))[:, None]
         return lines.scan(self.inside, points, directions / pace) / pace
 
@@ -115,6 +130,10 @@ class Hooks(ABC):
 
         Cells must lie in the frame's affine hull.
         """
+        form, chart = self.form, self.chart
+        found = form.cell_sides(chart.inward(centers), chart.inverse @ axes) if form else None
+        if found is not None:
+            return found
         if self.enclosure is None:
             return np.zeros(len(centers), dtype=int)
         found = cells.sides(self.enclosure, self.frame.inward(centers), self.frame.inverse @ axes)
@@ -122,8 +141,32 @@ class Hooks(ABC):
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         """Bounds on the support function for a stack of directions."""
-        solve = partial(ladder.maximize, self.system, self.cones, self._mixture, limits=limits)
-        return self.frame.reach(directions, solve)
+        return self._maximize(Linear(directions), limits)
+
+    def maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        """Bounds on the largest value of each of a batch of functions."""
+        if type(objective) is Linear:
+            bounds = self.reach(objective.directions, limits)
+            bounds.lower += objective.shifts
+            bounds.upper += objective.shifts
+            return bounds
+        return self._maximize(objective, limits)
+
+    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        chart = self.chart
+        if isinstance(objective, Linear):
+            problem, kind = _Problem(self, chart), type(objective)
+            return chart.reach(
+                objective.directions,
+                lambda c: ladder.maximize(problem, kind(c), limits, chart.rank),
+            )
+        if chart.void:
+            return Bounds.empty(len(objective), self.dim)
+        chart = widened(chart, np.eye(self.dim))  # the objective may feel a free move
+        inner = objective.substitute(chart.center, chart.basis)
+        found = ladder.maximize(_Problem(self, chart), inner, limits, chart.rank)
+        points, rays = chart.outward(found.points), unit(found.rays @ chart.basis.T)
+        return replace(found, points=points, rays=rays)
 
     def planes(self, point: Array) -> Array:
         """Rows (a, b) with a'x + b >= 0 proved on the set, and tight near a boundary point."""
@@ -170,14 +213,50 @@ class Hooks(ABC):
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
         return [Placed(self, center, basis)]
 
-    def _region(self) -> multistart.Region:
-        """The hooks in the frame's coordinates, as the local solver wants them."""
-        frame, anchor = self.frame, self.anchor
-        region = placed.region(self._leaves(frame.center, frame.basis), frame.rounding)
-        return replace(region, hint=None if anchor is None else frame.inward(anchor))
+    def _region(self, chart: Frame) -> multistart.Region:
+        """The hooks in some coordinates, as the local solver wants them."""
+        region = placed.region(self._leaves(chart.center, chart.basis), chart.rounding)
+        return replace(region, hint=None if self.anchor is None else chart.inward(self.anchor))
 
-    def _mixture(self) -> Mixture:
-        return placed.mixture(self, self._leaves(self.frame.center, self.frame.basis))
+
+class _Problem:
+    """A set's hooks in the coordinates of `chart`, as a `ladder.Problem`."""
+
+    def __init__(self, s: Hooks, chart: Frame) -> None:
+        self.set, self.chart = s, chart
+        self.form = s.form if chart is s.chart else None
+
+    @property
+    def system(self) -> Quadratics | None:
+        return self.set.system if self.chart is self.set.frame else None
+
+    @property
+    def cones(self) -> Cones | None:
+        return self.set.cones if self.chart is self.set.frame else None
+
+    @cached_property
+    def region(self) -> multistart.Region:
+        return self.set._region(self.chart)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        s, chart, enclosure = self.set, self.chart, self.set.enclosure
+        if enclosure is not None and chart is not s.frame:
+            enclosure = s.pulled_back(enclosure, chart.center, chart.basis)
+        return placed.mixture(
+            s._leaves(chart.center, chart.basis), lambda: self.region, enclosure, chart.rounding
+        )
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        return self.set.sides(self.chart.outward(centers), self.chart.basis @ axes)
+
+    def support(self, directions: Array, limits: Limits) -> Bounds:
+        along = directions @ self.chart.inverse
+        found, shift = self.set.reach(along, limits), along @ self.chart.center
+        rays = found.rays @ self.chart.inverse.T
+        return Bounds(
+            found.lower - shift, found.upper - shift, self.chart.inward(found.points), rays
+        )
 
 
 class ConicForm(Hooks):

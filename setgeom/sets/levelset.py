@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
-from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
+from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero
 from setgeom.errors import InputError
-from setgeom.sets.base import Set
-from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.sets.partial import Partial
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 
 
-class LevelSet(Set):
+class LevelSet(Partial):
     """The x with f(x) <= 0 in every entry. An entry of +inf just means that x is outside.
 
     `start` is a point in the set, or near it. `jac(x)` has one row for each entry of f. If every
@@ -49,21 +47,9 @@ class LevelSet(Set):
         if first.ndim > 1 or not first.size:
             raise InputError(f"f must return a number or a vector, not shape {first.shape}")
         self._count = first.size
-        self._require_defined(self.start[None])
+        self.require_defined(self.start[None])
         if np.isfinite(self._values(self.start[None])).all() and jac is not None:
             self._check_jacobian()
-
-    def contains(self, x: Any) -> Any:
-        inside = super().contains(x)
-        self._require_defined(naming.points(x, self.names, self.dim)[0][~np.ravel(inside)])
-        return inside
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        """A search may stray where f is NaN, but NaN must not be what stops it."""
-        bounds, basis = super().reach(directions, limits), self.frame.basis
-        beyond = bounds.points + 1e-5 * unit(directions @ basis) @ basis.T
-        self._require_defined(beyond[np.isfinite(bounds.lower) & (bounds.upper == np.inf)])
-        return bounds
 
     def excess(self, points: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -80,7 +66,7 @@ class LevelSet(Set):
     def is_convex(self) -> bool:
         return self.convex
 
-    def _require_defined(self, points: Array) -> None:
+    def require_defined(self, points: Array) -> None:
         for point in points[np.isnan(self._evaluate(points)).any(axis=1)]:
             raise InputError(f"f returned NaN at {point}; return inf for a point that is outside")
 

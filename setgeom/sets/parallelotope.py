@@ -1,51 +1,34 @@
 """Boxes, and their affine images."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, as_array, as_floats, unit
+from setgeom.arrays import Array, as_array, as_floats, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.sets.quadratic import QuadraticSet
+from setgeom.sets.shape import Shape
+from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.frame import Frame, measured, solving
-from setgeom.solvers.linalg import product
-from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.frame import Frame
 
 
-class Parallelotope(Set):
-    """The points whose coordinates in `frame` are at most 1 and at least -1.
+class Parallelotope(Shape):
+    """A `Cube` in the coordinates of `frame`."""
 
-    Coordinates marked `one_sided` are instead at most 0, with no lower limit.
-    """
+    form: Cube
 
     def __init__(
         self, frame: Frame, names: Iterable[Any] | None = None, one_sided: Array | None = None
     ) -> None:
-        super().__init__(len(frame.center), names)
-        self.frame = frame
-        self.one_sided = np.zeros(frame.rank, dtype=bool) if one_sided is None else one_sided
+        super().__init__(
+            frame, Cube.unit(frame.rank) if one_sided is None else Cube(one_sided), names
+        )
 
-    @cached_property
-    def system(self) -> Quadratics:
-        low = np.where(self.one_sided, -np.inf, -1.0)
-        return Quadratics.linear(np.eye(len(low)), low, np.where(self.one_sided, 0.0, 1.0))
-
-    def excess(self, points: Array) -> Array:
-        coordinates = self.frame.inward(points)
-        return np.hstack([coordinates - ~self.one_sided, -1 - coordinates[:, ~self.one_sided]])
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self.frame.reach(directions, self._vertices)
-
-    def _vertices(self, directions: Array) -> Bounds:
-        bounds = Bounds.solved(directions, np.sign(directions) * ~self.one_sided)
-        rays = -1.0 * (self.one_sided & (directions < -64 * EPSILON))
-        bounds.escape(rays.any(axis=1), rays[rays.any(axis=1)])
-        return bounds
+    @property
+    def one_sided(self) -> Array:
+        return self.form.one_sided
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         frame = self.frame.image(matrix, shift)
@@ -117,20 +100,3 @@ class Box(Parallelotope):
         rows = endless.any(axis=1)
         bounds.escape(rows, unit(np.sign(directions[rows]) * endless[rows]))
         return bounds
-
-
-def slabs(frame: Frame, levels: Array, widths: Array, names: Names | None) -> Set:
-    """The set |levels @ (v, 1)| <= widths in a frame. Independent rows give a parallelotope."""
-    rows, offset = levels[:, :-1], levels[:, -1]
-    thick = widths > 0
-    if not thick.all():
-        hull = solving(rows[~thick], offset[~thick])
-        levels = np.column_stack([product(rows, hull.basis), rows @ hull.center + offset])
-        frame = frame.within(hull)
-    levels = levels[thick] / widths[thick, None]
-    inner = measured(levels[:, :-1], levels[:, -1])
-    if inner.rank == len(levels):
-        return Parallelotope(frame.within(inner), names)
-    shift = levels[:, :-1] @ inner.center + levels[:, -1]
-    system = Quadratics.linear(product(levels[:, :-1], inner.basis), -1 - shift, 1 - shift)
-    return QuadraticSet(frame.within(inner), system, names)

@@ -1,6 +1,6 @@
 """Sets seen in shared coordinates, and what the solvers need to know of their intersection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -89,17 +89,22 @@ def _affine(matrix: Array, shift: Array) -> Array:
     return np.vstack([np.column_stack([matrix, shift]), homogeneous(np.zeros(matrix.shape[1]))])
 
 
-def mixture(whole: "Hooks", leaves: Sequence[Placed]) -> Mixture:
-    """The sets that meet in `whole`, placed in its frame, sorted by what each can prove."""
-    rank, noise = whole.frame.rank, whole.frame.rounding
+def mixture(
+    leaves: Sequence[Placed],
+    whole: Callable[[], Region],
+    enclosure: Quadratics | None,
+    noise: float,
+) -> Mixture:
+    """The sets that meet in the `whole` region, sorted by what each can prove."""
+    rank = leaves[0].basis.shape[1]
     conic = [leaf for leaf in leaves if leaf.set.system is None and leaf.set.cones]
     rest = [leaf for leaf in leaves if leaf.set.system or leaf.set.cones is None]
     opaque = [region([leaf], noise) for leaf in rest if leaf.set.system is None]
     smooth = [part for part in opaque if part.convex and part.gradients]
     none = Quadratics.linear(np.empty((0, rank)), np.empty(0), np.empty(0))
     return Mixture(
-        region(rest, noise) if conic else whole._region(),
-        (whole.enclosure or none).normalized(),
+        region(rest, noise) if conic else whole(),
+        (enclosure or none).normalized(),
         cones(conic) if conic else None,
         smooth,
         faithful=len(smooth) == len(opaque),

@@ -10,26 +10,13 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, as_array
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.sets.shape import Shape
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
 
-
-class QuadraticSet(Set):
-    """The points whose coordinates in `frame` satisfy `system`."""
-
-    system: Quadratics
-
-    def __init__(
-        self, frame: Frame, system: Quadratics, names: Iterable[Any] | None = None
-    ) -> None:
-        super().__init__(len(frame.center), names)
-        self.frame, self.system = frame, system
-
-    def excess(self, points: Array) -> Array:
-        return self.system.excess(self.frame.inward(points))
+QuadraticSet = Shape
 
 
 class Quadric(Set):
@@ -67,9 +54,6 @@ class Quadric(Set):
         value = coordinates**2 @ shape.signs + shape.level
         value += coordinates[:, -1] if shape.paraboloid else 0.0
         return (value - 64 * EPSILON * (coordinates**2 @ np.abs(shape.signs)))[:, None]
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self.frame.reach(directions, self._shape.maximize)
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         return self._shape.gap(direction)

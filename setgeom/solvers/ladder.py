@@ -1,41 +1,258 @@
-"""The choice of algorithm for a support function, for a set given in its own frame."""
+"""The one table that picks an algorithm, for a set given in coordinates where it has unit size."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
-from setgeom.arrays import Array
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths
+from setgeom.memo import remembered
+from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
+from setgeom.solvers.form import Form
+from setgeom.solvers.hotelling import sectors
+from setgeom.solvers.hotelling.form import Passing
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Linear, Objective, Paired, Radical
 from setgeom.solvers.quadratic import witnesses
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.quadratic.quadric import Canonical, canonical
 from setgeom.solvers.quadratic.search import Search
-from setgeom.solvers.smooth import cuts
+from setgeom.solvers.radial import degenerate
+from setgeom.solvers.radial.form import Radial
+from setgeom.solvers.slabs import ascent, curved, signs
+from setgeom.solvers.slabs.flat import cut_ball, cut_cube
+from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.table import Cut
+from setgeom.solvers.smooth import cuts, profile, restarts
+from setgeom.solvers.smooth.asymptotes import Hunt
+from setgeom.solvers.smooth.multistart import Region
+from setgeom.solvers.smooth.statistic import Slabs, Statistic
+from setgeom.solvers.tolerance import CANCELLED
 
 
-def maximize(
-    system: Quadratics | None,
-    cones: Cones | None,
-    mixture: Callable[[], cuts.Mixture],
-    directions: Array,
-    limits: Limits,
-) -> Bounds:
-    """Bound the support function along unit directions, by the first rung that applies.
+class Problem(Protocol):
+    """A set as the routes see it. `system` and `cones` describe it exactly, where they exist."""
 
-    `system` and `cones` each describe the set exactly, where they are not None.
+    form: Form | None
+
+    @property
+    def system(self) -> Quadratics | None: ...
+
+    @property
+    def cones(self) -> Cones | None: ...
+
+    @property
+    def region(self) -> Region:
+        """Its inequalities and membership, for a local search."""
+
+    @property
+    def mixture(self) -> cuts.Mixture:
+        """Its parts, sorted by what each can prove."""
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
+
+    def support(self, directions: Array, limits: Limits) -> Bounds:
+        """Its support function, by whichever route."""
+
+
+class Route(NamedTuple):
+    """An algorithm, with the kinds of objective and the problems for which it is valid.
+
+    `solve(problem, objective, known, limits)` returns bounds, and may start from those `known`.
+    Rows that it leaves unsettled go on to the next route only if it `passes` the problem on.
     """
-    # Closed forms: a point, and one quadric.
-    if system is not None and not system.dim:
-        holds = witnesses.feasible(system, directions[:1]).all()
-        return Bounds.solved(directions, directions) if holds else Bounds.empty(*directions.shape)
-    if system is not None and len(system.forms) == 1 and not len(system.rows):
-        shape = canonical(system.forms[0], whitened=True)
-        return shape.frame.reach(directions, shape.maximize)
-    # Quadratic duality, with branching, where some inequality is not convex.
-    if system is not None and cones is None:
-        return Search(cuts.boxed(system), limits).maximize(directions)
-    # Conic duality, for convex sets.
-    if cones is not None:
-        return Program(cones).maximize(directions, limits.rtol)
-    # Local search, with whatever proof the set's convex and quadratic parts allow.
-    return cuts.maximize(mixture(), directions, limits)
+
+    name: str
+    objectives: tuple[type[Objective], ...]
+    accepts: Callable[[Any], Any]
+    solve: Callable[[Any, Any, Bounds, Limits], Bounds]
+    passes: Callable[[Any], Any] = lambda problem: False
+
+    def takes(self, problem: Problem, objective: Objective) -> bool:
+        """A route that lists `Objective` takes every kind but `Paired`."""
+        kind = type(objective)
+        general = Objective in self.objectives and kind is not Paired
+        return (general or kind in self.objectives) and bool(self.accepts(problem))
+
+
+def maximize(problem: Problem, objective: Objective, limits: Limits, dim: int) -> Bounds:
+    """Bound each function's maximum. The directions of linear ones have length one or zero."""
+    bounds, rows = Bounds.unknown(len(objective), dim), None
+    for route in ROUTES:
+        if not route.takes(problem, objective):
+            continue
+        if rows is None:
+            bounds = route.solve(problem, objective, bounds, limits)
+        else:
+            bounds.improve(route.solve(problem, objective[rows], bounds[rows], limits), rows)
+        if not route.passes(problem):
+            break
+        # The width of the set is seldom less than its reach from the origin.
+        rows = bounds.unsettled(0.51 * limits.rtol * np.clip(bounds.lower, 1e-3, 1))
+        if not rows.size:
+            break
+    return bounds
+
+
+def _is(kind: Any) -> Callable[[Any], bool]:
+    return lambda problem: isinstance(problem.form, kind)
+
+
+def _cut_by(kind: Any) -> Callable[[Any], bool]:
+    return lambda problem: isinstance(problem.form, Cut) and isinstance(problem.form.slabs, kind)
+
+
+def _body(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return problem.form.maximize(objective.directions)
+
+
+def _flat_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
+    directions, slabs = objective.directions, problem.form.slabs
+    cut = cut_cube if isinstance(problem.form.body, Cube) else cut_ball
+    margin = CANCELLED / 16 * (slabs.high - slabs.low)  # so that the witnesses are members
+    low, high, points = slabs.low + margin, slabs.high - margin, np.empty_like(directions)
+    for part in blocks(len(directions), directions.shape[1], 2**14):  # these stay in the cache
+        faces = np.arange(len(directions))[part] % len(low)
+        points[part] = cut(directions[part], slabs.rows[faces], low[faces], high[faces])[0]
+    return Bounds.solved(directions, points)
+
+
+def _bent_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
+    cube = isinstance(problem.form.body, Cube)
+    return ascent.maximize(problem.form.slabs, cube, objective.directions, limits)
+
+
+def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
+    slabs = problem.form.slabs
+    return curved.maximize(slabs.expand, objective.directions, slabs.leads, slabs.frame.rounding)
+
+
+_radial_solver = remembered(degenerate.solver)
+
+
+def _radial(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    headings = objective.directions
+    bounds = Bounds.attained(headings, np.zeros_like(headings))  # the pinch is a member
+    if (moving := headings.any(axis=1)).any():
+        bounds.improve(_radial_solver(problem.form)(headings[moving], limits), moving)
+    # A witness far along a spike needs more room for rounding than the frame suggests.
+    far = np.isfinite(bounds.lower) & (lengths(bounds.points) > 10)
+    bounds.points[far] *= 1 - 1e-9
+    bounds.lower[far] *= 1 - 1e-9
+    return bounds
+
+
+def _sectors(problem: Any, objective: Linear | Radical, known: Bounds, limits: Limits) -> Bounds:
+    if isinstance(objective, Linear):
+        linear = homogeneous(objective.directions, 0.0)
+        objective = Radical(linear, np.zeros((*linear.shape, linear.shape[1])))
+    return sectors.maximize(
+        problem.form.test, sectors.Objectives(objective.linear, objective.forms), limits
+    )
+
+
+_find_ray = remembered(signs.find_ray)
+
+
+def _signs(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    scores, directions = problem.form, objective.directions
+    if (ray := _find_ray(scores)) is not None:
+        bounds, moving = Bounds.solved(directions, 0 * directions), directions.any(axis=1)
+        bounds.escape(moving, signs.escape_rays(scores, ray, directions[moving]))
+        return bounds
+    if scores.is_cone and scores.system is not None:  # any finite bound leaves only the apex
+        bounds = Search(scores.system, Limits(max_nodes=0)).maximize(directions)
+        finite = np.isfinite(bounds.upper).all()
+        return Bounds.solved(directions, 0 * directions) if finite else bounds
+    return signs.maximize(scores, directions, limits)
+
+
+def _profile(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    function, radius, noise = problem.form.near_ball
+    return profile.maximize(function, objective.directions, radius, noise, limits.rtol / 4)
+
+
+def _point(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    directions = objective.directions
+    holds = witnesses.feasible(problem.system, directions[:1]).all()
+    return Bounds.solved(directions, directions) if holds else Bounds.empty(*directions.shape)
+
+
+@remembered
+def _canonical(system: Quadratics) -> Canonical:
+    return canonical(system.forms[0], whitened=True)
+
+
+def _quadric(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    shape = _canonical(problem.system)
+    return shape.frame.reach(objective.directions, shape.maximize)
+
+
+def _conic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return Program(problem.cones).maximize(objective.directions, limits.rtol)
+
+
+def _duality(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return Search(cuts.boxed(problem.system), limits).maximize(objective.directions, known)
+
+
+def _statistic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    form, directions = problem.form, objective.directions
+    hunt = form.index and Hunt(form, form.index, directions, known)
+    if hunt:
+        hunt.from_estimate()
+    if (rows := np.flatnonzero(known.lower < np.inf)).size:
+        search = restarts.maximize_rough if form.is_rough else restarts.maximize
+        known.improve(search(problem.region, directions[rows]), rows)
+    if hunt:
+        hunt.from_witnesses()
+    return known
+
+
+def _cuts(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return cuts.maximize(problem.mixture, objective.directions, limits)
+
+
+ROUTES = [
+    Route("body", (Linear,), _is(Ball | Cube), _body),
+    Route("flat table", (Paired,), _cut_by(Quadratics), _flat_table),
+    Route("bent table", (Paired,), _cut_by(Scores), _bent_table),
+    Route("curved table", (Paired,), _cut_by(Slabs), _curved_table),
+    Route("radial", (Linear,), _is(Radial), _radial),
+    Route("sectors", (Linear, Radical), _is(Passing), _sectors),
+    Route(
+        "signs",
+        (Linear,),
+        lambda p: isinstance(p.form, Scores) and p.form.is_bent_cube,
+        _signs,
+        passes=lambda p: p.system and not p.form.is_cone,
+    ),
+    Route(
+        "profile",
+        (Linear,),
+        lambda p: isinstance(p.form, Statistic) and p.form.near_ball,
+        _profile,
+        passes=lambda p: True,
+    ),
+    Route("point", (Linear,), lambda p: p.system and not p.system.dim, _point),
+    Route(
+        "quadric",
+        (Linear,),
+        lambda p: p.system and len(p.system.forms) == 1 and not len(p.system.rows),
+        _quadric,
+    ),
+    Route("conic", (Linear,), lambda p: p.cones, _conic),
+    Route("duality", (Linear,), lambda p: p.system, _duality),
+    Route(
+        "statistic",
+        (Linear,),
+        lambda p: isinstance(p.form, Statistic) and not p.form.is_convex,
+        _statistic,
+    ),
+    Route("cuts", (Linear,), lambda p: True, _cuts),
+]
+"""From closed forms, through duality and branching, to local search."""

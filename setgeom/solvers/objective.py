@@ -77,6 +77,10 @@ class Linear(Objective):
         return self.values(centers[:, None])[:, 0] + np.abs(rates).sum(axis=-1)
 
 
+class Paired(Linear):
+    """Linear functions that each heed one slab of a table: of k slabs, row i heeds slab i mod k."""
+
+
 @dataclass(frozen=True, eq=False)
 class Radical(Objective):
     """The convex functions linear[j] @ w + √(w'forms[j]w) of w = (x, 1), such as norms."""

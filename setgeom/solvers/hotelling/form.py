@@ -7,8 +7,11 @@ from typing import Self
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.solvers import cells, lines
+from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.quadratic.form import Quadratics, form_values
 from setgeom.solvers.quadratic.quadric import canonical
 
 _RIDGE = 1e-14
@@ -107,3 +110,50 @@ class Hotelling:
         return (
             self.gram(left, right) - (left @ self.sums)[:, :, None] * (right @ self.sums)[:, None]
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Passing(Form):
+    """The v that pass Hotelling's test."""
+
+    test: Hotelling
+    is_algebraic = True
+
+    def excess(self, points: Array) -> Array:
+        return self.test.statistic(homogeneous(points))[:, None] - 1
+
+    def gradients(self, point: Array) -> Array:
+        return self.test.gradient(homogeneous(point))[None, :-1]
+
+    def crossings(self, points: Array, steps: Array) -> Array:
+        return self.test.crossings(homogeneous(points), homogeneous(steps, 0.0))
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        """In one dimension, an inequality for each stretch that is left out."""
+        if len(self.test.sums) != 2:
+            return None
+        edges, places = lines.probes(self.crossings(np.zeros((1, 1)), np.ones((1, 1))))
+        inside = self.excess(places.T)[:, 0] <= 0
+        if not inside.any():
+            return Quadratics.curved(np.eye(2)[None])
+        starts, ends = edges[0, :-1][inside], edges[0, 1:][inside]
+        gaps = [(a, b) for a, b in zip(ends[:-1], starts[1:], strict=True) if a < b]
+        forms = np.array([[-1, (a + b) / 2, (a + b) / 2, -a * b] for a, b in gaps])
+        return Quadratics(forms.reshape(-1, 2, 2), np.eye(1), starts[:1], ends[-1:]).normalized()
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        if self.system is not None or (ball := self.test.ellipsoid) is None:
+            return self.system
+        inward = ball.transition(np.zeros(ball.rank), np.eye(ball.rank))
+        return Quadratics.ball(ball.rank).substitute(inward)
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array:
+        """Members have G - ss' ⪰ 0, whose eigenvalues move no further than its entries (Weyl)."""
+        sums, (size, width) = self.test.sums, self.test.sums.shape
+        margins = self.test.grams - np.einsum("ai,bj->abij", sums, sums)
+        forms = (margins + margins.swapaxes(0, 1)).reshape(size, size, -1).T / 2
+        values = form_values(forms, homogeneous(centers)).reshape(-1, width, width)
+        moves = lengths(cells.swing(forms, centers, axes))
+        return cells.verdict(-np.linalg.eigvalsh(values)[:, :1], moves[:, None])

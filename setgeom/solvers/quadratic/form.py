@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
+from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.lines import quadratic_roots
 
 
 @dataclass(frozen=True, eq=False)
-class Quadratics:
+class Quadratics(Form):
     """The v with low <= rows @ v <= high, and w'Mw <= 0 for w = (v, 1) and each M in `forms`."""
 
     forms: Array
@@ -46,6 +47,10 @@ class Quadratics:
     @property
     def dim(self) -> int:
         return self.rows.shape[1]
+
+    @property
+    def system(self) -> "Quadratics":
+        return self
 
     @cached_property
     def convex(self) -> Array:

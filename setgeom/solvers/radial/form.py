@@ -1,12 +1,14 @@
 """A quadratic that vanishes at the origin, compared with a standard error that does too."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.cells import verdict
+from setgeom.solvers.form import Form
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.polynomial import Spread, top_eigenvalue
@@ -16,7 +18,7 @@ OUTER, SHELL, CORE = ((1, 1),), ((1, 1), (-1, 1)), ((1, -1),)
 
 
 @dataclass(frozen=True, eq=False)
-class Radial:
+class Radial(Form):
     """Inequalities between q(u) = Σ signs u² - drift'u and s(u) = |spread(u)|.
 
     Along a line through the origin, the boundary solves a quadratic.
@@ -26,6 +28,9 @@ class Radial:
     drift: Array
     spread: Spread
     sides: tuple[tuple[int, int], ...]
+    blur: float = 0.0
+    """A line that passes this near to the origin meets it."""
+    is_algebraic = True
 
     @property
     def dim(self) -> int:
@@ -89,12 +94,12 @@ class Radial:
         curved = spread.norms.quartic**0.5 * radius * (2 * lengths(centers) + radius)
         return verdict(self.excess(centers), (slopes + radius**2 + stretch + curved)[:, None])
 
-    def crossings(self, points: Array, directions: Array, blur: float = 0.0) -> Array:
-        """The t at which q² = s² or q = 0 on each line. Within `blur`, a line meets the origin."""
-        pace, headings = lengths(directions), unit(directions)
+    def crossings(self, points: Array, steps: Array) -> Array:
+        """The t at which q² = s² or q = 0 on each line."""
+        pace, headings = lengths(steps), unit(steps)
         nearest = -np.vecdot(points, headings)
         base = points + nearest[:, None] * headings
-        central = lengths(base) <= blur + 16 * EPSILON * lengths(points)
+        central = lengths(base) <= self.blur + 16 * EPSILON * lengths(points)
         base[central] = 0.0
         a, c = headings**2 @ self.signs, self.mean(base)
         b = np.vecdot(self.signs * base - self.drift / 2, headings)
@@ -123,6 +128,7 @@ class Radial:
         real = (np.abs(roots.imag) <= 1e-6 * np.abs(roots)) & (np.abs(roots) < 1e12 * step[:, None])
         return np.where(real, roots.real, np.nan)
 
+    @cached_property
     def enclosure(self) -> Quadratics | None:
         """Quadratic inequalities, from s <= (s² / level + level) / 2 at a range of levels."""
         mean = np.diag(np.append(self.signs, 0.0))

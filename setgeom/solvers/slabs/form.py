@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
-from setgeom.solvers.quadratic.form import form_values
+from setgeom.solvers.form import Form
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.lines import quadratic_roots
+from setgeom.solvers.quadratic.form import Quadratics, form_values
 
+_DENSE = 2e6
+"""The most numbers that the faces may take as matrices: about 125 coefficients."""
 _BLOCK = 2048
 _SINGLE = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(Form):
     """The faces |means[j] @ w| <= spread_j(w), with w = (v, 1).
 
     Row i scores loadings[i, j] * (rows[i] @ w) on face j, and the spread is the root sum of
@@ -26,6 +31,50 @@ class Scores:
     rows: Array
     loadings: Array
     groups: Any = None
+    is_algebraic = True
+
+    @property
+    def dim(self) -> int:
+        return self.means.shape[1] - 1
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        count, size = self.means.shape
+        return Quadratics.curved(self.forms) if count == 1 or count * size**2 <= _DENSE else None
+
+    @property
+    def is_convex(self) -> bool:
+        return self.dim <= 1 and super().is_convex
+
+    @cached_property
+    def is_cone(self) -> bool:
+        """Whether no face sees a residual."""
+        return not (np.abs(self.rows[:, -1]) @ (self.loadings != 0)).any()
+
+    @cached_property
+    def is_bent_cube(self) -> bool:
+        """Whether face j bounds coordinate j, about the origin."""
+        return self.dim > 1 and np.array_equal(self.means, np.eye(self.dim, self.dim + 1))
+
+    def excess(self, points: Array) -> Array:
+        excess = np.empty((len(points), len(self.means)), order="F")
+        for part in blocks(len(points), 1, budget=max(2**12, 2 * self.dim**2)):
+            excess[part] = self._excess(homogeneous(points[part]))
+        return excess
+
+    def _excess(self, lifted: Array) -> Array:
+        return (self.means @ lifted.T).T ** 2 - self.squares(lifted)
+
+    def gradients(self, point: Array) -> Array:
+        lifted, means = homogeneous(point), self.means
+        images = self.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
+        return 2 * ((means @ lifted)[:, None] * means - images)[:, :-1]
+
+    def crossings(self, points: Array, steps: Array) -> Array:
+        pace = nonzero(lengths(steps))[:, None]
+        base, step = homogeneous(points), homogeneous(steps / pace, 0.0)
+        a, c = self._excess(step), self._excess(base)
+        return quadratic_roots(a, (self._excess(base + step) - a - c) / 2, c) / pace
 
     def faces(self, chosen: Array | slice) -> "Scores":
         return replace(self, means=self.means[chosen], loadings=self.loadings[:, chosen])

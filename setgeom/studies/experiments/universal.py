@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from setgeom.arrays import Array
 from setgeom.inference.likelihood import bias_corrected, studentized, universal
+from setgeom.memo import remembered
 from setgeom.models.base import Fit
 from setgeom.models.linear import Linear
 from setgeom.plotting.style import PALETTE
@@ -59,15 +61,19 @@ def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
 _LIMIT = "Pale: limits of Theorem 1 and Remark 2"
 
 
-def corrected_from(fit: Fit, alpha: float, hessian: str) -> Set:
-    """The bias-corrected set on thirds: the pilot, one to evaluate on, and a spare one."""
+@remembered
+def _thirds(fit: Fit) -> tuple[Fit, Array]:
+    """The fit on the pilot third and one to evaluate on, and the spare third's Hessian."""
     X, y = fit.model.arguments
     spare = np.flatnonzero(~fit.pilot_mask)[::2]
-    if "thirds" not in fit.cache:
-        kept = np.delete(np.arange(len(y)), spare)
-        fit.cache["thirds"] = Linear(X[kept], y[kept]).fit(fit.pilot_mask[kept])
-    source = X[spare].T @ X[spare] / len(spare) if hessian == "spare" else hessian
-    return bias_corrected(fit.cache["thirds"], alpha, hessian=source)
+    kept = np.delete(np.arange(len(y)), spare)
+    return Linear(X[kept], y[kept]).fit(fit.pilot_mask[kept]), X[spare].T @ X[spare] / len(spare)
+
+
+def corrected_from(fit: Fit, alpha: float, hessian: str) -> Set:
+    """The bias-corrected set on thirds, with the Hessian from one of them."""
+    thirds, spare = _thirds(fit)
+    return bias_corrected(thirds, alpha, hessian=spare if hessian == "spare" else hessian)
 
 
 _HESSIANS = {

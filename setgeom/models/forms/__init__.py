@@ -1,0 +1,1 @@
+"""The inequalities that models hand to `inference`: their faces and their losses."""

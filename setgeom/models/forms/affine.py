@@ -1,0 +1,140 @@
+"""The forms of moments that are affine in θ, which are algebraic."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.solvers.bodies import Cube
+from setgeom.solvers.form import Form
+from setgeom.solvers.frame import Frame, measured, solving
+from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.radial.whitening import limacon
+from setgeom.solvers.resizing import resized, widened
+from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.table import Faces
+
+if TYPE_CHECKING:
+    from setgeom.models.regression import LinearMoments
+
+
+@dataclass(frozen=True, eq=False)
+class _Affine(Faces):
+    """Slabs on a'ψ̄, for each column a."""
+
+    model: "LinearMoments"
+    columns: Array
+
+    @property
+    def free(self) -> Array:  # type: ignore[override]
+        return self.model.solution.frame.free
+
+    @property
+    def batch(self) -> int:  # type: ignore[override]
+        return max(2**24 // self.model.units.rows, self.model.dim // 2, 1)
+
+    def levels(self, frame: Frame | None = None) -> Array:
+        """The rows that give each a'ψ̄ from (v, 1), by default in the frame of the estimate."""
+        solution = self.model.solution
+        own, slopes = solution.frame, self.columns.T @ solution.slope
+        offset = np.zeros(len(slopes))
+        if len(solution.dual) > own.rank:  # spare moments need not vanish at the estimate
+            offset = self.model.scores(own.center, self.columns).mean(axis=0)
+        if frame is not None:
+            offset += slopes @ own.inward(frame.center)
+            slopes = slopes @ (own.inverse @ frame.basis)
+        return np.column_stack([slopes, offset])
+
+    @property
+    def _base(self) -> Frame:
+        """Collinear columns cost digits twice: in each face, and again where two faces meet."""
+        frame = self.model.solution.frame
+        several = self.columns.shape[1] > 1
+        return replace(frame, error=EPSILON * frame.condition**2) if several else frame
+
+
+@dataclass(frozen=True, eq=False)
+class BentFaces(_Affine):
+    """Each mean lies within `limit` of its own standard error at θ."""
+
+    limit: float
+
+    def __getitem__(self, chosen: Any) -> Self:
+        return replace(self, columns=self.columns[:, chosen])
+
+    def seen(self, frame: Frame) -> Scores:
+        """The faces are scaled to have unit spread at the frame's centre.
+
+        With m the mean score, n m² <= K² (Σ score² / n - m²) is m² n (n + K²) / K² <= Σ score².
+        """
+        model, count = self.model, self.model.units.count
+        means = self.levels(frame) * (count * (count / self.limit**2 + 1)) ** 0.5
+        loadings = model.units.weigh(model.instruments @ self.columns)
+        spreads = lengths(model.scores(frame.center, self.columns).T)
+        # A face without residuals is a cone, which has no scale, so it takes the frame's.
+        spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
+        loadings /= spreads
+        rows = model.affine_residuals(frame)
+        return Scores(means / spreads[:, None], rows, loadings, model.units.groups)
+
+    def alone(self) -> tuple[Frame, Form]:
+        base = self._base
+        scores, whole = self.seen(base), Frame.identity(np.zeros(base.rank))
+        inner = measured(scores.means[:, :-1], scores.means[:, -1])
+        if inner.rank < base.rank:  # the spreads still vary where the means do not
+            size = 1 / nonzero(lengths(scores.means[:, :-1]).max(initial=0))
+            inner = replace(resized(whole, float(size)), natural=False)
+        change = whole.transition(inner.center, inner.basis)
+        square = len(scores.means) == inner.rank and inner.natural
+        means = np.eye(inner.rank, inner.rank + 1) if square else scores.means @ change
+        return base.within(inner), replace(scores, means=means, rows=scores.rows @ change)
+
+
+@dataclass(frozen=True, eq=False)
+class FlatFaces(_Affine):
+    """Each mean lies within a fixed width."""
+
+    widths: Array
+
+    def __getitem__(self, chosen: Any) -> Self:
+        return replace(self, columns=self.columns[:, chosen], widths=self.widths[chosen])
+
+    def seen(self, frame: Frame) -> Quadratics:
+        levels = self.levels(frame)
+        offset = levels[:, -1]
+        return Quadratics.linear(levels[:, :-1], -self.widths - offset, self.widths - offset)
+
+    def alone(self) -> tuple[Frame, Form]:
+        """Independent faces give a cube, and those of no width a flat frame."""
+        frame, levels, thick = self._base, self.levels(), self.widths > 0
+        if not thick.all():
+            rows, offset = levels[:, :-1], levels[:, -1]
+            hull = solving(rows[~thick], offset[~thick])
+            levels = np.column_stack([product(rows, hull.basis), rows @ hull.center + offset])
+            frame = frame.within(hull)
+        levels = levels[thick] / self.widths[thick, None]
+        inner = measured(levels[:, :-1], levels[:, -1])
+        if inner.rank == len(levels):
+            return frame.within(inner), Cube.unit(inner.rank)
+        shift = levels[:, :-1] @ inner.center + levels[:, -1]
+        rows = product(levels[:, :-1], inner.basis)
+        return frame.within(inner), Quadratics.linear(rows, -1 - shift, 1 - shift)
+
+
+def aligned(
+    model: "LinearMoments", pilot: Array, columns: Array, limit: float
+) -> tuple[Frame, Form]:
+    """`Model.aligned`, where a'ψ̄(θ) = a'J(θ - θ̃) + a'ψ̄(θ̃) is quadratic in θ."""
+    solution = model.solution
+    frame = replace(solution.frame, center=pilot)
+    if frame.free.size:  # a move that the design cannot see may still change a
+        frame = widened(frame, product(model.instruments, columns))
+    loadings = columns @ frame.basis
+    square = np.zeros((frame.rank, frame.rank))
+    square[:, : solution.frame.rank] = loadings.T @ solution.slope
+    scores = model.scores(pilot, loadings)
+    mean = scores.mean(axis=0)
+    scores -= mean
+    return limacon(frame, square, -mean, whiten(scores).inverse * limit / len(scores))

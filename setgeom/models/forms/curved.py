@@ -1,0 +1,179 @@
+"""The forms of moments that are not affine in θ."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.solvers.bodies import Ball, Body
+from setgeom.solvers.frame import Frame, measured
+from setgeom.solvers.linalg import whiten
+from setgeom.solvers.resizing import resized
+from setgeom.solvers.slabs.table import Faces
+from setgeom.solvers.smooth.statistic import Index, Slabs, Statistic
+
+if TYPE_CHECKING:
+    from setgeom.models.base import Model
+
+
+class ModelStatistic(Statistic):
+    """A statistic of one model's rows."""
+
+    def __init__(self, model: "Model") -> None:
+        self.model, self.is_rough = model, model.is_rough
+
+    def require_defined(self, thetas: Array) -> None:
+        for theta in thetas:
+            self.model.require_defined(theta)
+
+    @property
+    def index(self) -> Index | None:
+        rows = self.model.index_rows
+        return None if rows is None else Index(rows, self.model.solution.frame)
+
+    def round_frame(self, radius: float, pilot: Array | None = None) -> Frame:
+        """A frame that reaches about `radius` standard errors from the estimate, past `pilot`."""
+        solution = self.model.solution
+        frame = solution.frame
+        try:
+            scores = self.model.scores(frame.center, solution.dual)
+            error = float(np.linalg.norm(scores)) / len(scores) / max(frame.rank, 1) ** 0.5
+        except InputError:  # an estimate at the edge of a density's support has no scores
+            error = 1.0
+        distance = 0.0 if pilot is None else float(lengths(frame.inward(pilot)))
+        return resized(frame, radius * error + distance or 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class CurvedFaces(Faces):
+    """The inequalities |Σ a'ψ_i(θ)| <= spread, one for each column a.
+
+    The spreads are n times the fixed `widths`, or else `limit` standard errors at θ. With m the
+    mean score, n m² <= K² (Σ score² / n - m²) is (n m)² <= Σ score² nK² / (n + K²).
+    """
+
+    model: "Model"
+    columns: Array
+    limit: float
+    widths: Array | None
+    batch = 2**30
+
+    @property
+    def free(self) -> Array:  # type: ignore[override]
+        return self.model.solution.frame.free
+
+    def __getitem__(self, chosen: Any) -> Self:
+        widths = None if self.widths is None else self.widths[chosen]
+        return replace(self, columns=self.columns[:, chosen], widths=widths)
+
+    def suits(self, body: Body) -> bool:
+        return isinstance(body, Ball) and not self.model.is_rough
+
+    def seen(self, frame: Frame) -> "Normalized":
+        return Normalized(self, frame)
+
+    def alone(self) -> "Normalized":
+        return Normalized(self, None)
+
+    def spreads(self, squares: Array) -> Array:
+        count = self.model.units.count
+        if self.widths is not None:
+            return count * self.widths
+        return self.limit * np.sqrt(np.maximum(squares, 0) * (count / (count + self.limit**2)))
+
+    def expand(self, thetas: Array) -> tuple[Array, Array, Array, Array]:
+        """Each face's sum and spread at its own θ, or at one θ, and their gradients."""
+        found = self.model.slopes(thetas, self.columns)
+        spreads = self.spreads(found.squares)
+        rates = spreads / 2 / nonzero(found.squares) * (self.widths is None)
+        return found.sums, spreads, found.sum_gradients, found.square_gradients * rates[:, None]
+
+
+class Normalized(ModelStatistic, Slabs):
+    """The θ that satisfy every one of some faces: the shape of SeN and SpN."""
+
+    def __init__(self, faces: CurvedFaces, frame: Frame | None) -> None:
+        super().__init__(faces.model)
+        self.faces = faces
+        self.frame = frame or self._tangent_cube()
+
+    def _tangent_cube(self) -> Frame:
+        """The cube of the faces' tangents at the estimate, or a ball if they do not close."""
+        model, columns, solution = self.model, self.faces.columns, self.model.solution
+        spreads = self.faces.spreads(lengths(model.scores(solution.frame.center, columns).T) ** 2)
+        if spreads.all():
+            slopes = model.units.count * columns.T @ solution.slope / spreads[:, None]
+            inner = measured(slopes, np.zeros(len(slopes)))
+            if inner.rank == solution.frame.rank:
+                return solution.frame.within(inner)
+        return self.round_frame(self.faces.limit)
+
+    def margins(self, thetas: Array) -> Array:
+        sums, squares = self.model.totals(thetas, self.faces.columns)
+        statistics = ratios(sums, self.faces.spreads(squares))
+        return np.hstack([statistics - 1, -statistics - 1])
+
+    def slopes(self, theta: Array) -> Array | None:
+        if self.is_rough:
+            return None
+        sums, spreads, sum_slopes, spread_slopes = self.faces.expand(theta[None])
+        slopes = sum_slopes - (sums / nonzero(spreads))[:, None] * spread_slopes
+        slopes /= nonzero(spreads)[:, None]
+        return np.vstack([slopes, -slopes])
+
+    def limit_margin(self, base: Array, ray: Array) -> float:
+        scores, diverges = self.model.limit_scores(base, ray, self.faces.columns)
+        if self.faces.widths is not None and diverges.any():
+            return np.inf
+        spreads = self.faces.spreads(lengths(scores.T) ** 2)
+        return float(np.max(np.abs(scores.sum(axis=0)) / spreads)) - 1
+
+    def expand(self, rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
+        frame, faces = self.frame, self.faces[rows % self.faces.columns.shape[1]]
+        level, spread, *slopes = faces.expand(frame.outward(points))
+        return level, spread, slopes[0] @ frame.basis, slopes[1] @ frame.basis
+
+    @property
+    def leads(self) -> Array:
+        """The rows whose index moves most bend the slabs most."""
+        if self.model.index_rows is None:
+            return np.empty((0, self.frame.rank))
+        rows = self.model.index_rows @ self.frame.basis
+        return np.kron(rows[np.argsort(-lengths(rows))[:6]], [[1], [-1]])
+
+
+class Aligned(ModelStatistic):
+    """`Model.aligned`: with u = θ - θ̃, the θ at which |u'Q Σψ_i(θ)| <= |root @ u|."""
+
+    def __init__(self, model: "Model", pilot: Array, columns: Array, limit: float) -> None:
+        super().__init__(model)
+        scores = model.scores(pilot, columns)
+        self.pilot, self.columns = pilot, columns
+        self.root = limit * whiten(scores - scores.mean(axis=0)).inverse
+        self.frame = self.round_frame(2.0, pilot)
+
+    def margins(self, thetas: Array) -> Array:
+        moves, sums = thetas - self.pilot, self.model.totals(thetas, self.columns)[0]
+        statistics = ratios(np.vecdot(moves, sums), lengths(moves @ self.root.T))
+        return np.column_stack([statistics - 1, -statistics - 1])
+
+    def slopes(self, theta: Array) -> Array | None:
+        if self.is_rough:
+            return None
+        move, found = theta - self.pilot, self.model.slopes(theta[None], self.columns)
+        spread = nonzero(lengths(self.root @ move))
+        slope = found.sums + move @ found.sum_gradients
+        slope -= (move @ found.sums) * (self.root @ move) @ self.root / spread**2
+        return np.array([slope, -slope]) / spread
+
+    def limit_margin(self, base: Array, ray: Array) -> float:
+        scores, diverges = self.model.limit_scores(base, ray, self.columns)
+        level = abs(scores.sum(axis=0) @ ray)
+        return np.inf if diverges.any() else float(level / lengths(self.root @ ray)) - 1
+
+
+def ratios(top: Array, bottom: Array) -> Array:
+    """The quotient, in which 0/0 is 0: a statistic written without division then holds."""
+    return np.where(top == 0, 0.0, top / bottom)

@@ -1,0 +1,145 @@
+"""The forms of a loss, the negative log-likelihood, that is not quadratic in θ."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.models.forms.curved import ModelStatistic, ratios
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.resizing import resized
+from setgeom.solvers.smooth import profile
+from setgeom.solvers.smooth.statistic import NearBall
+from setgeom.solvers.tolerance import FEASIBLE, roundoff
+
+if TYPE_CHECKING:
+    from setgeom.models.base import Model
+    from setgeom.models.glm import GLM
+
+
+class _Losses(ModelStatistic):
+    """A statistic of λ_i(θ), the loss of each row less that at a reference point."""
+
+    def __init__(self, model: "Model", reference: Array) -> None:
+        super().__init__(model)
+        self.reference, self.baseline = reference, self.losses_at(reference)
+
+    def losses_at(self, theta: Array) -> Array:
+        self.model.require_defined(theta)
+        return self.model.losses(theta[None])[0]
+
+    def margins(self, thetas: Array) -> Array:
+        rows = len(self.baseline)
+        parts = [thetas[part] for part in blocks(len(thetas), rows, budget=max(2**16, 4 * rows))]
+        found = [self.judge(part, self.model.losses(part) - self.baseline) for part in parts]
+        return np.concatenate(found)[:, None]
+
+    @abstractmethod
+    def judge(self, thetas: Array, losses: Array) -> Array:
+        """The margin of each θ, given its row of λ."""
+
+
+class LossLevel(_Losses):
+    """The θ whose total loss exceeds that at `pivot` by at most `slack`."""
+
+    def __init__(self, model: "Model", pivot: Array, slack: float) -> None:
+        super().__init__(model, model.solution.frame.center)
+        self.slack = min(slack + float((self.losses_at(pivot) - self.baseline).sum()), 1e300)
+        self.scale = 2 * abs(self.slack) or 1.0
+        self.frame = self._frame()
+
+    def _frame(self) -> Frame:
+        return self.round_frame(min(self.scale, 1e4) ** 0.5)
+
+    def judge(self, thetas: Array, losses: Array) -> Array:
+        return (losses.sum(axis=1) - self.slack) / self.scale
+
+
+class ConvexLevel(LossLevel):
+    """The level set of a GLM's loss."""
+
+    model: "GLM"
+    is_convex = True
+
+    def _frame(self) -> Frame:
+        """The frame in which the margin's Hessian at the estimate is the identity."""
+        return resized(self.model.solution.frame, (self.scale / len(self.baseline)) ** 0.5)
+
+    def slopes(self, theta: Array) -> Array:
+        return self.model.loss_slopes(theta[None], self.baseline)[1] / self.scale
+
+    @property
+    def near_ball(self) -> NearBall | None:
+        model, frame = self.model, self.frame
+        if model.family.means is None:
+            return None
+
+        def margin(points: Array) -> tuple[Array, Array]:
+            sums, slopes = model.loss_slopes(frame.outward(points), self.baseline)
+            return (sums - self.slack) / self.scale, slopes @ frame.basis / self.scale
+
+        # Both named cumulants have |ℓ'''| <= ℓ''.
+        radius = profile.enclosing_radius(float(lengths(model.X @ frame.basis).max()))
+        size = lengths(self.baseline) + lengths(model.y * model.predictor(frame.center))
+        return NearBall(
+            margin, radius, FEASIBLE + roundoff(8) * size / self.scale + 4 * frame.rounding
+        )
+
+
+class LossStatistic(_Losses):
+    """The θ with mean λ + u'Hu / 2 <= limit · sd λ / √n, where u = θ - θ̃.
+
+    That is the studentized set if `hessian` is None, and otherwise the bias-corrected one.
+    """
+
+    def __init__(
+        self, model: "Model", pilot: Array, limit: float, hessian: "Array | Model | None"
+    ) -> None:
+        super().__init__(model, pilot)
+        if hessian is not None:
+            hessian = (
+                hessian.T @ hessian if isinstance(hessian, np.ndarray) else hessian.jacobian(pilot)
+            )
+        self.limit, self.hessian = limit, hessian
+        if np.isinf(self.baseline).any():
+            raise InputError(
+                f"the pilot estimate gives some row of {model.part} no density, so the "
+                "log-likelihood ratios have no standard deviation; use universal"
+            )
+        self.frame = self.round_frame(2 * abs(limit), pilot)
+
+    def judge(self, thetas: Array, losses: Array) -> Array:
+        moves, penalties = thetas - self.reference, 0.0
+        if self.hessian is not None:
+            penalties = np.vecdot(moves @ self.hessian, moves) / 2
+        margins = self._statistics(losses, penalties) - self.limit
+        return np.where(moves.any(axis=1), margins, -1.0) / max(self.limit, 1.0)
+
+    def _statistics(self, losses: Array, penalties: Array | float) -> Array:
+        losses = self.model.units.total(losses.T).T
+        errors = losses.std(axis=1, ddof=1) / losses.shape[1] ** 0.5
+        return ratios(losses.mean(axis=1) + penalties, errors)
+
+
+class IndexLossStatistic(LossStatistic):
+    """The same for a GLM, whose gradients and limits are known."""
+
+    model: "GLM"
+
+    def slopes(self, theta: Array) -> Array:
+        move, moments = theta - self.reference, self.model.moments(theta)
+        losses = self.model.units.total(self.model.losses(theta[None])[0] - self.baseline)
+        push = 0 * move if self.hessian is None else self.hessian @ move
+        centred, count = losses - losses.mean(), len(losses)
+        square = nonzero(centred @ centred)
+        level = losses.mean() + push @ move / 2
+        slope = moments.mean(axis=0) + push - level / square * (centred @ moments)
+        return slope[None] * (count * (count - 1) / square) ** 0.5 / max(self.limit, 1.0)
+
+    def limit_margin(self, base: Array, ray: Array) -> float:
+        losses, exponential = self.model.limit_losses(base, ray)
+        if not losses.any() or (self.hessian is not None and not exponential):
+            return np.inf  # the quadratic term outgrows a linear loss
+        return float(self._statistics(losses[None], 0.0)[0]) - self.limit

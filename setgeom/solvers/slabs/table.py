@@ -1,0 +1,59 @@
+"""Slabs before they have coordinates, and a ball or cube that they cut."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.solvers.bodies import Body
+from setgeom.solvers.form import Form
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth.statistic import Statistic
+
+
+class Faces(ABC):
+    """Slabs on θ, one for each of some combinations of moments."""
+
+    free: Array
+    """Moves, as columns, that change no slab."""
+    batch: int
+    """How many slabs may be given coordinates at once, which keeps memory in bounds."""
+
+    @abstractmethod
+    def __getitem__(self, chosen: Any) -> Self:
+        """Some of the slabs."""
+
+    @abstractmethod
+    def seen(self, frame: Frame) -> Form:
+        """The slabs in the coordinates of a frame."""
+
+    @abstractmethod
+    def alone(self) -> tuple[Frame, Form] | Statistic:
+        """The set where all the slabs meet, in a frame of its own."""
+
+    def suits(self, body: Body) -> bool:
+        """Whether there is a route for a table of these slabs in that body."""
+        return body.is_bounded
+
+
+@dataclass(frozen=True, eq=False)
+class Cut(Form):
+    """The members of a body that lie in every one of some slabs."""
+
+    body: Body
+    slabs: Form
+
+    def excess(self, points: Array) -> Array:
+        return np.hstack([self.body.excess(points), self.slabs.excess(points)])
+
+    def gradients(self, point: Array) -> Array | None:
+        slopes = self.slabs.gradients(point)
+        return None if slopes is None else np.vstack([self.body.system.gradients(point), slopes])
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        return self.slabs.system and Quadratics.joined([self.body.system, self.slabs.system])

@@ -1,0 +1,109 @@
+"""Inequalities that are known only by evaluating a statistic of the data."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.solvers.form import Form
+from setgeom.solvers.frame import Frame
+
+
+class NearBall(NamedTuple):
+    """A convex inequality close to the unit ball's, as `profile.maximize` takes it."""
+
+    function: Callable[[Array], tuple[Array, Array]]
+    radius: float
+    noise: float
+
+
+class Index(NamedTuple):
+    """The `rows` whose products with θ are all that a statistic sees, and its estimate's frame."""
+
+    rows: Array
+    estimate: Frame
+
+
+class Statistic(Form):
+    """The θ at which no column of `margins` is positive, in the coordinates of `frame`.
+
+    A θ at which the statistic is undefined counts as outside.
+    """
+
+    frame: Frame
+    is_rough = False
+    """Whether the margins jump."""
+
+    @abstractmethod
+    def margins(self, thetas: Array) -> Array:
+        """`excess` as a function of θ, with NaN where it is undefined."""
+
+    def slopes(self, theta: Array) -> Array | None:
+        """The Jacobian of `margins`, where it is known."""
+        return None
+
+    def require_defined(self, thetas: Array) -> None:  # noqa: B027
+        """Raise the error that says where a user's function fails, if it does at any θ."""
+
+    @property
+    def index(self) -> Index | None:
+        """What a search for rays goes by, if `limit_margin` is known."""
+        return None
+
+    def limit_margin(self, base: Array, ray: Array) -> float:
+        """The limit of the largest margin at base + t * ray as t grows, or inf if it is unknown."""
+        return np.inf
+
+    @property
+    def near_ball(self) -> NearBall | None:
+        return None
+
+    def excess_at(self, thetas: Array) -> Array:
+        with np.errstate(all="ignore"):
+            margins = self.margins(thetas)
+        return np.where(np.isnan(margins), np.inf, margins)
+
+    def excess(self, points: Array) -> Array:
+        return self.excess_at(self.frame.outward(points))
+
+    def gradients(self, point: Array) -> Array | None:
+        slopes = self.slopes(self.frame.outward(point))
+        return None if slopes is None else slopes @ self.frame.basis
+
+
+class Joint(Statistic):
+    """Several statistics at once, which are unbounded along any ray that they share."""
+
+    def __init__(self, frame: Frame, parts: Sequence[Statistic]) -> None:
+        self.frame, self.parts = frame, parts
+        self.is_rough = any(part.is_rough for part in parts)
+
+    def margins(self, thetas: Array) -> Array:
+        return np.hstack([part.margins(thetas) for part in self.parts])
+
+    def require_defined(self, thetas: Array) -> None:
+        for part in self.parts:
+            part.require_defined(thetas)
+
+    @property
+    def index(self) -> Index | None:
+        indices = [part.index for part in self.parts]
+        return indices[0] if all(indices) else None
+
+    def limit_margin(self, base: Array, ray: Array) -> float:
+        return float(np.max([part.limit_margin(base, ray) for part in self.parts]))
+
+
+class Slabs(Statistic):
+    """Smooth slabs |level| <= spread. Of k slabs, row i of a batch has slab i mod k."""
+
+    @abstractmethod
+    def expand(self, rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
+        """For each row at its own point: the level, the spread, and their two gradients."""
+
+    @property
+    @abstractmethod
+    def leads(self) -> Array:
+        """Directions in which the slabs are likely to bend most."""
