@@ -139,6 +139,16 @@ class Set(Hooks):
     def _moved(self, matrix: Array, shift: Array, names: Names | None) -> "Set":
         return self.image(matrix, shift, names).labelled(self.label, self.alpha, self.notes)
 
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        """pandas never leaves `frame @ set` to the set, and asks for this instead."""
+        if dtype != np.dtype(object):
+            raise InputError(
+                "a set is not an array; for a pandas matrix, write frame.to_numpy() @ set"
+            )
+        box = np.empty((), object)
+        box[()] = self
+        return box
+
     def __contains__(self, x: Any) -> bool:
         return bool(np.all(self.contains(x)))
 

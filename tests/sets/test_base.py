@@ -280,3 +280,8 @@ def test_an_excess_without_columns_is_refused():
 
     with pytest.raises(sg.InputError, match="a column for each"):
         Disc(2).support([1, 0])
+
+
+def test_a_pandas_matrix_times_a_set_names_the_remedy():
+    with pytest.raises(sg.InputError, match="to_numpy"):
+        pd.DataFrame(np.eye(2)) @ sg.Ellipsoid([0, 0], np.eye(2))

@@ -11,7 +11,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.linalg import whiten
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.statistic import Index, Statistic
 
@@ -58,9 +58,7 @@ class Hunt:
 
     def _try(self, ray: Array, thorough: bool) -> None:
         frame = self.form.frame
-        gain = (product(self.directions @ frame.inverse, ray, 1e-9) > 0) & (
-            self.bounds.lower < np.inf
-        )
+        gain = (self.directions @ unit(frame.inverse @ ray) > 1e-9) & (self.bounds.lower < np.inf)
         if not gain.any():
             return
 
