@@ -5,6 +5,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import FEASIBLE
 
 
 def sides(system: Quadratics, centers: Array, axes: Array) -> Array:
@@ -24,4 +25,5 @@ def swing(forms: Array, centers: Array, axes: Array) -> Array:
 
 def verdict(values: Array, moves: Array) -> Array:
     """`sides` for inequalities (columns) that stay within `moves` of `values` on each cell."""
-    return np.where((values - moves > 1e-12).any(axis=1), -1, (values + moves <= 0).all(axis=1))
+    outside = (values - moves > FEASIBLE).any(axis=1)
+    return np.where(outside, -1, (values + moves <= 0).all(axis=1))

@@ -5,7 +5,7 @@ largest bound among the cells that were never split is then a bound over the set
 were chosen for splitting. So nothing but `examine` and `split` bears on a proof.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
@@ -91,6 +91,15 @@ class Boxes(Cells):
 
     def divisible(self) -> Array:
         return lengths(self.radii) > NARROWEST * (1 + lengths(self.centers))
+
+    def alike(self) -> Iterator[tuple[Array, Array]]:
+        """The rows of each shape, and the axes with which they are center + axes @ (unit cube)."""
+        left = np.arange(len(self))
+        while left.size:
+            radii = self.radii[left[0]]
+            same = (self.radii[left] == radii).all(axis=1)
+            yield left[same], np.diag(radii)
+            left = left[~same]
 
 
 @dataclass(eq=False)

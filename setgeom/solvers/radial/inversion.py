@@ -7,9 +7,12 @@ f(v) + τ|v|² - μ c'v >= 0 for all v, and by the S-lemma the least such h is t
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers.tolerance import roundoff
 
 _BISECTIONS = 30
+_HARD = 1e-5
+"""The hard case is where τ is within this share of the least that keeps f + τ|v|² convex."""
 
 
 def maximize(
@@ -19,7 +22,7 @@ def maximize(
 
     Curvatures must ascend along each row, and the coefficients be of order one.
     """
-    noise = 8 * EPSILON * directions.shape[1] ** 0.5
+    noise = roundoff(directions.shape[1] + 8)  # one sum over coordinates, of eight steps a term
     curvature, level = curvature - noise, 4 * level * (1 - noise)
     floor = np.maximum(-curvature[:, 0], 0.0)
     gaps = curvature + floor[:, None]
@@ -55,7 +58,7 @@ def maximize(
         middle = directions[:, 0] / (2 * upper)
         room = middle**2 + np.vecdot(directions[:, 1:], rest) / upper - lengths(rest) ** 2
         mended = middle + np.copysign(np.sqrt(room.clip(0)), tight[:, 0] - middle)
-        hard = np.exp(best) < 1e-5 * nonzero(floor)
+        hard = np.exp(best) < _HARD * nonzero(floor)
         tight[:, 0] = np.where(hard, mended, tight[:, 0])
     found = np.isfinite(lengths(tight)) & (lengths(tight) > 0)
     return upper, unit(np.where(found[:, None], tight, directions))

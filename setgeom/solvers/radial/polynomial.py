@@ -12,6 +12,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths
 from setgeom.solvers.linalg import whiten
 from setgeom.solvers.radial.losses import Losses
+from setgeom.solvers.tolerance import roundoff
 
 _FEATURES = 600
 """The most monomials for which moments are formed: about 33 coefficients."""
@@ -61,11 +62,22 @@ class Spread:
     def remainders(self, headings: Array) -> Array:
         """How far T3(v) / |v|² and T4(v) / |v|⁴ can rise above their tangents at each unit e.
 
-        Each of the two columns is a multiple of |v - e|². On a great circle both functions are
-        short Fourier series, and Bernstein's inequality bounds their terms by the norms.
+        Each of the two columns is a multiple of |v - e|². Put v = r (cos θ e + sin θ f), with f a
+        unit across e, so that |v - e|² = sin²θ + (r - cos θ)² >= 2r (1 - cos θ). Two facts serve:
+        (i) if h(0) = h'(0) = 0 and h'' + h <= m, then h(θ) <= m (1 - cos θ) for |θ| <= π; and
+        (ii) the top harmonic of a trigonometric polynomial is no larger than the polynomial.
+
+        The cubic's remainder is r h(θ), where h'' + h is -8 times the third harmonic of T3, which
+        the tilt does not touch. So it is at most 8 cubic r (1 - cos θ) <= 4 cubic |v - e|².
+
+        With φ = 2θ, T4 is F(φ) in [0, quartic], with mean F0 and second harmonic F2. Its remainder
+        is h(φ) + 2F'(0) sin θ (cos θ - r), where h = F - F(0) - F'(0) sin φ. Here h'' + h <=
+        F0 + 3|F2| <= 2 quartic, as F0 + |F2| <= quartic and |F2| <= quartic / 2. Also |F'| <=
+        quartic, by Bernstein's inequality. That leaves quartic (4 x² + 2 |x y|) with x² + y² =
+        |v - e|², and the largest eigenvalue of this form is 2 + √5.
         """
         _, cubic, quartic = self.norms
-        return np.tile([4 * cubic, 5.5 * quartic], (len(headings), 1))
+        return np.tile([4 * cubic, (2 + 5**0.5) * quartic], (len(headings), 1))
 
     def __call__(self, points: Array) -> Array:
         values = self.quadratic(points)
@@ -96,17 +108,19 @@ class Spread:
             found.append(terms)
         return tuple(map(np.concatenate, zip(*found, strict=True)))
 
-    def _unfolded(self, trace: Array, gram: Array) -> Norms:
+    def _unfolded(self, trace: Array, gram: Array, size: float) -> Norms:
         """Norms from quadratic(u) = Φ vec(uu'), given Φ vec(I) and the matrix ΦΦ'.
 
         For a unit e, ee' is I / d, whose image is known, plus a matrix of squared norm 1 - 1 / d.
+        `size` bounds the norm of the terms behind ΦΦ'. Their rounding, in a sum over monomials and
+        then in one over rows for an eigenvalue, is added along the diagonal.
         """
         dim = self.linear.shape[1]
-        mean = trace / dim
-        rest = (gram - np.outer(trace, mean)) * (1 - 1 / dim)
+        mean, noise = trace / dim, roundoff(dim * dim + 2 * self.width) * size
+        rest = (gram - np.outer(trace, mean) + noise * np.eye(len(gram))) * (1 - 1 / dim)
         cubic = 2 * top_eigenvalue(self.linear.T @ rest @ self.linear) ** 0.5
         quartic = mean @ mean + 2 * abs(mean @ rest @ mean) ** 0.5 + top_eigenvalue(rest)
-        return Norms(2 * mean @ self.linear, cubic, quartic * (1 + 1e-10))
+        return Norms(2 * mean @ self.linear, cubic, quartic + noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +142,8 @@ class MomentSpread(Spread):
     @cached_property
     def norms(self) -> Norms:
         first, second, _ = self._pairs
-        return self._unfolded(self.curved @ (first == second), self.curved @ self.curved.T)
+        gram = self.curved @ self.curved.T
+        return self._unfolded(self.curved @ (first == second), gram, gram.trace())
 
     def remainders(self, headings: Array) -> Array:
         parts = blocks(len(headings), self.linear.size)
@@ -192,7 +207,8 @@ class RowSpread(Spread):
         sizes = lengths(design) ** 2
         if len(design) <= _KERNEL:
             gram = self._halved(self._halved((design @ design.T) ** 2).T)
-            return self._unfolded(self._halved(sizes), gram)
+            size = float(lengths(self.factor / 2 * self.losses.total(sizes))) ** 2
+            return self._unfolded(self._halved(sizes), gram, size)
         # A unit's Σ f² is at most its Σ |x|², and centring only shortens a vector.
         sizes = sizes if groups is None else groups.T @ (groups @ sizes)
         quartic = self.factor**2 / 4 * top_eigenvalue((design.T * sizes) @ design)

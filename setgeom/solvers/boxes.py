@@ -1,0 +1,72 @@
+"""Any objective with a ceiling, over any bounded set of few dimensions, by halving boxes.
+
+The bound on a box is the objective's ceiling, unless the box is proved to lie outside the set. Its
+error is of first order in the box's width, so this is the last resort among the proofs.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.objective import Objective
+from setgeom.solvers.tree import Boxes, branch_and_bound
+
+MAX_DIM = 3
+_NODES, _FOCUS = 100_000, 0.7
+
+
+class Shape(Protocol):
+    """What the search asks of a set."""
+
+    def inside(self, points: Array) -> Array:
+        """Which points are members."""
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
+
+    def support(self, directions: Array, limits: Limits) -> Bounds:
+        """Its support function, which is asked only along the axes."""
+
+
+def maximize(shape: Shape, objective: Objective, bounds: Bounds, limits: Limits) -> Bounds:
+    """Narrow `bounds`. Nothing is proved unless the set is proved to be bounded."""
+    count, dim = bounds.points.shape
+    ends = shape.support(np.vstack([np.eye(dim), -np.eye(dim)]), limits)
+    if (ends.upper == -np.inf).any():
+        return Bounds.empty(count, dim)
+    least = np.full(count, np.inf)  # the least value at a member, from which widths are measured
+    for point in ends.points[np.isfinite(ends.lower)]:
+        found = objective.attained(np.tile(point, (count, 1)))
+        bounds.improve(found)
+        least = np.fmin(least, found.lower)
+    if not np.isfinite(ends.upper).all():
+        return bounds
+
+    def examine(boxes: Boxes) -> Array:
+        _offer(shape, objective, bounds, boxes)
+        upper = np.empty(len(boxes))
+        for rows, axes in boxes.alike():
+            centers, functions = boxes.centers[rows], objective[boxes.owners[rows]]
+            ceilings = functions.ceiling(centers, axes)
+            upper[rows] = np.where(shape.sides(centers, axes) < 0, -np.inf, ceilings)
+        return upper
+
+    def target(spent: Array) -> Array:
+        widths = np.subtract(bounds.lower, least, out=np.zeros(count), where=bounds.lower > least)
+        return bounds.lower + 0.5 * limits.rtol * widths
+
+    whole = Boxes.between(-ends.upper[dim:], ends.upper[:dim], count)
+    branch_and_bound(whole, examine, bounds, limits, nodes=_NODES, target=target, focus=_FOCUS)
+    return bounds
+
+
+def _offer(shape: Shape, objective: Objective, bounds: Bounds, boxes: Boxes) -> None:
+    """Record each owner's best centre that is a member."""
+    values = objective[boxes.owners].values(boxes.centers[:, None])[:, 0]
+    rows = np.flatnonzero(values > bounds.lower[boxes.owners])
+    if rows.size:
+        rows = rows[shape.inside(boxes.centers[rows])]
+        best = boxes[rows[boxes[rows].best(values[rows])]]
+        bounds.improve(objective[best.owners].attained(best.centers), best.owners)
