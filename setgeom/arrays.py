@@ -35,11 +35,15 @@ def as_array(value: Any, what: str, shape: tuple[int | None, ...], infinite: boo
 def as_floats(value: Any, what: str, copy: bool | None = None) -> Array:
     """Convert to floats, or say why that cannot be done."""
     try:
+        if hasattr(value, "recordmask") and value.mask.any():
+            raise ValueError("some are masked")
         array = np.asarray(value)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         return np.array(array, dtype=float, copy=copy, order="C")
-    except (TypeError, ValueError) as error:
+    except MemoryError:
+        raise InputError(f"{what} does not fit in the memory that is available") from None
+    except Exception as error:  # each library of tables has errors of its own
         raise InputError(f"{what} must hold real numbers, none missing: {error}") from None
 
 

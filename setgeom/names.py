@@ -17,6 +17,7 @@ from setgeom.errors import InputError
 Names: TypeAlias = tuple[str, ...]
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_CALL = re.compile(r"(?<![\w.])[^\W\d][\w.]*\s*\(|\{")
 
 
 def check_names(names: Iterable[Any] | None, dim: int) -> Names | None:
@@ -48,6 +49,8 @@ def common_names(first: Names | None, second: Names | None) -> Names | None:
 def coordinate(key: Any, names: Names | None, dim: int) -> int:
     """The position of a coordinate given by name or by index."""
     if isinstance(key, str):
+        if names and key not in names:
+            key = _respelled(key, names)
         if names is None or key not in names:
             raise _unknown(key, names)
         return names.index(key)
@@ -129,9 +132,34 @@ def _unknown(name: str, names: Names | None) -> InputError:
     return InputError(f"unknown name {name!r}; the names are {shown}.{hint}")
 
 
+def _respelled(text: str, names: Names) -> str:
+    """Spell the calls in a text as a formula's names do: I(x**2) becomes I(x ** 2)."""
+    known, start = "\n".join(names), 0
+    while opening := _CALL.search(text, start):
+        first, start = opening.span()
+        for closing in re.compile(r"[)}]").finditer(text, start):
+            typed = text[first : closing.end()]
+            if spelled := _standard(typed):
+                if typed not in known and spelled in known:
+                    text = text[:first] + spelled + text[closing.end() :]
+                break
+    return text
+
+
+def _standard(code: str) -> str | None:
+    """Python code with standard spaces and quotes, or None if it is not code."""
+    quoted = [n if n.isidentifier() else f"`{n}`" for n in re.findall("`([^`]*)`", code)]
+    try:
+        tree = ast.parse(re.sub("`[^`]*`", "_quoted_", code.strip("{}")), mode="eval")
+        return re.sub("_quoted_", lambda _: quoted.pop(0), ast.unparse(tree))
+    except (SyntaxError, ValueError, IndexError, RecursionError):
+        return None
+
+
 def _parse(text: str, names: Names | None, dim: int) -> Array:
     if names is None:
         raise _unknown(text, names)
+    text = text if text in names else _respelled(text, names)
     if text in names:
         return np.eye(1, dim, names.index(text))[0]
     # The longest name wins, so "C(g)[T.b]" needs no quotes. A name that reads as a number does.

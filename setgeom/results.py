@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from setgeom.arrays import Array, as_array
@@ -33,6 +34,15 @@ def weakest(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=list(Status).index, default=Status.EXACT)
 
 
+def digits_apart(numbers: Iterable[float], least: int) -> int:
+    """The significant digits that show each gap between the numbers to within a fifth of itself."""
+    gaps = list(pairwise(sorted({float(x) for x in numbers if math.isfinite(x)})))
+    for digits in range(least, 17):
+        if all(abs(float(f"{x:.{digits}g}") - x) <= (b - a) / 10 for a, b in gaps for x in (a, b)):
+            return digits
+    return 17
+
+
 @dataclass(frozen=True)
 class Bracket:
     """A number known to lie between `lower` and `upper`.
@@ -52,8 +62,13 @@ class Bracket:
         return self.value
 
     def __str__(self) -> str:
-        bounds = "" if self.status == Status.EXACT else f": {self.lower:.6g} to {self.upper:.6g}"
-        return f"{self.value:.6g} ({self.status}{bounds})"
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        if self.status == Status.EXACT:
+            return f"{self.value:{spec or '.6g'}} (exact)"
+        spec = spec or f".{digits_apart((self.lower, self.upper), 6)}g"
+        return f"{self.value:{spec}} ({self.status}: {self.lower:{spec}} to {self.upper:{spec}})"
 
 
 @dataclass(frozen=True)
@@ -62,7 +77,8 @@ class Interval:
 
     `low` and `high` are the outer bounds wherever those are proved, and `inner` is the pair that
     `witnesses` attain. `pieces` shows the gaps, where they are known. The empty interval has no
-    pieces, and its ends are the infimum and supremum of nothing: `inf` and `-inf`.
+    pieces, and its ends are the infimum and supremum of nothing: `inf` and `-inf`. Any status but
+    `exact` is printed with the numbers.
 
     >>> print(Interval.union([(-math.inf, -0.678), (0.0521, math.inf)]))
     (-inf, -0.678] ∪ [0.0521, inf)
@@ -100,9 +116,11 @@ class Interval:
                 merged[-1] = merged[-1][0], max(high, merged[-1][1])
             else:
                 merged.append((low, high))
+        status = weakest(part.status for part in parts)
         if not merged:
-            return cls(math.inf, -math.inf)
-        return cls(merged[0][0], merged[-1][1], pieces=tuple(merged))
+            return cls(math.inf, -math.inf, status=status)
+        inner = min(part.inner[0] for part in parts), max(part.inner[1] for part in parts)
+        return cls(merged[0][0], merged[-1][1], inner, tuple(merged), status)
 
     @property
     def is_empty(self) -> bool:
@@ -119,13 +137,13 @@ class Interval:
         return iter((self.low, self.high))
 
     def __str__(self) -> str:
-        ends = {end for piece in self.pieces for end in piece}
-        digits = next(n for n in range(3, 18) if len({f"{e:.{n}g}" for e in ends}) == len(ends))
-        return format(self, f".{digits}g")
+        return format(self)
 
     def __format__(self, spec: str) -> str:
-        if not spec:
-            return str(self)
+        return self._numbers(spec) + ("" if self.status == Status.EXACT else f" ({self.status})")
+
+    def _numbers(self, spec: str = "") -> str:
+        spec = spec or f".{digits_apart((end for piece in self.pieces for end in piece), 3)}g"
         pieces = (
             f"{'(' if low == -math.inf else '['}{low + 0:{spec}}, "
             f"{high + 0:{spec}}{')' if high == math.inf else ']'}"
@@ -134,4 +152,4 @@ class Interval:
         return " ∪ ".join(pieces) or "∅"
 
     def __repr__(self) -> str:
-        return f"Interval({'; '.join([f'{self}, {self.status}', *self.notes])})"
+        return f"Interval({'; '.join([f'{self._numbers()}, {self.status}', *self.notes])})"

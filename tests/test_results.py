@@ -14,7 +14,18 @@ def test_a_union_merges_and_prints():
 
 
 def test_close_ends_print_apart():
-    assert str(sg.Interval(1e8 - 1, 1e8 + 1)) == "[99999999, 1e+08]"
+    assert str(sg.Interval(1e8 - 1, 1e8 + 1)) == "[99999999, 100000001]"
+    assert str(sg.Interval(999, 1001)) == "[999, 1001]"
+    bracket = sg.Bracket(1e8, 1e8 + 1, 1e8, sg.Status.BOUNDED)
+    assert str(bracket) == "100000000 (bounded: 100000000 to 100000001)"
+
+
+def test_a_doubt_is_printed_with_the_number():
+    found = sg.Interval(-1, 2, status=sg.Status.LOCAL)
+    assert (str(found), f"{found:.1f}") == ("[-1, 2] (local)", "[-1.0, 2.0] (local)")
+    assert repr(found) == "Interval([-1, 2], local)"
+    assert str(sg.Interval.union([found, (3, 4)])) == "[-1, 2] ∪ [3, 4] (local)"
+    assert f"{sg.Bracket(1, inf, 1, sg.Status.LOCAL):.1f}" == "1.0 (local: 1.0 to inf)"
 
 
 def test_the_empty_interval():

@@ -3,15 +3,21 @@
 import math
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 import setgeom as sg
-from setgeom.cli import files
+from setgeom.cli.files import TextFile
+from setgeom.cli.typed import FORMATS, TypedFile
 from setgeom.errors import InputError
 from setgeom.models.base import Fit, Model
 from setgeom.models.formula import terms
 from setgeom.models.formula.columns import Columns, NotNumericError, UnknownColumnError
+from setgeom.models.formula.expressions import expression
+
+_SUM_RTOL = 1e-4
+"""How closely a total matches the sum of cells that were rounded for display."""
 
 
 def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
@@ -22,7 +28,7 @@ def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
         if getattr(options, key) is not None
     }
     build = _builder(options)
-    source = files.read(options)
+    source = _read(options)
     try:
         used, labels = _used(options.formula, Columns(source.frame), keywords)
         source.convert(used, labels)
@@ -32,8 +38,15 @@ def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
         raise InputError(f"{error} {source.header_hint}".strip()) from None
     except NotNumericError as error:
         raise InputError(f"{error}. {source.cell_hint}".strip()) from None
-    notes = [*source.notes, *_totals(Columns(source.frame), used)]
-    return model.fit(pilot=options.pilot, rng=options.seed), notes
+    totals = _totals(Columns(source.frame), used) if model.units.kept[-1] else []
+    return model.fit(pilot=options.pilot, rng=options.seed), [*source.notes, *totals]
+
+
+def _read(options: Namespace) -> TextFile | TypedFile:
+    suffix = Path(options.file).suffix.lower()
+    if suffix in (".xls", ".xlsx", ".ods"):
+        raise InputError(f"{options.file} is a spreadsheet; save the sheet as CSV")
+    return TypedFile(options, FORMATS[suffix]) if suffix in FORMATS else TextFile(options)
 
 
 def _builder(options: Namespace) -> Callable[..., Model]:
@@ -56,22 +69,25 @@ def _used(formula: str, columns: Columns, keywords: dict[str, str]) -> tuple[lis
     """
     expressions = terms.parse(formula, columns, list(keywords.values())).expressions
     if "weights" in keywords:
-        expressions.append(terms.expression(columns.require(keywords["weights"]), columns))
+        expressions.append(expression(columns.require(keywords["weights"]), columns))
     if "offset" in keywords:
-        expressions.append(terms.expression(keywords["offset"], columns))
-    used = {columns.names[p] for expression in expressions for p in expression.positions}
+        expressions.append(expression(keywords["offset"], columns))
+    used = {columns.names[p] for factor in expressions for p in factor.positions}
     used |= {columns.require(keywords[key]) for key in ("clusters", "absorb") if key in keywords}
-    computed = {columns.names[p] for expression in expressions for p in expression.computed}
+    computed = {columns.names[p] for factor in expressions for p in factor.computed}
     return [name for name in columns.names if name in used], used - computed
 
 
 def _totals(columns: Columns, used: list[str]) -> list[str]:
-    """A note if a column ends in its own sum, as a spreadsheet's row of totals does."""
+    """Refuse a last row of totals. A sum as small as its terms may be chance, and gets a note."""
+    notes = []
     for name in used:
         if (column := columns[name]).dtype.kind in "fi":
-            values = column.to_numpy(float, na_value=np.nan)
+            values = np.nan_to_num(column.to_numpy(float, na_value=np.nan))
             above, last = values[:-1], values[-1]
-            if np.count_nonzero(above) > 9 and math.isclose(np.nansum(above), last, rel_tol=1e-4):
+            if np.count_nonzero(above) > 9 and math.isclose(above.sum(), last, rel_tol=_SUM_RTOL):
                 place = columns.place(len(above))
-                return [f"{place} holds the sum of column {name!r}; delete a row of totals"]
-    return []
+                notes.append(f"{place} holds the sum of column {name!r}; delete a row of totals")
+                if abs(last) > 2 * np.abs(above).max():
+                    raise InputError(notes[-1])
+    return notes[:1]

@@ -1,4 +1,4 @@
-"""Data files. What a file leaves ambiguous is settled by an option, never by a guess."""
+"""Delimited text. What a file leaves ambiguous is settled by an option, never by a guess."""
 
 import csv
 import gzip
@@ -7,11 +7,9 @@ import itertools
 import re
 import sys
 import unicodedata
-import warnings
 import zlib
 from argparse import Namespace
-from collections.abc import Container, Iterable
-from pathlib import Path
+from collections.abc import Container
 from typing import IO, Any
 
 import numpy as np
@@ -23,51 +21,12 @@ import pyarrow.csv
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import MISSING_MARKS
+from setgeom.models.labels import LARGEST_WHOLE
 
 _SEPARATORS = "\t;,"  # in a tie the first wins, as a name is likeliest to hold a comma
 _SPACES = "[ \u00a0\u2009\u202f]"
-_TEXT_OPTIONS = ("sep", "decimal", "thousands", "skip_rows", "encoding", "na")
-_FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata"}
-
-
-def read(options: Namespace) -> "TextFile | TypedFile":
-    suffix = Path(options.file).suffix.lower()
-    if suffix in (".xls", ".xlsx", ".ods"):
-        raise InputError(f"{options.file} is a spreadsheet; save the sheet as CSV")
-    return TypedFile(options, _FORMATS[suffix]) if suffix in _FORMATS else TextFile(options)
-
-
-class TypedFile:
-    """A Parquet or Stata file, whose columns have their types already."""
-
-    header_hint = cell_hint = ""
-
-    def __init__(self, options: Namespace, kind: str) -> None:
-        for name in _TEXT_OPTIONS:
-            if getattr(options, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} is for text files, not {kind} files")
-        with open(options.file, "rb") as stream, warnings.catch_warnings(action="ignore"):
-            try:
-                if kind == "Stata":
-                    frame = pd.read_stata(stream, convert_categoricals=not options.no_labels)
-                    self.cell_hint = "--no-labels reads labelled values as numbers"
-                else:
-                    frame = pd.read_parquet(stream)
-            except Exception as error:  # a damaged file fails in any way
-                hint = "; try --no-labels" if "label" in str(error) else ""
-                reason = " ".join(str(error).split())
-                raise InputError(f"cannot read {options.file} as {kind}: {reason}{hint}") from None
-        frame = frame.reset_index(drop=None in frame.index.names, allow_duplicates=True)
-        self.frame = frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
-        self.notes: list[str] = []
-
-    def convert(self, names: Iterable[str], labels: Container[str]) -> None:
-        """Make empty text missing, as Stata has it, and expose labels that sit among numbers."""
-        for name in names:
-            column = self.frame[name]
-            if column.dtype == "category" and "mixed" in column.cat.categories.inferred_type:
-                column = column.astype(object)
-            self.frame[name] = column.mask(column.isin([""]))
+_GROUPED = r"\s*[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+\s*"
+_FRACTION = r"\s*[+-]?[\d.,]*\d{0}\d+\s*"
 
 
 class TextFile:
@@ -83,6 +42,7 @@ class TextFile:
     def __init__(self, options: Namespace) -> None:
         self.path, self.missing = options.file, options.na or []
         self.decimal, self.thousands = options.decimal or ".", options.thousands
+        self.is_stated = bool(options.decimal or options.thousands)
         self.styled = (self.decimal, self.thousands) != (".", None)
         if self.decimal == self.thousands:
             raise InputError("--thousands and --decimal must differ")
@@ -174,8 +134,11 @@ class TextFile:
         frame = frame.set_axis(header, axis=1).set_axis(pd.Index(lines[filled], name="line"))
         return frame.loc[:, [bool(name) for name in header]]
 
-    def convert(self, names: Iterable[str], labels: Container[str]) -> None:
+    def convert(self, names: list[str], labels: Container[str]) -> None:
         """Turn the named columns into numbers where they can be, and where no `labels` merge."""
+        for name in names:
+            if not self.is_stated and name not in labels:
+                self._require_decimal_points(name)
         for name in names:
             cells = self.frame[name]
             column = None if self.missing or self.styled else _numbers(cells)
@@ -185,9 +148,32 @@ class TextFile:
                 column = self._marked_numbers(name, cells)
             if column is not None and name in labels:
                 present = cells.mask(column.isna())
-                if self._note_lookalikes(name, present, column):
+                rounded = column.dtype.kind == "f" and column.abs().max() >= LARGEST_WHOLE
+                if rounded or self._note_lookalikes(name, present, column):
                     column = present.astype("string")
             self.frame[name] = self._categories(name, cells) if column is None else column
+
+    def _require_decimal_points(self, name: str) -> None:
+        """Refuse a column whose every point could mark thousands, in a file that suggests so."""
+        cells = self.frame[name]
+        for part in (cells.iloc[:100], cells):  # a few cells clear most columns
+            dotted = part[part.str.contains(".", regex=False)]
+            if _fractions(dotted, r"\.").any():
+                return
+        grouped = dotted[dotted.str.fullmatch(_GROUPED.format(r"\."))]
+        if grouped.empty:
+            return
+        others = [column for _, column in self.frame.items()]
+        commas = (f"column {c.name!r} holds {x!r}" for c in others for x in c[_fractions(c, ",")])
+        reason = next(commas, None)
+        if not reason and self.sep == ";" and not any(_fractions(c, r"\.").any() for c in others):
+            reason = "semicolons often go with decimal commas"
+        if reason:
+            raise InputError(
+                f"column {name!r} holds {grouped.iloc[0]!r} on line {grouped.index[0]}, but "
+                f"{reason}; add --decimal , --thousands . if the point marks thousands, "
+                "and --decimal . if not"
+            )
 
     def _marked_numbers(self, name: str, cells: pd.Series) -> pd.Series | None:
         """The numbers in a column that may also hold marks for missing values."""
@@ -241,6 +227,12 @@ class TextFile:
             )
         plain = cells.str.replace(mark, "", regex=True).str.replace(self.decimal, ".", regex=False)
         return plain.where(styled, cells)
+
+
+def _fractions(cells: pd.Series, mark: str) -> pd.Series:
+    """Which cells are numbers in which `mark` can only be the decimal mark."""
+    matches = cells.str.fullmatch
+    return matches(_FRACTION.format(mark)) & ~matches(_GROUPED.format(mark))
 
 
 def _numbers(cells: pd.Series) -> pd.Series | None:

@@ -36,7 +36,7 @@ def _print_table(records: list[output.Record]) -> None:
     rows = [["", "estimate", "low", "high", "status", "wald_low", "wald_high", "hausdorff", ""]]
     for record in records:
         low, high, wald = record["low"], record["high"], (record["wald_low"], record["wald_high"])
-        estimate, *ends = output.numbers([record["estimate"], low, high, *wald], *wald)
+        estimate, *ends = output.numbers([record["estimate"], low, high, *wald], (low, high), wald)
         rows.append(
             [
                 record["name"],

@@ -66,11 +66,12 @@ def print_data(records: list[Record], style: str) -> None:
     writer.writerows(map(_inert, record.values()) for record in records)
 
 
-def numbers(values: Sequence[float], low: float = 0.0, high: float = 0.0) -> list[str]:
-    """Format with four digits, or as many as show the distance from `low` to `high`."""
+def numbers(values: Sequence[float], *spans: Sequence[float]) -> list[str]:
+    """Format with four digits, or as many as show the length of each (low, high) in `spans`."""
     digits = _DIGITS
-    if 0 < high - low < math.inf:
-        digits = max(digits, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))
+    for low, high in spans:
+        if 0 < high - low < math.inf:
+            digits = max(digits, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))
     return [_number(value + 0.0, min(digits, 17)) for value in values]
 
 

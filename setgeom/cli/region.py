@@ -140,12 +140,12 @@ def _print_tables(records: list[Record]) -> None:
         rows += [[""] * 6] * bool(rows) + [[label, "value", "low", "high", "status", ""]]
         for found in record["projections"]:
             ends = found["low"], found["high"]
-            shown = output.numbers(ends, *ends) if ends[0] <= ends[1] else ["empty", "empty"]
+            shown = output.numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
             gaps = f"in pieces: {Interval.union(found['pieces'])}" if "pieces" in found else ""
             rows.append([f"  {found['name']}", "", *shown, found["status"], footnotes.mark(gaps)])
         for key, title in _MEASURES.items():
             *values, status = record[key].values()
-            value, *bounds = output.numbers(values, *(values[1:] if status != "exact" else ()))
+            value, *bounds = output.numbers(values, *[values[1:]] * (status != "exact"))
             rows.append(
                 [f"  {title}", value, *(("", "") if status == "exact" else bounds), status, ""]
             )

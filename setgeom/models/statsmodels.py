@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from setgeom.arrays import lengths
 from setgeom.errors import InputError
 from setgeom.models.glm import GLM
 from setgeom.models.linear import Linear
+from setgeom.solvers.linalg import whiten
 
 _MODELS = {"OLS": "linear", "WLS": "linear", "Logit": "logistic", "Poisson": "poisson"}
 _FAMILIES = {
@@ -15,6 +17,13 @@ _FAMILIES = {
     ("Poisson", "Log"): "poisson",
 }
 _INDEPENDENT = ("nonrobust", "hc0", "hc1", "hc2", "hc3")
+_CLUSTERED = ("cluster", "cluster-crv3", "cluster-jk")
+_OFFSETS = {"Logit": ["offset"], "Poisson": ["offset", "exposure"], "GLM": ["offset", "exposure"]}
+"""What each model adds to its predictor. It stores any other keyword too, and ignores it."""
+_AGREEMENT = 0.05
+"""The distance between two estimates that counts as none, in about their standard errors."""
+_PRECISION = 1e-8
+"""The share of the outcome that rounding may leave in the residuals of an exact fit."""
 
 
 def from_statsmodels(result: Any) -> Linear | GLM:
@@ -41,13 +50,29 @@ def from_statsmodels(result: Any) -> Linear | GLM:
             "of its own; repeat the rows"
         )
     # statsmodels keeps the exposure as its logarithm.
-    offsets = [getattr(model, name, None) for name in ("offset", "exposure")]
+    offsets = [getattr(model, name, None) for name in _OFFSETS.get(type(model).__name__, ())]
     offset = sum((part for part in offsets if part is not None), np.zeros(len(model.endog)))
     weights = _weights(model)
     options = {"names": model.exog_names, "clusters": _clusters(result), "weights": weights}
+    carried: Linear | GLM
     if family == "linear":
-        return Linear(model.exog, model.endog - offset, **options)
-    return GLM(model.exog, model.endog, family, offset=offset if offset.any() else None, **options)
+        carried = Linear(model.exog, model.endog - offset, **options)
+    else:
+        offset = offset if offset.any() else None
+        carried = GLM(model.exog, model.endog, family, offset=offset, **options)
+    _require_solution(carried, np.asarray(result.params))
+    return carried
+
+
+def _require_solution(model: Linear | GLM, params: Any) -> None:
+    """At the model's own estimate, the columns of X explain nothing of the residuals."""
+    X, y, residuals = map(model.units.scale, (model.X, model.y, model.residuals(params)))
+    explained = lengths(residuals @ X @ whiten(X).basis)
+    if not explained <= _AGREEMENT * lengths(residuals) / len(y) ** 0.5 + _PRECISION * lengths(y):
+        raise InputError(
+            "the result's params do not solve the model that its data describe: the fit has not "
+            "converged, or used an option that cannot be carried over"
+        )
 
 
 def _family(model: Any) -> str:
@@ -68,8 +93,10 @@ def _family(model: Any) -> str:
 def _weights(model: Any) -> Any:
     if type(model).__name__ == "GLM":
         weights = model.var_weights * model.n_trials
+    elif type(model).__name__ == "WLS":
+        weights = np.broadcast_to(model.weights, model.endog.shape[:1])
     else:
-        weights = np.broadcast_to(getattr(model, "weights", 1.0), model.endog.shape[:1])
+        return None
     return None if (weights == 1).all() else weights
 
 
@@ -77,7 +104,7 @@ def _clusters(result: Any) -> Any:
     kind = getattr(result, "cov_type", "nonrobust")
     if kind.lower() in _INDEPENDENT:
         return None
-    if kind.lower() != "cluster":
+    if kind.lower() not in _CLUSTERED:
         raise InputError(
             f"cov_type={kind!r} cannot be carried over: rows must be independent, or in clusters"
         )

@@ -1,6 +1,6 @@
 """The independent units of a sample: its rows or its clusters, with their weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
+from setgeom.models.labels import codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +22,16 @@ class Units:
     rows: int
     clusters: Array | None = None
     weights: Array | None = None
+    effects: int = 0
+    """The number of fixed effects that were absorbed."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The names of the columns that gave the "clusters", "weights" and "effects"."""
 
     @classmethod
     def of(cls, rows: int, clusters: Any = None, weights: Any = None) -> "Units":
         """Check a user's labels and weights. Rows of weight zero are dropped."""
         kept = np.ones(rows, dtype=bool)
+        sources = {"clusters": name_of(clusters), "weights": name_of(weights)}
         if weights is not None:
             weights = as_array(weights, "weights", (rows,))
             if (weights < 0).any() or not weights.any():
@@ -34,7 +40,26 @@ class Units:
             weights = weights[kept] / weights[kept].mean()
         if clusters is not None:
             clusters = codes(clusters, "clusters", kept)
-        return cls(kept, int(np.count_nonzero(kept)), clusters, weights)
+        return cls(kept, int(np.count_nonzero(kept)), clusters, weights, sources=sources)
+
+    def absorbing(self, groups: Array, name: str) -> "Units":
+        """These units with fixed effects for the `groups`, which are the default clusters."""
+        clusters, sources = self.clusters, self.sources | {"effects": name}
+        if clusters is None:
+            clusters, sources["clusters"] = groups, name
+        return replace(self, clusters=clusters, effects=int(groups.max()) + 1, sources=sources)
+
+    def describe(self) -> str:
+        """The rows used and dropped, and what was absorbed, clustered and weighted."""
+        by = {key: f" by {name}" for key, name in self.sources.items() if name}
+        parts = [f"{self.rows:,} rows used, {len(self.kept) - self.rows:,} dropped"]
+        if self.effects:
+            parts.append(f"absorbed {self.effects:,} fixed effects{by.get('effects', '')}")
+        if self.clusters is not None:
+            parts.append(f"{self.count:,} clusters{by.get('clusters', '')}")
+        if self.weights is not None:
+            parts.append(f"weighted{by.get('weights', '')}")
+        return "; ".join(parts)
 
     @property
     def count(self) -> int:
@@ -73,20 +98,10 @@ class Units:
         return values if self.clusters is None else self.groups @ values
 
 
-def codes(labels: Any, what: str, kept: Array) -> Array:
-    """Number the labels of the kept rows from 0."""
-    import pandas as pd
-
-    labels = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
-    if labels.shape != kept.shape:
-        raise InputError(f"{what} needs one label for each of {len(kept)} rows, not {labels.shape}")
-    try:
-        numbers = pd.factorize(labels[kept])[0]
-    except TypeError as error:
-        raise InputError(f"{what} must hold labels, such as numbers or text: {error}") from None
-    if (numbers < 0).any():
-        raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")
-    return numbers
+def name_of(column: Any) -> str:
+    """The name of a Series, or "" for a column that has none."""
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) else ""
 
 
 def summation(numbers: Array) -> Any:

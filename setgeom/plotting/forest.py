@@ -1,6 +1,7 @@
 """A table of intervals as a forest plot."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, as_array, check_choice, nonzero
 from setgeom.errors import InputError
 from setgeom.plotting.style import PALETTE, plain, typeset
-from setgeom.results import Interval
+from setgeom.results import Interval, Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,9 +24,9 @@ _SHIFT = 0.17
 def plot_intervals(table: Any, *, scale: str = "auto") -> "Figure":
     """Draw each honest interval of a table from `intervals` above Wald's, and return the Figure.
 
-    Arrows mark infinite ends, and gaps are left open. With `scale="common"` all rows share an axis,
-    and with "row" each has its own, centred on its estimate. "auto" shares the axis unless that
-    would shrink some interval to a dot.
+    Arrows mark infinite ends, gaps are left open, and a bar whose ends are not proved is dotted.
+    With `scale="common"` all rows share an axis, and with "row" each has its own, centred on its
+    estimate. "auto" shares the axis unless that would shrink some interval to a dot.
     """
     from matplotlib import pyplot
 
@@ -91,9 +92,12 @@ def _read(table: Any) -> tuple[Array, list[Interval], list[Interval]]:
         for name in _COLUMNS
     )
     gaps = table.attrs.get("pieces", {})
+    statuses = list(table.get("status", [Status.EXACT] * len(table)))
+    for status in statuses:
+        check_choice(status, "a status", list(Status))
     honest = [
-        Interval.union(gaps.get(name, [ends]))
-        for name, *ends in zip(table.index, low, high, strict=True)
+        replace(Interval.union(gaps.get(name, [ends])), status=Status(status))
+        for name, status, *ends in zip(table.index, statuses, low, high, strict=True)
     ]
     return estimates, honest, list(map(Interval, wald_low, wald_high))
 
@@ -125,4 +129,5 @@ def _bars(
         text, height = typeset(found), row + 1.15 * shift
         ax.text(1.03, height, text, color=color, size="small", va="center", transform=beside)
     width = 2.4 if shift < 0 else 1.2
-    return ax.hlines(rows + shift, shown[:, 0], shown[:, 1], color, linewidth=width, label=label)
+    dashes: Any = [":" if intervals[row].status == Status.LOCAL else "-" for row in rows] or "-"
+    return ax.hlines(rows + shift, shown[:, 0], shown[:, 1], color, dashes, lw=width, label=label)

@@ -17,6 +17,7 @@ from setgeom.measures.polygon.measure import check_window
 from setgeom.measures.project import project, ranges
 from setgeom.plotting.layers import LIMITS, Layer, landmarks
 from setgeom.plotting.style import plain, stroke, typeset
+from setgeom.results import Interval, Status
 from setgeom.sets.base import Set
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ MAX_PAIRED = 12
 
 _MARKERS = {"Estimate": "+", "True value": "*"}
 _SPARE_MARKERS = "xD^sv"
+_REMARK: dict[str, Any] = {"size": "x-small", "ha": "center", "va": "bottom"}
+_RESOLVABLE = 1e-13
+"""The least span that an axis can show, as a share of its values."""
 
 
 def plot(
@@ -142,7 +146,7 @@ def plot_pairs(
     extents = [ranges(region, np.eye(dim)[kept], LIMITS) for _, region in sets]
     for axis, span in enumerate(spans):
         ax = figure.add_subplot(grid[axis, axis], xlim=span, ylim=(-0.7, len(sets) + 0.7))
-        _diagonal(ax, [extent[axis].pieces for extent in extents], span)
+        _diagonal(ax, [extent[axis] for extent in extents], span)
         ax.set_xlabel(plain(shown[kept[axis]]))
     for ax in figure.axes:
         _open_frame(ax)
@@ -206,7 +210,7 @@ def _span(values: Array) -> tuple[float, float]:
     """Axis limits that take in the values, with a margin."""
     values = values[~np.isnan(values)]
     low, high = (values.min(), values.max()) if values.size else (0.0, 0.0)
-    margin = 0.06 * (high - low) if high - low > 1e-13 * abs(high) else abs(high) / 10 or 1
+    margin = 0.06 * (high - low) if high - low > _RESOLVABLE * abs(high) else abs(high) / 10 or 1
     return low - margin, high + margin
 
 
@@ -269,7 +273,7 @@ def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array,
     region, wanted = layer.region, []
     if diameter:
         widest = measure_diameter(region, rtol=LIMITS.rtol)
-        text = f"Diameter of {layer.label}: {widest.value:.3g} ({widest.status})"
+        text = f"Diameter of {layer.label}: {widest:.3g}"
         wanted.append((() if widest.witness is None else widest.witness, "o-", text))
     if contrast is not None:
         vector = naming.direction(contrast, region.names, region.dim)
@@ -282,12 +286,14 @@ def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array,
     ]
 
 
-def _diagonal(ax: "Axes", pieces: list[Any], span: Array) -> None:
-    """One bar for each set's range, with an arrowhead where it goes on."""
-    for index, parts in enumerate(pieces):
-        for ends in parts:
-            shown, style = np.clip(ends, *span), stroke(index)
-            height = len(pieces) - 1 - index
+def _diagonal(ax: "Axes", extents: list[Interval], span: Array) -> None:
+    """One bar for each set's range, with an arrowhead where it goes on, and any doubtful status."""
+    for index, extent in enumerate(extents):
+        height, style = len(extents) - 1 - index, stroke(index)
+        if extent.status != Status.EXACT:
+            ax.text(span.mean(), height + 0.1, extent.status, color=style["color"], **_REMARK)
+        for ends in extent.pieces:
+            shown = np.clip(ends, *span)
             ax.plot(shown, [height] * 2, linewidth=1.6, **style)
             for end, cut, arrow in zip(shown, shown != ends, "<>", strict=True):
                 ax.plot(end, height, arrow if cut else "|", color=style["color"], clip_on=False)

@@ -3,6 +3,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -118,9 +119,9 @@ def test_na_is_missing_among_numbers_and_a_name_among_categories(shell, frame):
     assert f"{lost + 1} dropped" in shell.text("intervals", data, FORMULA, "--na", "NA")
 
 
-def test_a_row_of_totals_is_pointed_out(shell, frame):
+def test_a_row_of_totals_is_refused(shell, frame):
     data = f"{text(frame[['remark', 'y', 'pay']])}Summe,9,{frame.pay.sum():.0f}\n".encode()
-    assert "line 82 holds the sum of column 'pay'" in shell.text("intervals", data, "y ~ pay")
+    assert "line 82 holds the sum of column 'pay'" in shell.error("intervals", data, "y ~ pay")
 
 
 def test_rows_between_stray_quotes_are_pointed_out(shell, frame):
@@ -171,3 +172,43 @@ def test_stata_labels_among_numbers(shell, frame, tmp_path):
 def test_a_file_that_is_not_what_its_name_says(shell, tmp_path, name):
     (tmp_path / name).write_text("y,x\n1,2\n")
     assert name in shell.error("intervals", tmp_path / name, "y ~ x")
+
+
+def test_stata_labels_that_no_value_in_use_has(shell, frame, tmp_path):
+    frame = frame[["y"]].assign(
+        school=np.resize(range(8, 14), 80), firm=np.arange(80) // 2, other=1
+    )
+    frame.loc[0, "other"] = 2
+    twins = {1: "same", 2: "same"}
+    labels = {"school": {99: "refused"}, "other": twins, "firm": twins}
+    frame.to_stata(tmp_path / "a.dta", value_labels=labels)
+    arguments = "y ~ school", "--clusters", "firm"
+    found = shell.intervals(tmp_path / "a.dta", *arguments)
+    assert list(found.index) == ["Intercept", "school"]
+    assert_frame_equal(found, shell.intervals(frame, *arguments))
+    assert "--no-labels" in shell.error("intervals", tmp_path / "a.dta", "y ~ other")
+
+
+def test_long_labels_beside_a_missing_one(shell, frame, tmp_path):
+    ids = [None, *(10**16 + row // 2 for row in range(1, 80))]
+    table = pl.DataFrame({"y": frame.y.to_numpy(), "pay": frame.pay.to_numpy(), "id": ids})
+    table.write_parquet(tmp_path / "a.parquet")
+    for data in (tmp_path / "a.parquet", table.write_csv().encode()):
+        assert "40 clusters" in shell.text("intervals", data, "y ~ pay", "--clusters", "id")
+
+
+@pytest.mark.parametrize("other", ["-0,11", "text"])
+def test_a_point_that_may_mark_thousands(shell, other):
+    rows = (f"{row % 7};7.{670 + row};{other}\n" for row in range(40))
+    data = "".join(["y;pay;unused\n", *rows]).encode()
+    assert "--decimal , --thousands ." in shell.error("intervals", data, "y ~ pay")
+    small = shell.intervals(data, "y ~ pay", "--decimal", ".")
+    large = shell.intervals(data, "y ~ pay", "--decimal", ",", "--thousands", ".")
+    assert small.estimate["pay"] == pytest.approx(1000 * large.estimate["pay"])
+    assert_frame_equal(shell.intervals(data.replace(other.encode(), b"0.5"), "y ~ pay"), small)
+
+
+@pytest.mark.parametrize("option", ["--absorb", "--clusters", "--weights", "--encoding"])
+def test_an_option_given_twice_is_refused(shell, frame, option):
+    message = shell.error("intervals", frame, "y ~ pay", option, "pay", option, "y")
+    assert f"{option} can be given only once" in message

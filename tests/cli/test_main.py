@@ -74,6 +74,6 @@ def test_an_interrupt_is_quiet(shell, anes, monkeypatch):
     def interrupt(options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("setgeom.cli.files.read", interrupt)
+    monkeypatch.setattr("setgeom.cli.data.TextFile", interrupt)
     result = shell.run("intervals", anes, "vote ~ age")
     assert (result.status, result.out, result.err) == (130, "", "")

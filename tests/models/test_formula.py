@@ -1,9 +1,12 @@
+import subprocess
+import sys
 import tracemalloc
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
@@ -68,7 +71,9 @@ def test_incomplete_rows_go_with_their_labels_weights_and_levels(frame):
         lambda f: f.astype({"year": float, "g": pd.CategoricalDtype(["a", "b", "c", "unseen"])}),
         lambda f: f.assign(x=f.x.map(Decimal)),
         lambda f: f.to_dict("list"),
+        lambda f: f.assign(g=pd.arrays.ArrowExtensionArray(pa.array(list(f.g), pa.string_view()))),
         pl.from_pandas,
+        lambda f: pl.from_pandas(f).cast({"year": pl.Int128}),
         lambda f: pl.from_pandas(f).cast({"g": pl.Categorical, "year": pl.UInt16, "x": pl.Float32}),
     ],
 )
@@ -167,7 +172,17 @@ def test_numbers_as_text_need_an_explicit_factor(frame):
         ("y ~ log(z)", {}, r"log\(z\) is NaN at row \d+ and \d+ more"),
         ("y ~ I(1 / unit)", {}, "is infinite at row 0 and 2 more"),
         ("y ~ I(x * 1e200):I(year * 1e200)", {}, "overflows at row 0"),
-        ("y ~ C(g, levels=['a', 'b'])", {}, "outside of the nominated levels"),
+        ("y - z ~ x", {}, r"one outcome.*I\(a - b\)"),
+        ("y - 1 ~ x", {}, "one outcome"),
+        ("y ~ x - z", {}, "'- z' removes a term"),
+        ("y ~ g:(x - z)", {}, "'- z' removes a term"),
+        ("y ~ . - yeer", {}, "unknown column 'yeer'"),
+        ("y ~ x - 2", {}, "no term"),
+        ("y ~ x * z * x", {}, r"I\(x\*\*2\)"),
+        ("y ~ z + sqrt(x, z)", {}, "too many arguments"),
+        ("y ~ [x - year ~ z]", {"instruments": True}, "'- year' removes a term"),
+        ("y ~ 0 + [x ~ 1 + z]", {"instruments": True}, "intercept outside"),
+        ("y ~ [x ~ [z ~ year]]", {"instruments": True}, "cannot hold another"),
         ("y ~ [x ~ z]", {}, "IV.from_formula"),
         ("y ~ x", {"instruments": True}, "no instruments"),
         ("y ~ x + [x ~ z]", {"instruments": True}, "also a control"),
@@ -235,6 +250,125 @@ def test_weights_in_another_order_are_refused():
 
 
 def test_a_basis_past_the_cell_limit_is_never_built(monkeypatch):
-    monkeypatch.setattr("setgeom.models.formula.terms.MAX_CELLS", 1000)
+    monkeypatch.setattr("setgeom.models.formula.expressions.MAX_CELLS", 1000)
     with pytest.raises(sg.InputError, match="bs asks for 11 columns; the limit is 10"):
         design("y ~ bs(y, df=11)", {"y": range(100)})
+
+
+@pytest.mark.filterwarnings("ignore")  # as for users, to whom a warning is no error
+def test_a_level_that_is_not_listed_is_refused(frame):
+    with pytest.raises(sg.InputError, match="outside of the nominated levels.*'c'"):
+        design("y ~ C(g, levels=['a', 'b'])", frame)
+
+
+@pytest.mark.parametrize(
+    ("formula", "names"),
+    [
+        ("y ~ x * z - z:x - 1", ("x", "z")),
+        ("y ~ . - unit - y - g - flag", ("Intercept", "x", "z", "year")),
+        ("y ~ 0 + z + year + [x ~ 0 + flag] - z", ("year", "x")),
+    ],
+)
+def test_terms_that_are_there_can_be_removed(frame, formula, names):
+    assert design(formula, frame, clusters="unit", instruments="[" in formula).names == names
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "USD {}00",
+        "-EUR {}.50",
+        "Rs. {}",
+        "R$ {},50",
+        "{} kg",
+        "{}.5km/h",
+        "{} m2",
+        "{} square feet",
+        "2021-03-0{}",
+        "0{}/03/21",
+        "2021-0{}",
+        "2021-03-04T1{}:00",
+        "{} Mar 2021",
+        "March {}, 2021",
+        "0{}mar2021",
+        "1{}:30",
+    ],
+)
+def test_amounts_and_dates_are_not_dummies(frame, cell):
+    frame["x"] = [cell.format(1 + row % 4) for row in range(60)]
+    with pytest.raises(sg.InputError, match=r"'x' looks numeric, but row 0.*write C\(x\)"):
+        design("y ~ x", frame)
+    assert len(design("y ~ C(x)", frame).names) == 4
+
+
+@pytest.mark.parametrize(
+    "levels",
+    ["wave 1|wave 2", "Q1|Q2", "18-24|25-34", "3rd|4th|5th", "1 yes|2 no", "March|May", "USA|GBR"],
+)
+def test_names_with_digits_are_dummies(frame, levels):
+    frame["x"] = np.resize(levels.split("|"), 60)
+    assert len(design("y ~ x", frame).names) == 1 + levels.count("|")
+
+
+IDS = [None, *(10**16 + row // 3 for row in range(1, 60))]
+HOLDERS = {
+    "list": list,
+    "Int64": lambda ids: pd.Series(ids, dtype="Int64"),
+    "category": lambda ids: pd.Series(ids, dtype="Int64").astype("category"),
+    "Arrow": lambda ids: pd.Series(ids, dtype="int64[pyarrow]"),
+    "polars": pl.Series,
+    "Int128": lambda ids: pl.Series(ids, dtype=pl.Int128),
+}
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+def test_labels_never_pass_through_floats(frame, hold):
+    ids = hold(IDS)
+    table = {"y": frame.y.to_numpy(), "x": frame.x.to_numpy(), "id": ids}
+    table = pl.DataFrame(table) if isinstance(ids, pl.Series) else table
+    slope = smf.ols("y ~ x + C(unit)", frame[1:]).fit().params["x"]
+    models = [
+        sg.Linear.from_formula("y ~ x", table, absorb="id"),
+        sg.Linear.from_formula("y ~ x", frame, absorb=ids),
+        sg.Linear.from_formula("y ~ x + C(id)", table),
+        sg.Linear(frame[["x"]], frame.y, absorb=ids, weights=frame.index > 0),
+    ]
+    for model in models:
+        assert model.fit(pilot=0).estimate[model.names.index("x")] == pytest.approx(slope)
+
+
+def test_long_labels_keep_their_digits_in_expressions(frame):
+    frame["id"] = 10**16 + frame.unit
+    found = design(f"y ~ I(id == {10**16 + 1}) + I(id % 2)", frame).X
+    assert_array_equal(found[:, 1:].T, [frame.unit == 1, frame.unit % 2])
+
+
+@pytest.mark.parametrize(("formula", "clusters"), [("y ~ x", "id"), ("y ~ C(id)", None)])
+def test_labels_that_floats_have_merged_are_refused(frame, formula, clusters):
+    with pytest.raises(sg.InputError, match="read them as integers or text"):
+        sg.Linear.from_formula(formula, frame.assign(id=1e16 + frame.unit), clusters)
+
+
+def test_masked_values_are_not_data(frame):
+    with pytest.raises(sg.InputError, match="masked"):
+        sg.Linear(frame.x, np.ma.masked_less(frame.y.to_numpy(), 0))
+
+
+@pytest.mark.parametrize(
+    "term", ["I(x**2)", "I( (x+z)/1e3 )", "{x*z}", 'I(g=="a"):z', "log(`net pay`+1)", "log(`x`)"]
+)
+def test_a_coefficient_is_found_as_it_was_typed(frame, term):
+    fit = sg.Linear.from_formula(f"y ~ z + {term}", frame.assign(**{"net pay": frame.x})).fit()
+    assert sg.interval(fit, term) == sg.interval(fit, {term: 1}) == sg.interval(fit, [0, 0, 1])
+    assert sg.interval(fit, f"2*{term}-z") == sg.interval(fit, [0, -1, 2])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+def test_a_design_past_the_memory_is_refused():
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2);"
+        "import numpy as np, setgeom as sg; rows = np.arange(200_000);"
+        "sg.Linear.from_formula('y ~ C(g)', {'y': rows, 'g': rows % 1500})"
+    )
+    errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "InputError" in errors and "GB of memory" in errors and "absorb" in errors

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from statsmodels.base import covtype
 
 import setgeom as sg
 from tests.curved import sample
@@ -73,3 +74,35 @@ def test_refusals(result, message):
     result = result()
     with pytest.raises(sg.InputError, match=message):
         sg.from_statsmodels(result)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda: smf.ols("y ~ x", pd.DataFrame({"y": COUNTS, "x": X[:, 1]}), weights=TIME).fit(),
+        lambda: sm.OLS(COUNTS, X, offset=TIME).fit(),
+        lambda: sm.WLS(COUNTS, X, weights=TIME, offset=TIME).fit(),
+        lambda: sm.Logit(BINARY, X, exposure=TIME).fit(disp=0),
+        lambda: sm.Logit(BINARY, X, weights=TIME).fit(disp=0),
+        lambda: sm.GLM(COUNTS, X, sm.families.Poisson(), weights=TIME).fit(),
+        lambda: sm.OLS(X @ [1, 2, 3], X).fit(),
+    ],
+)
+def test_the_estimate_is_the_results_own(result):
+    result = result()
+    np.testing.assert_allclose(sg.from_statsmodels(result).fit().estimate, result.params)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_result_that_has_not_converged_is_refused():
+    with pytest.raises(sg.InputError, match="not converged"):
+        sg.from_statsmodels(sm.Poisson(COUNTS, X).fit(method="nm", maxiter=2, disp=0))
+
+
+@pytest.mark.parametrize("kind", ["cluster-crv3", "cluster-jk"])
+def test_jackknifed_clusters_carry_over(kind):
+    if kind not in covtype.descriptions:
+        pytest.skip("this statsmodels has no such covariance")
+    result = sm.OLS(COUNTS, X).fit(cov_type=kind, cov_kwds={"groups": GROUPS})
+    np.testing.assert_array_equal(sg.from_statsmodels(result).units.clusters, GROUPS)

@@ -61,3 +61,15 @@ def test_hundreds_of_rows_keep_their_room():
 def test_bad_input(given, message):
     with pytest.raises(sg.InputError, match=message):
         sg.plot_intervals(given)
+
+
+def test_an_interval_that_is_not_proved_looks_so(printed):
+    rows = table(a=[0, -2, 2, -1, 1], b=[0, -3, 3, -1, 1]).assign(status=["exact", "local"])
+    figure = sg.plot_intervals(rows)
+    assert {"[−2, 2]", "[−3, 3] (local)"} <= set(printed(figure))
+    (lines,) = (c for c in figure.axes[0].collections if c.get_label() == "Honest")
+    assert [dashes is None for _, dashes in lines.get_linestyle()] == [True, False]
+
+
+def test_a_control_character_is_spelled_out(printed):
+    assert r"a\x01b" in printed(sg.plot_intervals(table(**{"a\x01b": [0, -2, 2, -1, 1]})))

@@ -1,20 +1,30 @@
 """The columns of a user's table, in one form whatever library or type holds them."""
 
 import difflib
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from setgeom.errors import InputError
+from setgeom.models.labels import as_series, require_intact
 
 MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 """How programs write a missing number. Among categories the same words may be names."""
 
-# Digits as people write them: with signs, currencies, percent signs and any separators.
-_NUMBER_LIKE = r"[^\w]*\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[^\w]*"
-# Or with a unit after them. After a word they need a mark, as in "R$ 1,50": "firm 12" is a name.
-_AMOUNT_LIKE = rf"(?:{_NUMBER_LIKE}|\D+[\s$]\d+(?:[.,'’]\d+)+)\D*"
-_FEW_LEVELS = 20
+_DIGITS = r"\d[\d.,'’\s]*+(?:[eE][+-]?\d+)?"
+_CURRENCY = r"[A-Z]{3}\s|[A-Za-z]{1,3}[$€£¥]|(?i:usd|eur|gbp|chf|jpy|cny|inr|r[spm]|kr|fr|zł|kč)"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_QUANTITY = re.compile(
+    rf"\W*(?:(?:{_CURRENCY})\W*)?{_DIGITS}\W*"  # -$1,500, 12% and USD 1500
+    r"|\D+\s\d+(?:[.,'’]\d+)+\D*"  # other words need a mark after them: "firm 12" is a name
+    r"|(?:\d{1,4}[-/.]\d\d?[-/.]\d+|\d\d?:\d\d).*|\d{4}[-/](?:0\d|1[012])|\d\d?/\d{4}"  # dates
+    rf"|(?:\w+, )?(?:\d\d?\W*{_MONTH}\W*\d\d|{_MONTH}\W+\d\d?\w*\W+\d{{4}}|{_MONTH}\W\d{{4}}).*"
+)
+_UNIT = re.compile(rf"\W*{_DIGITS}(?!(?:st|nd|rd|th)\b)(\D*[^\W\d][23]?\W*)")
 _NUMERIC = ("boolean", "decimal", "floating", "integer", "mixed-integer-float", "empty")
 
 
@@ -34,7 +44,7 @@ class Columns:
 
         if isinstance(frame, Mapping):
             try:
-                frame = pd.DataFrame(dict(frame))
+                frame = pd.DataFrame({name: _unrounded(cells) for name, cells in frame.items()})
             except ValueError as error:
                 raise InputError(f"cannot make a table of these columns: {error}") from None
         elif not (isinstance(frame, pd.DataFrame) or hasattr(frame, "get_column")):
@@ -64,15 +74,9 @@ class Columns:
     def __getitem__(self, name: str) -> Any:
         """A column as a pandas Series, indexed by position."""
         position = self.names.index(self.require(name))
-        if hasattr(self.frame, "iloc"):
-            column = self.frame.iloc[:, position].reset_index(drop=True)
-            if column.dtype.kind == "f":  # a nullable type keeps NaN apart from missing values
-                return column.astype(float)
-            return column.astype(object) if column.dtype.name.startswith("dictionary") else column
-        column = self.frame.to_series(position).to_pandas()
-        if column.dtype == "category" and not column.cat.ordered:  # polars keeps no order here
-            return column.cat.reorder_categories(sorted(column.cat.categories))
-        return column
+        is_pandas = hasattr(self.frame, "iloc")
+        column = self.frame.iloc[:, position] if is_pandas else self.frame.to_series(position)
+        return as_series(column).rename(self.names[position])
 
     def place(self, position: int) -> str:
         """What a message calls a row: its label, such as "row 7" or "line 9"."""
@@ -88,12 +92,11 @@ class Columns:
             raise self._stray(name, column, "must be numeric", hint)
 
     def require_unambiguous(self, name: str, column: Any) -> None:
-        """Refuse text that is mostly numbers, which would turn into dummies by accident."""
+        """Refuse text that is mostly numbers or dates, which would become dummies by accident."""
         if not is_text(column):
             return
         counts = _counts(column)
-        pattern = _AMOUNT_LIKE if len(counts) > _FEW_LEVELS else _NUMBER_LIKE
-        like = counts.index.astype(object).str.fullmatch(pattern).astype(bool)
+        like = _quantities(counts.index.tolist())
         if 2 * like.sum() >= len(like) > 0 or 2 * counts[like].sum() > counts.sum():
             hint = f"; if it holds categories, write C({quoted(name)})"
             raise self._stray(name, column, "looks numeric", hint)
@@ -131,6 +134,7 @@ def as_factor(column: Any) -> Any:
 
     factor = pd.Series(column).astype("category").cat.remove_unused_categories()
     levels = factor.cat.categories
+    require_intact(levels, "a factor")
     if levels.dtype.kind == "f" and all(x.is_integer() for x in levels.tolist()):
         return factor.cat.rename_categories([int(x) for x in levels])
     return factor
@@ -139,6 +143,19 @@ def as_factor(column: Any) -> Any:
 def quoted(name: str) -> str:
     """A column's name as a formula spells it."""
     return name if name.isidentifier() else f"`{name}`"
+
+
+def _unrounded(cells: Any) -> Any:
+    """A list as Python objects, where pandas would make floats of integers beside a None."""
+    return np.fromiter(cells, object) if isinstance(cells, list | tuple) else cells
+
+
+def _quantities(texts: list[str]) -> Any:
+    """Which texts are amounts or dates. Words after a number are a unit if two texts share them."""
+    units = [match and match[1] for match in map(_UNIT.fullmatch, texts)]
+    shared = {unit for unit, count in Counter(units).items() if unit and count > 1}
+    pairs = zip(texts, units, strict=True)
+    return np.array([unit in shared or _QUANTITY.fullmatch(text) for text, unit in pairs], bool)
 
 
 def _counts(column: Any) -> Any:

@@ -12,12 +12,21 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.models.formula import terms as parsing
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric, is_text
-from setgeom.models.formula.terms import MAX_CELLS, MAX_COLUMNS, Expression, Term
+from setgeom.models.formula.expressions import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    Expression,
+    expression,
+    functions,
+)
+from setgeom.models.formula.terms import Term, parse
+from setgeom.models.labels import LARGEST_WHOLE, as_series, shape_of
 from setgeom.names import Names
 
 _KEY = re.compile(r"_factor(\d+)_")
+_COPIES = 4
+"""Building and fitting a design takes at least this many times its own memory."""
 _Check: TypeAlias = Callable[[str, Any], None]
 
 
@@ -25,7 +34,7 @@ _Check: TypeAlias = Callable[[str, Any], None]
 class Design:
     """A formula's arrays over the rows in use, which `kept` marks among the rows as given.
 
-    `extras` holds the clusters, weights, absorb and offset that were given, by those keywords.
+    `extras` holds the clusters, weights, absorb and offset that were given, as named Series.
     `instruments` starts with the exogenous columns of X, and the endogenous ones come last in X.
     """
 
@@ -33,7 +42,7 @@ class Design:
     y: Array
     names: Names
     kept: Array
-    extras: dict[str, Array]
+    extras: dict[str, Any]
     instruments: Array | None = None
 
 
@@ -46,7 +55,7 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
     """
     columns = Columns(frame)
     given = {key: value for key, value in extras.items() if value is not None}
-    terms = parsing.parse(formula, columns, [v for v in given.values() if isinstance(v, str)])
+    terms = parse(formula, columns, [v for v in given.values() if isinstance(v, str)])
     if bool(terms.endogenous) != instruments:
         raise InputError(
             f"{formula!r} names no instruments; write it like 'y ~ w + [x ~ z1 + z2]'"
@@ -55,7 +64,7 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
         )
     computed = {}
     if isinstance(given.get("offset"), str):
-        computed["offset"] = parsing.expression(given.pop("offset"), columns)
+        computed["offset"] = expression(given.pop("offset"), columns)
     named = {key: _extra(key, value, columns) for key, value in given.items()}
     sample = _Sample(columns, [*terms.expressions, *computed.values()], named)
     arrays = {key: sample.extra(key, column) for key, column in named.items()}
@@ -77,13 +86,13 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
 
     if isinstance(value, str):
         column = columns[value]
-    elif np.shape(value) == (len(columns.index),):
+    elif shape_of(value) == (len(columns.index),):
         if isinstance(value, pd.Series) and _is_reordered(value.index, columns.index):
             raise InputError(
                 f"{key} has the table's index in another order; align it with "
                 ".reindex(frame.index), or pass .to_numpy() to go by position"
             )
-        column = pd.Series(np.asarray(value, dtype=None if hasattr(value, "dtype") else object))
+        column = as_series(value)
     else:
         raise InputError(
             f"{key} must be the name of one column, or hold one value for each of the "
@@ -122,13 +131,13 @@ class _Sample:
                 self.scope[f"x{position}"] = raw.astype(float)
         self.values: dict[Expression, Any] = {}
 
-    def extra(self, key: str, column: Any) -> Array:
-        if key not in ("weights", "offset"):
-            return column.to_numpy()[self.kept]
-        values = _floats(column)[self.kept]
-        self.refuse(~np.isfinite(values), f"{key} is infinite")
-        self.refuse((values < 0) & (key == "weights"), "the weight is negative")
-        return values
+    def extra(self, key: str, column: Any) -> Any:
+        column = column[self.kept]
+        if key in ("weights", "offset"):
+            values = _floats(column)
+            self.refuse(~np.isfinite(values), f"{key} is infinite")
+            self.refuse((values < 0) & (key == "weights"), "the weight is negative")
+        return column
 
     def numbers(self, factor: Expression, what: str) -> Array:
         """The values of an expression that must give one number for each row."""
@@ -143,6 +152,7 @@ class _Sample:
         """Let formulaic encode and multiply the factors, once it is clear that they fit."""
         import pandas as pd
         from formulaic import SimpleFormula
+        from formulaic.errors import DataMismatchWarning
         from formulaic.parser import types
 
         # formulaic merges what shares a name, such as a column "a:b" and that product, so it
@@ -156,9 +166,13 @@ class _Sample:
         spec = SimpleFormula([types.Term(f or [intercept]) for f in lookups], _ordering="none")
         try:
             with warnings.catch_warnings(action="error", category=UserWarning), _quiet():
+                warnings.simplefilter("error", DataMismatchWarning)
                 table = spec.get_model_matrix(
                     pd.DataFrame(index=range(self.rows)), context=values, na_action="ignore"
                 ).iloc[:, int(absorbed) :]
+        except DataMismatchWarning as error:
+            reason = str(error).partition(". They")[0]
+            raise InputError(f"{reason}; list them in `levels`, or drop their rows") from None
         except Exception as error:  # the contrasts of C(...) are the user's own code
             raise InputError(f"cannot encode the factors: {error}") from None
         matrix = table.to_numpy(dtype=float)
@@ -213,8 +227,11 @@ class _Sample:
             return self.scope[factor.code]
         # formulaic walks through all of a scope, so it gets only what this factor uses.
         used = {key: self.scope[key] for p in factor.positions for key in (f"x{p}", f"raw{p}")}
+        for p in factor.computed if factor.is_discrete else ():
+            if is_numeric(used[f"x{p}"]) and used[f"x{p}"].abs().max() >= LARGEST_WHOLE:
+                used[f"x{p}"] = used[f"raw{p}"].astype(object)  # Python's integers are exact
         with _quiet():
-            return stateful_eval(factor.code, parsing.functions() | used, None, None, None)
+            return stateful_eval(factor.code, functions() | used, None, None, None)
 
     def _check_finite(self, values: Any, label: str) -> None:
         if _is_factor(values):
@@ -243,19 +260,30 @@ class _Sample:
                 raise InputError(f"{label} has {levels:,} levels in {self.rows:,} rows; {advice}")
         width = max([reduced, *full.values()])
         if width > MAX_COLUMNS or width * self.rows > MAX_CELLS:
-            widest = max(full, key=full.__getitem__)
-            cause = f". {widest} alone gives {full[widest]:,}; {advice}"
-            raise InputError(
-                f"the formula expands to at least {width:,} columns of {self.rows:,} rows, and the "
-                f"limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-                f"{cause if 10 * full[widest] > width else ''}"
-            )
+            limit = f"the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        elif not _can_allocate(needed := 8 * _COPIES * width * self.rows):
+            limit = f"the {needed / 1e9:.2g} GB of memory that they need are not available"
+        else:
+            return
+        widest = max(full, key=full.__getitem__)
+        cause = f". {widest} alone gives {full[widest]:,}; {advice}" * (10 * full[widest] > width)
+        size = f"{width:,} columns of {self.rows:,} rows"
+        raise InputError(f"the formula expands to at least {size}, and {limit}{cause}")
 
     def refuse(self, bad: Any, problem: str) -> None:
         if bad.any():
             first, others = np.flatnonzero(self.kept)[bad.argmax()], int(bad.sum()) - 1
             more = f" and {others:,} more" if others else ""
             raise InputError(f"{problem} at {self.columns.place(first)}{more}")
+
+
+def _can_allocate(size: int) -> bool:
+    """Ask the system for that many bytes. Pages that are never touched cost nothing."""
+    try:
+        np.empty(size, dtype=np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 def _quiet() -> Any:

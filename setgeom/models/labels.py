@@ -1,0 +1,66 @@
+"""Columns from any library as pandas Series, in which no label has been rounded."""
+
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.errors import InputError
+
+LARGEST_WHOLE = 2**53
+"""From here on, different whole numbers round to one float."""
+
+
+def as_series(values: Any) -> Any:
+    """One column, indexed by position. Integers stay integers beside a missing value."""
+    import pandas as pd
+
+    if hasattr(values, "null_count") and hasattr(values, "dtype"):
+        return _from_polars(values)
+    if hasattr(values, "to_pylist"):  # Arrow
+        values = values.to_pylist()
+    column = pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
+    column = column.reset_index(drop=True)
+    if column.dtype.kind == "f":  # a nullable type keeps NaN apart from missing values
+        return column.astype(float)
+    if column.dtype.name.startswith(("dictionary", "string_view", "binary_view")):
+        return pd.Series(column.tolist(), dtype=object, name=column.name)
+    return column
+
+
+def _from_polars(values: Any) -> Any:
+    import pandas as pd
+
+    if values.dtype.is_integer() and (values.null_count() or "128" in str(values.dtype)):
+        return pd.Series(values.to_list(), dtype=object, name=values.name)
+    column = values.to_pandas()
+    if column.dtype == "category" and not column.cat.ordered:  # polars keeps no order here
+        return column.cat.reorder_categories(sorted(column.cat.categories))
+    return column
+
+
+def require_intact(levels: Any, what: str) -> None:
+    """Refuse labels that are floats so large that distinct ones may have merged already."""
+    if levels.dtype.kind == "f" and (size := np.abs(levels).max()) >= LARGEST_WHOLE:
+        raise InputError(
+            f"{what} has labels as large as {size:g} in floating point, which merges neighbours; "
+            "read them as integers or text, as with dtype='Int64' or dtype=str"
+        )
+
+
+def codes(labels: Any, what: str, kept: Array) -> Array:
+    """Number the labels of the kept rows from 0."""
+    if (shape := shape_of(labels)) != kept.shape:
+        raise InputError(f"{what} needs one label for each of {len(kept)} rows, not {shape}")
+    try:
+        numbers, levels = as_series(labels).array[kept].factorize()
+    except TypeError as error:
+        raise InputError(f"{what} must hold labels, such as numbers or text: {error}") from None
+    if (numbers < 0).any():
+        raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")
+    require_intact(np.asarray(levels), what)
+    return numbers.astype(np.intp, copy=False)
+
+
+def shape_of(values: Any) -> tuple[int, ...]:
+    return values.shape if hasattr(values, "shape") else np.asarray(values, dtype=object).shape
