@@ -1,17 +1,71 @@
-"""Solving moment equations and minimising losses, for functions that come with no scale."""
+"""Newton's method, and its steps for moments and losses that come with no scale."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers import differences
 from setgeom.solvers.differences import FINE, RowFunction
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.tolerance import CANCELLED, roundoff
 
 STEPS = 200
+_HALVINGS = 0.5 ** np.arange(60)
+
+# Distances in standard errors.
+_SOLVED = 1e-6
+_MINIMIZED = 1e-5
+_UNCHECKED = 1e-4
+"""A step this short gains less than the error of a differenced Jacobian can hide."""
+_BISECTED = 1e-9
+_SIMPLEX = 1e-8
+
+_FLAT = 1e-10
+"""The share of the largest slope or curvature below which there is none to follow."""
+_RISE = 1e-6
+"""The least rise in a loss, a standard error away, that shows a minimum."""
+
+
+class Step(NamedTuple):
+    """A move from the present point. It is halved until the sum of `losses`, if given, falls.
+
+    A halved move that gains less than `stall` ends the search.
+    """
+
+    move: Array
+    losses: RowFunction | None = None
+    is_last: bool = False
+    stall: float = -np.inf
+
+
+def newton(propose: Callable[[Array], Step | None], point: Array) -> tuple[Array, bool]:
+    """Take damped steps: the last point, and whether it converged. None gives up."""
+    known, terms = None, np.empty(0)
+    for _ in range(STEPS):
+        if (step := propose(point)) is None:
+            break
+        if step.is_last:
+            return point + step.move, True
+        if step.losses is None:
+            known, point = None, point + step.move
+            continue
+        with np.errstate(all="ignore"):
+            known, terms = step.losses, terms if step.losses is known else step.losses(point)
+            level, noise = terms.sum(), roundoff(64) * np.abs(terms).sum()
+            for share in _HALVINGS:
+                terms = known(point + share * step.move)
+                if (gain := level - terms.sum()) >= -noise:
+                    break
+            else:
+                break
+        point = point + share * step.move
+        if share < 1 and gain < step.stall:
+            break
+    return point, False
 
 
 @dataclass(eq=False)
@@ -35,6 +89,10 @@ class Expansion:
     def mean(self, point: Array) -> Array:
         with np.errstate(all="ignore"):
             return self.function(point).mean(axis=0)
+
+    def squares(self, point: Array) -> Array:
+        """The mean at any point, in this point's standard errors, squared."""
+        return (self.mean(point) @ self.metric) ** 2
 
     @cached_property
     def is_rough(self) -> bool:
@@ -70,43 +128,42 @@ def solve(start: Expansion) -> tuple[Expansion, bool]:
     With spare moments this is iterated efficient GMM. Moments that jump need have no root, so
     their search ends when it stops gaining within a standard error or so of one.
     """
-    here, best, least, idle = start, start, np.inf, 0
-    for _ in range(STEPS):
+    here, best, least, idle, is_root = start, start, np.inf, 0, True
+
+    def propose(point: Array) -> Step | None:
+        nonlocal here, best, least, idle, is_root
+        if point is not here.point:
+            if not np.isfinite(here.mean(point)).all():
+                return None
+            here = replace(here.whitened() if here.is_rough else here, point=point)
         slope, miss = here.metric.T @ here.changes, here.values.mean(axis=0) @ here.metric
         if not np.isfinite(slope).all():
-            break
-        coordinates = np.linalg.lstsq(slope, -miss, rcond=1e-10)[0]
-        step, size = coordinates @ here.moves, lengths(slope @ coordinates)
-        spare = len(miss) > len(step)
+            return None
+        coordinates = np.linalg.lstsq(slope, -miss, rcond=_FLAT)[0]
+        move, size = coordinates @ here.moves, lengths(slope @ coordinates)
+        spare = len(miss) > len(move)
         if here.is_rough:
             aim = -slope @ coordinates if spare else miss  # the part that a move can remove
             distance = float(lengths(aim))
             idle = 0 if distance < 0.99 * least else idle + 1
             best, least = (here, distance) if distance <= least else (best, least)
-            if idle >= 5 and (least < len(step) ** 0.5 or _straddles(best)):
-                return best, True
-            point, here = _cross(here, step, miss, aim), here.whitened()
-        elif size < 1e-6 or (np.abs(step) <= 1e-12 * np.abs(here.point)).all():
-            end = replace(here, point=here.point + step)
-            return end, spare or bool(lengths(miss) < max(1e-3, 2 * size))
-        else:
-            shares = (s for s in 0.5 ** np.arange(40) if s * size < 1e-4 or _gains(here, s * step))
-            point = here.point + next(shares, 0.0) * step
-        if not np.isfinite(here.mean(point)).all():
-            break
-        here = replace(here, point=point)
-    return here, False
+            if idle >= 5 and (least < len(move) ** 0.5 or _straddles(best)):
+                here = best
+                return Step(0 * move, is_last=True)
+            return Step(_cross(here, move, miss, aim) - point)
+        if size < _SOLVED or (np.abs(move) <= CANCELLED * np.abs(point)).all():
+            here = replace(here, point=point + move)
+            is_root = spare or bool(lengths(miss) < max(1e-3, 2 * size))
+            return Step(move, is_last=True)
+        return Step(move, here.squares if size > _UNCHECKED else None)
 
-
-def _gains(here: Expansion, step: Array) -> bool:
-    with np.errstate(all="ignore"):
-        before, after = np.array([here.values.mean(axis=0), here.mean(here.point + step)])
-        return bool(lengths(after @ here.metric) < lengths(before @ here.metric))
+    converged = newton(propose, start.point)[1]
+    return here, converged and is_root
 
 
 def _straddles(here: Expansion) -> bool:
     """Whether the moments jump across zero at the point, as they do at a median with ties."""
-    steps = 1e-6 * np.vstack([here.moves, -here.moves])
+    steps = _SOLVED * np.vstack([here.moves, -here.moves])
     means = np.array([here.mean(here.point + step) for step in steps])
     return bool(((means.min(axis=0) <= 0) & (means.max(axis=0) >= 0)).all())
 
@@ -125,7 +182,9 @@ def _cross(here: Expansion, step: Array, miss: Array, aim: Array) -> Array:
             reached = here.mean(here.point + share * direction) @ here.metric
             turned = not reached @ aim > 0
             near, far = (near, share) if turned else (share, far)
-            if far - near < 1e-9 * near or (far == np.inf and reached @ aim > 1.5 * miss @ aim):
+            if far - near < _BISECTED * near or (
+                far == np.inf and reached @ aim > 1.5 * miss @ aim
+            ):
                 break
             share = 4 * share if far == np.inf else (near + far) / 2
         for end in (near, far) if far < np.inf else ():
@@ -148,29 +207,26 @@ def minimize(
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(losses(point).sum(), nan=np.inf, posinf=np.inf))
 
-    point, moves = start, np.eye(len(start))
-    for _ in range(STEPS):
+    moves, rises = np.eye(len(start)), True
+
+    def propose(point: Array) -> Step | None:
+        nonlocal moves, rises
         moves = differences.spacing(losses, point, moves, 1.0)
-        scale, level = moves.diagonal(), total(point)
-        fine = FINE * scale
-        slope = scale * gradient(point, fine)
-        bend = differences.central(lambda x: gradient(x, fine), point, fine)  # noqa: B023
+        scale = moves.diagonal()
+        slope = scale * gradient(point, FINE * scale)
+        bend = differences.central(lambda x: gradient(x, FINE * scale), point, FINE * scale)
         if not np.isfinite(bend).all() or not np.isfinite(slope).all():
-            break
+            return None
         values, vectors = np.linalg.eigh((bend + bend.T) * np.outer(scale, scale) / 2)
-        values = np.maximum(np.abs(values), 1e-9 * max(np.abs(values).max(), 1e-9))
+        values = np.maximum(np.abs(values), _FLAT * max(np.abs(values).max(), _FLAT))
         coordinates = -vectors @ (slope @ vectors / values)
-        step, size = scale * coordinates, float(-slope @ coordinates) ** 0.5
-        noise = 64 * EPSILON * np.abs(losses(point)).sum()
-        if size < 1e-5:
-            # At a minimum the loss rises within a standard error. Under separation it does not.
-            return point + step, not size or total(point + step / size) > level + 1e-6
-        shares = (s for s in 0.5 ** np.arange(60) if total(point + s * step) < level + noise)
-        share = next(shares, 0.0)
-        point = point + share * step
-        if share * size < 1e-6 or (share < 1 and level - total(point) < 1e-3):
-            break
-    return _simplex(losses, total, point, moves)
+        move, size = scale * coordinates, float(-slope @ coordinates) ** 0.5
+        if 0 < size < _MINIMIZED:  # under separation the loss does not rise again
+            rises = total(point + move / size) > total(point) + _RISE
+        return Step(move, losses, size < _MINIMIZED, stall=1e-3)
+
+    point, converged = newton(propose, start)
+    return (point, rises) if converged else _simplex(losses, total, point, moves)
 
 
 def _simplex(
@@ -181,7 +237,12 @@ def _simplex(
 
     dim = len(point)
     corners = np.vstack([np.zeros(dim), np.eye(dim)])
-    options = {"initial_simplex": corners, "xatol": 1e-8, "fatol": 1e-8, "adaptive": dim > 2}
+    options = {
+        "initial_simplex": corners,
+        "xatol": _SIMPLEX,
+        "fatol": _SIMPLEX,
+        "adaptive": dim > 2,
+    }
     for _ in range(20):
         moves, level = differences.spacing(losses, point, moves, 1.0), total(point)
         with np.errstate(all="ignore"):
@@ -195,6 +256,6 @@ def _simplex(
         point = point + found.x @ moves
         if not np.isfinite(found.fun) or np.abs(point).max() > 1e100:
             break
-        if level - found.fun < 1e-7:
+        if level - found.fun < 10 * _SIMPLEX:
             return point, True
     return point, False
