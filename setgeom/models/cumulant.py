@@ -7,10 +7,14 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from setgeom.arrays import Array, as_floats
+from setgeom.arrays import EPSILON, Array, as_floats
 from setgeom.errors import InputError
+from setgeom.solvers import differences
 
 Elementwise: TypeAlias = Callable[[Array], Array]
+
+_STEP, _NESTED_STEP = EPSILON ** (1 / 3), 2e-4
+"""Relative steps that balance rounding and curvature, for one difference and for two."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,13 @@ class Cumulant:
     def mean(self, eta: Array) -> Array:
         if self.first is not None:
             return _call(self.first, eta)
-        return self._differences(self.value, eta, 6e-6)
+        return self._differences(self.value, eta, _STEP)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The mean ℓ' and the variance ℓ''."""
         if self.second is not None:
             return self.mean(eta), _call(self.second, eta)
-        share = 2e-4 if self.first is None else 6e-6
+        share = _NESTED_STEP if self.first is None else _STEP
         return self.mean(eta), self._differences(self.mean, eta, share)
 
     def guesses(self, y: Array) -> list[Array]:
@@ -61,10 +65,9 @@ class Cumulant:
         return np.abs(eta) + self._passes_zero
 
     def _differences(self, function: Elementwise, eta: Array, share: float) -> Array:
-        step = share * self.scale(eta)
-        above, below = eta + step, eta - step
         with np.errstate(all="ignore"):
-            return (function(above) - function(below)) / (above - below)
+            step = (eta + share * self.scale(eta)) - eta
+            return differences.along(function, eta, step[None])[..., 0] / step
 
     @cached_property
     def _passes_zero(self) -> bool:

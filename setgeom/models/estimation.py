@@ -201,6 +201,7 @@ def minimize(
 
     `gradient(point, steps)` gives that of the sum. Newton's method runs with the Hessian's
     eigenvalues made positive. At a kink or an edge of the domain, a simplex search takes over.
+    SciPy's BFGS and trust regions stop early on nearly collinear columns, and report success.
     """
 
     def total(point: Array) -> float:
