@@ -21,6 +21,7 @@ from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Radical
 from setgeom.solvers.slabs.form import Scores
 
 
@@ -81,7 +82,7 @@ def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
     return whole.labelled(None, notes=joint.notes)
 
 
-def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> sectors.Objectives:
+def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> Radical:
     """The upper ends of the sandwich intervals as functions of w, then the lower ends negated."""
     model, linear = reduced.model, contrasts @ reduced.lift
     units, steps = model.units, reduced.basis @ (contrasts @ reduced.basis).T
@@ -92,7 +93,7 @@ def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> sectors.Objecti
         for part in blocks(len(contrasts), units.rows, budget=2**22)
     ]
     forms = np.concatenate(grams * 2) * quantile.normal(alpha / 4) ** 2
-    return sectors.Objectives(np.vstack([linear, -linear]), forms)
+    return Radical(np.vstack([linear, -linear]), forms)
 
 
 def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[Interval]:
@@ -111,13 +112,13 @@ def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[In
     return found
 
 
-def _over_pieces(ends: sectors.Objectives, pieces: Array) -> Interval:
+def _over_pieces(ends: Radical, pieces: Array) -> Interval:
     """A convex function is largest at an end of a piece, or grows without limit towards one."""
     if not len(pieces):
         return Interval(np.inf, -np.inf)
     places = np.column_stack([pieces, np.clip(0.0, *pieces.T)]).ravel()
     finite = np.isfinite(places)
-    values = ends(np.column_stack([np.where(finite, places, np.sign(places)), finite]))
+    values = ends.lifted(np.column_stack([np.where(finite, places, np.sign(places)), finite]))
     values = np.where(finite, values, np.where(values > 0, np.inf, -np.inf))
     tops = values.reshape(2, len(pieces), 3).max(axis=2)
     low, high = (places[[best]] if finite[best] else None for best in values.argmax(axis=1))

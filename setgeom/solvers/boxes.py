@@ -11,6 +11,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
+from setgeom.solvers.smooth.multistart import Region
 from setgeom.solvers.tree import Boxes, branch_and_bound
 
 MAX_DIM = 3
@@ -18,10 +19,11 @@ _NODES, _FOCUS = 100_000, 0.7
 
 
 class Shape(Protocol):
-    """What the search asks of a set."""
+    """What the search asks of a set. A `ladder.Problem` is one."""
 
-    def inside(self, points: Array) -> Array:
-        """Which points are members."""
+    @property
+    def region(self) -> Region:
+        """Its membership, as `region.inside`."""
 
     def sides(self, centers: Array, axes: Array) -> Array:
         """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
@@ -67,6 +69,6 @@ def _offer(shape: Shape, objective: Objective, bounds: Bounds, boxes: Boxes) -> 
     values = objective[boxes.owners].values(boxes.centers[:, None])[:, 0]
     rows = np.flatnonzero(values > bounds.lower[boxes.owners])
     if rows.size:
-        rows = rows[shape.inside(boxes.centers[rows])]
+        rows = rows[shape.region.inside(boxes.centers[rows])]
         best = boxes[rows[boxes[rows].best(values[rows])]]
         bounds.improve(objective[best.owners].attained(best.centers), best.owners)

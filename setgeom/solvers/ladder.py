@@ -7,6 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths
 from setgeom.memo import remembered
+from setgeom.solvers import boxes
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
@@ -14,7 +15,6 @@ from setgeom.solvers.conic.program import Program
 from setgeom.solvers.form import Form
 from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.hotelling.form import Passing
-from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear, Objective, Paired, Radical
 from setgeom.solvers.quadratic import witnesses
 from setgeom.solvers.quadratic.form import Quadratics
@@ -147,12 +147,7 @@ def _radial(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> B
 
 
 def _sectors(problem: Any, objective: Linear | Radical, known: Bounds, limits: Limits) -> Bounds:
-    if isinstance(objective, Linear):
-        linear = homogeneous(objective.directions, 0.0)
-        objective = Radical(linear, np.zeros((*linear.shape, linear.shape[1])))
-    return sectors.maximize(
-        problem.form.test, sectors.Objectives(objective.linear, objective.forms), limits
-    )
+    return sectors.maximize(problem.form.test, objective, limits)
 
 
 _find_ray = remembered(signs.find_ray)
@@ -254,5 +249,12 @@ ROUTES = [
         _statistic,
     ),
     Route("cuts", (Linear,), lambda p: True, _cuts),
+    Route(
+        "boxes",
+        (Objective,),
+        lambda p: 0 < p.region.dim <= boxes.MAX_DIM,
+        boxes.maximize,
+        passes=lambda p: True,
+    ),
 ]
 """From closed forms, through duality and branching, to local search."""

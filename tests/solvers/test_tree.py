@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+import setgeom as sg
 from setgeom.solvers import boxes
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Linear, Radical
@@ -66,6 +67,7 @@ class Shell:
     """The points with 1/2 <= |x| <= 1, whose support is overstated by `slack`."""
 
     slack: float = 0.1
+    region = property(lambda self: self)
 
     def inside(self, points):
         return np.abs(np.linalg.norm(points, axis=1) - 0.75) <= 0.25
@@ -90,6 +92,15 @@ def test_boxes_bracket_a_linear_function_and_a_distance(dim, gap):
         assert (found.lower <= truth + 1e-12).all() and (truth <= found.upper + 1e-12).all()
         assert (found.gap < gap).all() and Shell().inside(found.points).all()
         assert objective.values(found.points[:, None])[:, 0] == pytest.approx(found.lower)
+
+
+def test_a_set_sends_a_general_objective_to_the_boxes():
+    """The corner of a square that lies farthest from the origin is cut off by a disc."""
+    corner = np.array([3.0, 3.0])
+    bitten = sg.Box([1, 1], corner) & sg.Quadric(-np.eye(2), 2 * corner, 1 - corner @ corner)
+    found = bitten.maximize(Radical(np.zeros((1, 3)), np.diag([1.0, 1.0, 0.0])[None]), Limits())
+    assert found.lower[0] - 1e-9 <= 13**0.5 <= found.upper[0] <= found.lower[0] + 1e-5
+    assert bitten.contains(found.points[0])
 
 
 def test_boxes_prove_nothing_of_a_set_that_may_be_unbounded():

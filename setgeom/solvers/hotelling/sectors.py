@@ -24,10 +24,6 @@ _THINNEST = 1e-6
 """The least width that a gap is measured against, as a share of the objective's scale."""
 
 
-class Objectives(Radical):
-    __call__ = Radical.lifted
-
-
 def maximize(test: Hotelling, objective: Linear | Radical, limits: Limits) -> Bounds:
     """Bound each objective over the v that pass the test. `max_nodes` counts cones."""
     count, size = len(objective), len(test.sums)
