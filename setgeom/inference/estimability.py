@@ -4,6 +4,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.models.base import Fit, Model, name_columns
+from setgeom.models.units import Units
 from setgeom.names import Names
 from setgeom.solvers.linalg import product
 
@@ -23,7 +24,7 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
     reasons: list[str | None] = [None] * len(contrasts)
     for (free, noise), message in checks:
         for row, names in _exposed(contrasts, free, noise, fit.names):
-            cause = "is zero" if len(names) == 1 else "are collinear"
+            cause = _cause(fit.model.units, len(names))
             cause += ", or beyond the instruments' reach," * fit.model.has_instruments
             reasons[row] = reasons[row] or message.format(f"{name_columns(names)} {cause}")
     model = fit.evaluation if split else fit.model
@@ -33,6 +34,13 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
             f"on the rows set apart by {name_columns(names)}"
         )
     return reasons
+
+
+def _cause(units: Units, columns: int) -> str:
+    if not units.effects:
+        return "is zero" if columns == 1 else "are collinear"
+    effects = f"the {units.sources['effects'] or 'given'} fixed effects"
+    return f"is absorbed by {effects}" if columns == 1 else f"are collinear, given {effects},"
 
 
 def _free(model: Model) -> tuple[Array, float]:

@@ -17,12 +17,17 @@ from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV
-from setgeom.results import Interval
+from setgeom.results import Interval, Status
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_DOUBTS = {
+    Status.BOUNDED: "bounded: the ends are safe, but may be too wide",
+    Status.LOCAL: "local: the true ends may lie further out",
+}
 
 
 def default_method(fit: Fit) -> str:
@@ -96,7 +101,7 @@ def intervals(
             "wald_low": wald_low,
             "wald_high": wald_high,
             "hausdorff": np.array(list(map(_apart, honest, wald_low.tolist(), wald_high.tolist()))),
-            "note": ["; ".join(found.notes) for found in honest],
+            "note": list(map(_note, honest)),
         },
         index=pd.Index(names, name="name"),
         copy=False,
@@ -104,6 +109,13 @@ def intervals(
     pieces = {n: found.pieces for n, found in zip(names, honest, strict=True) if found.pieces[1:]}
     table.attrs = {"title": recipe.describe(fit), "sample": fit.describe(), "pieces": pieces}
     return table
+
+
+def _note(found: Interval) -> str:
+    """A doubt leads the note, since pandas prints a wide table without its middle columns."""
+    return "; ".join(
+        [_DOUBTS[found.status], *found.notes] if found.status in _DOUBTS else found.notes
+    )
 
 
 def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:

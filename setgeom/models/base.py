@@ -310,13 +310,10 @@ class Fit:
             raise InputError(f"{what} needs a split, but this fit has pilot=0; try pilot=0.5")
 
     def describe(self) -> str:
-        """The rows used and dropped, the split and the seed, in one line."""
-        units = self.model.units
-        text = f"{units.rows:,} rows used, {len(units.kept) - units.rows:,} dropped"
-        text += "" if units.clusters is None else f"; {units.count:,} clusters"
+        """The sample, what was absorbed, clustered and weighted, the split and the seed."""
         split = "split {:,} pilot / {:,} evaluation".format(*self.counts)
         seed = f"; seed {self.rng!s}" if np.isscalar(self.rng) else ""
-        return f"{text}; {split if self.is_split else 'no split'}{seed}"
+        return f"{self.model.units.describe()}; {split if self.is_split else 'no split'}{seed}"
 
     def __repr__(self) -> str:
         return f"<Fit of {type(self.model).__name__}: {self.describe()}>"

@@ -13,7 +13,8 @@ from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
 from setgeom.models.forms import affine
-from setgeom.models.units import Units, codes, summation
+from setgeom.models.labels import codes
+from setgeom.models.units import Units, name_of, summation
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
@@ -94,13 +95,12 @@ class LinearMoments(Regression):
         """Remove fixed effects by demeaning every array. Their groups are the default clusters."""
         groups, clusters = codes(labels, "absorb", self.units.kept), self.units.clusters
         first = np.unique(groups, return_index=True)[1][groups]
-        if clusters is None:
-            self.units = replace(self.units, clusters=groups)
-        elif (clusters[first] != clusters).any():
+        if clusters is not None and (clusters[first] != clusters).any():
             raise InputError(
                 "each level of `absorb` must lie within one cluster, or the halves would share "
                 "information; enter effects that cross clusters as dummies"
             )
+        self.units = self.units.absorbing(groups, name_of(labels))
         total, weigh = summation(groups), self.units.weigh
         sizes = total @ weigh(np.ones(len(groups)))
         for name in self.per_row:

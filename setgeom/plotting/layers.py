@@ -9,7 +9,9 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.measures.polygon.measure import geometry, is_hull_only, planar
+from setgeom.measures.project import ranges
 from setgeom.plotting.style import plain, stroke
+from setgeom.results import Status, weakest
 from setgeom.sets.base import AffineImage, Intersection, Set
 from setgeom.sets.section import Section
 from setgeom.solvers.bounds import Limits
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 LIMITS = Limits(rtol=1e-3)
 """Finer than print can show."""
+_TOUCHING = 1e-6
+"""A vertex this near the window's edge, as a share of its size, lies on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,11 @@ class Layer:
     def whole(self) -> Any:
         """The geometry, or None if the set is unbounded."""
         return geometry(self.plane, None, LIMITS)
+
+    @cached_property
+    def status(self) -> Status:
+        """How well the view's extent is known."""
+        return weakest(extent.status for extent in ranges(self.plane, np.eye(2), LIMITS))
 
     @property
     def kind(self) -> str:
@@ -82,6 +91,8 @@ class Layer:
             remarks.append("empty")
         elif not shapely.box(*window).covers(self.whole):
             remarks.append("clipped")
+        if self.status != Status.EXACT:
+            remarks.append(f"extent not proved: {self.status}")
         return plain(f"{self.label} ({', '.join(remarks)})" if remarks else self.label)
 
 
@@ -110,7 +121,7 @@ def _is_slice(s: Set) -> bool:
 def _open_up(ax: "Axes", ring: Array, window: Array, index: int) -> list[Array]:
     """The stretches of a ring that are true boundary. Each cut gets an outward arrowhead."""
     size = np.tile(window[2:] - window[:2], 2)
-    touches = np.abs(np.tile(ring, 2) - window) < 1e-6 * size
+    touches = np.abs(np.tile(ring, 2) - window) < _TOUCHING * size
     cuts = touches[:-1] & touches[1:]
     for edge, side in zip(*np.nonzero(cuts), strict=True):
         # Sets that share a cut put their arrowheads at different places along it.

@@ -176,3 +176,19 @@ def test_separation(shell):
 
 def test_too_few_rows(shell, frame):
     assert "pilot half has 2" in shell.error("intervals", frame[:5], "y ~ x + z")
+
+
+def test_the_heading_and_notes_name_the_columns(shell):
+    rng, rows = np.random.default_rng(0), np.arange(240)
+    frame = pd.DataFrame(rng.random((240, 3)), columns=["y", "x", "pop"])
+    frame = frame.assign(firm=rows // 3, state=rows // 6, size=rows // 3 % 7)
+    options = "--absorb", "firm", "--clusters", "state", "--weights", "pop"
+    text = " ".join(shell.text("intervals", frame, "y ~ x + size", *options).split())
+    assert "absorbed 80 fixed effects by firm; 40 clusters by state; weighted by pop" in text
+    assert "column 'size' is absorbed by the firm fixed effects" in text
+
+
+def test_a_narrow_terminal_keeps_the_status():
+    data = np.random.default_rng(0).normal(size=100)
+    table = sg.intervals(sg.Moments(lambda theta, z: theta - z[:, None], data, [0.0]).fit())
+    assert list(table.status) == ["local"] and "local" in table.to_string(max_cols=4)

@@ -140,3 +140,14 @@ def test_a_legend_on_the_users_axes_hides_no_outline():
     sets = {f"A long name for square {size}": sg.Box([-size] * 2, [size] * 2) for size in (1, 2, 3)}
     ax = sg.plot(sets, ax=Figure(figsize=(4, 3)).subplots())
     assert ax.get_legend().get_window_extent().transformed(ax.transData.inverted()).y0 > 3
+
+
+def test_an_extent_that_is_not_proved_is_marked(printed):
+    class Squircle(sg.Set):
+        def excess(self, points):
+            return (points**4).sum(axis=1, keepdims=True) - 1
+
+    sets = {"searched": Squircle(2), "proved": sg.Ellipsoid([0, 0], np.eye(2))}
+    legend = {"searched (extent not proved: local)", "proved"}
+    assert legend <= set(printed(sg.plot(sets).figure))
+    assert legend | {"local"} <= set(printed(sg.plot_pairs(sets)))
