@@ -192,7 +192,8 @@ def _scouted(s: Set, domain: Frame) -> Array:
 
 
 def _excess(s: Set, domain: Frame, points: Array) -> Array:
-    return s.excess(domain.outward(points)) - min(s.tolerance, _SAMPLED_DETAIL)
+    """Between exact crossings only the sign counts, as a tolerance would thicken a thin set."""
+    return s.excess(domain.outward(points)) - min(s.tolerance, _SAMPLED_DETAIL * (not s.is_algebraic))
 
 
 def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
@@ -229,7 +230,7 @@ def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
     grid = np.unique(np.append(np.linspace(-1, 1, 33), heights[np.abs(heights) < 1].round(6)))
 
     def inside(points: Array) -> Array:
-        return s.inside(domain.outward(points))
+        return (_excess(s, domain, points) <= 0).all(axis=1)
 
     def exact(x: Array) -> Array:
         starts, step = domain.center + x[:, None] * domain.basis[:, 0], domain.basis[:, 1]

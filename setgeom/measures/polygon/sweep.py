@@ -74,7 +74,8 @@ class Sweep:
         heights = np.nansum(ends[:, 1::2] - ends[:, ::2], axis=1)
         allowed = 0.1 * rtol * np.trapezoid(heights, x)
         # The fewest lines that meet the allowance leave the same error in every slab.
-        parts = np.ceil(0.9 * roots * np.sqrt(roots.sum() / nonzero(allowed)))
+        wanted = np.sqrt(roots.sum() ** 3 / nonzero(allowed))
+        parts = np.ceil(0.9 * min(wanted, self.max_lines / 2) * roots / nonzero(roots.sum()))
         sharp = changes | (_beside(np.diff(np.arctan(slopes), axis=0)) > _CORNER)
         if changes.sum() < _NOISE:
             parts[sharp] = self.fan

@@ -88,9 +88,9 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
             endless = _is_endless(s, found.rays, points, rng)
             return common.infinite() if endless else _at_least(s, rng, goal)
     volume = Sampler(s, outer, points, rng).estimate(goal)
-    if volume is UNKNOWN:
-        return _at_least(s, rng, goal)
     ceiling = outer[0].log_volume if outer else np.inf
+    if volume is UNKNOWN or volume.lower == np.inf > ceiling:
+        return _at_least(s, rng, goal)
     return _mapped(volume, lambda value: min(value, ceiling))
 
 

@@ -15,6 +15,7 @@ from setgeom.sets.base import Set
 from setgeom.solvers import lines
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
+from setgeom.solvers.tolerance import CANCELLED, INSIDE
 
 NIL = Bracket(-np.inf, -np.inf, -np.inf, Status.EXACT)
 UNKNOWN = Bracket(-np.inf, np.inf, -np.inf, Status.LOCAL)
@@ -24,8 +25,6 @@ SURVEYED = 8
 
 _DEEP = 1e-6
 """How far inside a centre must be for the first crossings to end its chords."""
-
-_FLAT = 1e-8
 
 
 def rounded(s: Set) -> Body | bool:
@@ -37,8 +36,8 @@ def rounded(s: Set) -> Body | bool:
     normals = np.empty((0, frame.rank)) if s.system is None else unit(s.system.rows[:64])
     for _ in range(frame.rank):
         across = np.vstack([np.linalg.qr(edges.T, mode="complete")[0][:, -1], normals])
-        found = s.reach(np.vstack([across, -across]) @ frame.inverse, Limits(_FLAT, 0))
-        if (found.upper.reshape(2, -1).sum(axis=0) <= _FLAT).any():
+        found = s.reach(np.vstack([across, -across]) @ frame.inverse, Limits(INSIDE, 0))
+        if (found.upper.reshape(2, -1).sum(axis=0) <= CANCELLED + frame.rounding).any():
             return True
         if not np.isfinite(found.lower[:: len(across)]).all():
             return False
@@ -207,14 +206,15 @@ class Sampler:
 def stretches(s: Set, starts: Array, headings: Array, steps: Array) -> tuple[Array, Array]:
     """`Set.chords` from an algebraic set's crossings, with few membership tests.
 
-    Where k inequalities fail, the set cannot be entered before k crossings have passed.
+    Where k inequalities fail, the set cannot be entered before k crossings have passed. Between
+    crossings only the sign counts, as a tolerance would thicken a thin set.
     """
     edges, places = lines.probes(steps)
     inside, real = np.zeros(places.shape, dtype=bool), edges[:, :-1] < np.inf
     rows, place = np.arange(len(starts)), np.zeros(len(starts), dtype=int)
     while rows.size:
         points = starts[rows] + places[rows, place, None] * headings[rows]
-        failing = (~(s.excess(points) <= s.tolerance)).sum(axis=1)
+        failing = (~(s.excess(points) <= 0)).sum(axis=1)
         inside[rows, place] = failing == 0
         place = place + np.maximum(failing, 1)
         going = (place < places.shape[1]) & real[rows, place.clip(max=places.shape[1] - 1)]
