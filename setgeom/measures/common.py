@@ -1,5 +1,6 @@
 """What the measures share: their arguments, their statuses, and first looks at a set."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -14,6 +15,7 @@ from setgeom.sets.ellipsoid import square_root
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.grading import status
 from setgeom.solvers.norms import Norm
+from setgeom.solvers.tolerance import INSIDE, roundoff
 
 NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
 UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
@@ -29,6 +31,18 @@ _MOST_NODES = 2**16
 def as_limits(rtol: float, max_nodes: int | None) -> Limits:
     asked = Limits(rtol, max_nodes)
     return Limits(rtol, _MOST_NODES) if asked.nodes(0) > _MOST_NODES else asked
+
+
+def doubt(s: Set, directions: Array) -> Array:
+    """How far rounding in a set's frame may move it along each direction: 0 unless it is a needle.
+
+    Closed forms take the frame as it stands, so they add this allowance of `Frame.reach`.
+    """
+    frame = s.frame
+    if frame.void or max(frame.error, roundoff(s.dim) * frame.condition) <= INSIDE:
+        return np.zeros(len(directions))
+    centred = replace(frame, center=np.zeros(s.dim))
+    return centred.reach(directions, lambda c: Bounds.solved(c, np.sign(c))).gap
 
 
 def is_quadric(s: Set) -> bool:

@@ -61,7 +61,8 @@ class _Search:
             return self.verdict or common.graded(0.0, self.upper, 0.0, 0.0, None)
         scale = self.norm(self.s.frame.basis.T).max(initial=0)
         tolerance = self.limits.rtol * (self.lower if self.lower > STRICT * scale else scale)
-        return common.graded(self.lower, self.upper, self.lower, tolerance, tuple(self.pair))
+        upper = self.upper + 2 * self.norm.length(common.doubt(self.s, self.norm.factor))
+        return common.graded(self.lower, upper, self.lower, tolerance, tuple(self.pair))
 
     def offer(self, pair: Array, length: float) -> None:
         if length > self.lower or self.pair is None:

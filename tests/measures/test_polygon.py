@@ -9,6 +9,7 @@ from tests.samples import design1, design2, skewed
 PI, EYE, INF = np.pi, np.eye(2), np.inf
 TURN = np.array([[0.6, -0.8], [0.8, 0.6]])
 WINDOW = (-2, -2, 2, 2)
+NEEDLE = sg.Ellipsoid([1e6, 0], [[1e-6, 0.99999], [0.99999, 1e6]])
 
 
 def disc(center=(0, 0), radius=1):
@@ -53,6 +54,11 @@ BOUNDED = {
     "disc": (disc, PI, (1, 0)),
     "far": (lambda: disc((1e8, -1e8)), PI, (1, 0)),
     "thin": (lambda: TURN @ sg.Ellipsoid([0, 0], np.diag([1, 1e-14])), 1e-7 * PI, (1, 0)),
+    "thin and far": (lambda: NEEDLE, PI * (1 - 0.99999**2) ** 0.5, (1, 0)),
+    "far ring": (lambda: (disc() & outside((0, 0), 0.5)) + 1e10, 0.75 * PI, (1, 1)),
+    "far level set": (lambda: sg.LevelSet(lambda x: x @ x - 1, [0, 0]) + 1e10, PI, (1, 0)),
+    "hair of a ring": (lambda: disc() & outside((0, 0), (1 - 1e-6) ** 0.5), 1e-6 * PI, None),
+    "thin cap": (lambda: disc() & sg.Box([1 - 2**-30, -1], [2, 1]), 2**-42.5 / 3, (1, 0)),
     "units": (lambda: np.diag([1e-9, 1e9]) @ (disc() & outside((0.3, 0), 0.5)), 0.75 * PI, (1, 1)),
     "sliver": (lambda: disc() & disc(1.999 * TURN[0]), lens(1.999), (1, 0)),
     "thin ring": (lambda: disc() & outside((0, 0), 0.999), PI * (1 - 0.999**2), (1, 1)),
@@ -110,7 +116,7 @@ def test_area_and_topology(name):
     shape = sg.polygon(build())
     parts = shapely.get_parts(shape)
     assert shape.is_valid
-    assert shape.area == pytest.approx(area, rel=1e-4)
+    assert shape.area == pytest.approx(area, rel=1e-4, abs=0)
     assert topology in (None, (len(parts), shapely.get_num_interior_rings(parts).sum()))
 
 
@@ -130,6 +136,20 @@ def test_an_unbounded_set_is_clipped_and_needs_a_window(name):
 )
 def test_accuracy_follows_the_part_in_the_window(window, area):
     assert sg.polygon(disc(), window=window).area == pytest.approx(area, rel=1e-4)
+
+
+@pytest.mark.parametrize("far", [1e3, 1e10, 1e50])
+def test_a_huge_window_blurs_no_bounded_set(far):
+    for s in disc(), sg.LevelSet(lambda x: x @ x - 1, [0, 0]):
+        assert sg.polygon(s, window=(0, -far, far, far)).area == pytest.approx(PI / 2, rel=1e-4)
+
+
+def test_what_cannot_be_resolved_is_refused():
+    with pytest.raises(sg.InputError, match="rtol"):
+        sg.polygon(disc(), rtol=1e-15)
+    with pytest.raises(sg.InputError, match="so large a window"):
+        sg.polygon(PARABOLA, window=(-1e20, -1e20, 1e20, 1e20))
+    assert sg.polygon(sg.Box([0, 0], [1, 2]), rtol=1e-15).area == pytest.approx(2)
 
 
 def test_corners_are_sharp():

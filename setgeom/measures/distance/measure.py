@@ -33,7 +33,8 @@ def distance(
         return common.infinite() if empty else Bracket(0.0, np.inf, np.inf, Status.LOCAL)
     found = Projector(s, points[0] if start is None else start, metric, limits).best(points[0])
     upper = float(metric(points[0] - found.point))
-    lower = min(max(found.lower, 0.0), upper)
-    proved = Status.BOUNDED if found.lower > -np.inf else Status.LOCAL
+    lower = found.lower - float(metric.length(common.doubt(s, metric.factor)) if upper else 0)
+    proved = Status.BOUNDED if lower > -np.inf else Status.LOCAL
+    lower = min(max(lower, 0.0), upper)
     exact = upper - lower <= found.tolerance and proved == Status.BOUNDED
     return Bracket(lower, upper, upper, Status.EXACT if exact else proved, found.point)

@@ -60,10 +60,12 @@ def hausdorff(
     ways = [Directed(a, b, (first, second), (along, ours, theirs), metric, limits)]
     if not directed:
         ways.append(Directed(b, a, (second, first), (along, theirs, ours), metric, limits))
-    return _largest(ways, limits)
+    doubts = (common.doubt(s, metric.factor) for s in (a, b))
+    doubt = 0.0 if a is b else metric.length(np.add(*doubts))
+    return _largest(ways, float(doubt), limits)
 
 
-def _largest(ways: list[Directed], limits: Limits) -> Bracket:
+def _largest(ways: list[Directed], doubt: float, limits: Limits) -> Bracket:
     """Look both ways before proving either, as the smaller need only be shown to be smaller."""
     for way in ways:
         way.escape()
@@ -78,10 +80,10 @@ def _largest(ways: list[Directed], limits: Limits) -> Bracket:
             return common.infinite(way.ray)
     # Without a proof, the pair that was found is all there is to go by.
     best = max(ways, key=lambda way: (way.value if way.is_guess else way.lower, -way.value))
-    upper = max(way.upper for way in ways)
+    upper = max(way.upper for way in ways) + doubt
     if best.is_guess and upper > limits.rtol * size:
         upper = np.inf
-    lower = max(0.0, *(way.lower for way in ways))
+    lower = max(0.0, *(way.lower - doubt for way in ways))
     pair = best.pair if best is ways[0] else best.pair[::-1]
     return common.graded(lower, upper, best.value, limits.rtol * size, pair)
 

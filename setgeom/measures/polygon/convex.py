@@ -6,7 +6,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tolerance import STRICT
 
 SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 _ROUNDS = 24
@@ -21,19 +21,18 @@ def compass(count: int) -> Array:
 
 
 def clipped(normals: Array, levels: Array) -> Array:
-    """The vertices of the part of the square where normals @ v <= levels."""
-    vertices, noise = SQUARE, 16 * roundoff(3)  # three terms, at a vertex that many cuts moved
-    for normal, level in zip(normals, levels, strict=True):
-        excess = vertices @ normal - level
-        excess[np.abs(excess) < noise * np.abs(normal).sum()] = 0.0  # so that a segment survives
-        if (excess > 0).any():
-            edge = np.flatnonzero(excess * np.roll(excess, -1) < 0)
-            after = (edge + 1) % len(vertices)
-            share = excess[edge] / (excess[edge] - excess[after])
-            cuts = vertices[edge] + share[:, None] * (vertices[after] - vertices[edge])
-            kept = np.insert(excess <= 0, edge + 1, True)
-            vertices = np.insert(vertices, edge + 1, cuts, axis=0)[kept]
-    return vertices
+    """The vertices, anticlockwise, of the part of the square where normals @ v <= levels."""
+    import shapely
+
+    cuts = levels < np.abs(normals).sum(axis=1)
+    if (levels < -np.abs(normals).sum(axis=1)).any():
+        return SQUARE[:0]
+    # Within the square, each half-plane is a larger square with one side on its line.
+    across, depths = unit(normals[cuts]), levels[cuts] / lengths(normals[cuts])
+    turns = np.stack([across, across[:, ::-1] * [-1, 1]], axis=1)
+    squares = ((depths - 2)[:, None] * across)[:, None] + 2 * SQUARE @ turns
+    shape = shapely.intersection_all(shapely.polygons([SQUARE, *squares]))
+    return shapely.get_coordinates(shapely.orient_polygons(shape))
 
 
 def area(vertices: Array) -> float:

@@ -193,7 +193,9 @@ def _scouted(s: Set, domain: Frame) -> Array:
 
 def _excess(s: Set, domain: Frame, points: Array) -> Array:
     """Between exact crossings only the sign counts, as a tolerance would thicken a thin set."""
-    return s.excess(domain.outward(points)) - min(s.tolerance, _SAMPLED_DETAIL * (not s.is_algebraic))
+    return s.excess(domain.outward(points)) - min(
+        s.tolerance, _SAMPLED_DETAIL * (not s.is_algebraic)
+    )
 
 
 def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:

@@ -9,11 +9,12 @@ import numpy as np
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
 from setgeom.measures import bodies, common, enclosures
 from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded, stretches
-from setgeom.results import Bracket, Status
+from setgeom.results import Bracket, Status, weakest
 from setgeom.sets.base import AffineImage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
+from setgeom.solvers.grading import status
 
 _ROUGH = Limits(1e-2, 0)
 
@@ -35,7 +36,13 @@ def log_volume(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     rtol = max(check_share(rtol, "rtol"), _FINEST)
     # A stream of its own, as lines would line up with data that were drawn from the same seed.
     stream = np.random.default_rng(as_generator(rng).integers(2**63, size=4))
-    return _log_volume(s, stream, rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim))
+    goal = rtol * (0.95 if 2 < s.dim <= 5 else 0.45 * s.dim)
+    found = _log_volume(s, stream, goal)
+    # To first order, the log-volume moves by the sum of the stretches along the frame's axes.
+    if not (np.isfinite(found.value) and (doubt := common.doubt(s, s.frame.inverse).sum())):
+        return found
+    grade = weakest([found.status, status(doubt, doubt <= goal)])
+    return Bracket(found.lower - float(doubt), found.upper + float(doubt), found.value, grade)
 
 
 def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
