@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.api.types import is_string_dtype
 from pandas.testing import assert_frame_equal
 
 import setgeom as sg
@@ -59,7 +60,9 @@ def test_saved_rows_are_those_returned_and_plain_pandas_reads_them(tmp_path):
     rows = run(tmp_path, grid={"n": [3, 40], "d": [2]})
     assert sorted(contents(tmp_path)) == ["rows.parquet", "study.json"]
     assert_frame_equal(sg.load_study(tmp_path), rows, check_exact=True)
-    assert_frame_equal(pd.read_parquet(tmp_path / "rows.parquet")[rows.columns], rows)
+    plain = pd.read_parquet(tmp_path / "rows.parquet")[rows.columns]
+    text = [name for name in plain if is_string_dtype(plain[name].dtype)]  # object before pandas 3
+    assert_frame_equal(plain.astype(rows.dtypes[text]), rows)
 
 
 def test_a_study_is_extended_after_replaying_one_replication_a_point(tmp_path):
