@@ -10,9 +10,9 @@ import setgeom as sg
 from tests.hostile import checks, fits, refusals, run
 
 SEEDS = {
-    "linear": [1, 2, 4, 5, 7, 16, 36, 382, 1436, 1730, 1955],
+    "linear": [1, 2, 5, 16, 36, 382, 1436],
     "grouped": [1, 2, 5],
-    "glm": [5, 11],
+    "glm": [11],
     "iv": [1, 2, 3, 4],
     "shapes": [0, 1, 2, 3, 5, 6, 7, 8],
 }

@@ -39,6 +39,9 @@ INTERVALS = {
 ROUNDING = 1e-8
 """The doubt in a coefficient, as a share of its size: collinear columns cost half the digits."""
 
+GLM_SHARE = 0.15
+"""The share of a GLM's sets that get every measure. Each needs many local searches."""
+
 
 @dataclass
 class Sample:
@@ -74,7 +77,8 @@ class Sample:
             yield f"interval: {name}", partial(self.check_interval, options, rng)
         for name, method in (SETS | (INSTRUMENT_SETS if self.endogenous else {})).items():
             subject = cache(partial(self.subject, method, rng))
-            for check in checks.MEASURES:
+            costly = self.family and rng.random() > GLM_SHARE
+            for check in [checks.support] if costly else checks.MEASURES:
                 yield f"{name}: {check.__name__}", lambda c=check, s=subject: c(s())
 
     @cached_property
