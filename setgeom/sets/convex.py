@@ -10,9 +10,16 @@ from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.hooks import ConicForm
-from setgeom.solvers.conic import scaling, translation
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic import huge, scaling, translation
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.program import Program
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.smooth import multistart
+
+_AS_WRITTEN = 1e-8
+"""The share of its own size by which each coordinate of a member may be off."""
 
 
 class ConicSet(ConicForm, Set):
@@ -24,7 +31,7 @@ class ConicSet(ConicForm, Set):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones]:
-        return scaling.fit(*self._given, rounded=False)
+        return huge.fit(*self._given, rounded=False)
 
     @cached_property
     def frame(self) -> Frame:
@@ -38,6 +45,12 @@ class ConicSet(ConicForm, Set):
     def is_convex(self) -> bool:
         return True
 
+    @cached_property
+    def _interior(self) -> Array | None:
+        """A point that meets every constraint strictly, within the frame's affine hull."""
+        point = Program(self.cones).anchor
+        return None if point is None else self.frame.outward(point[: self.frame.rank])
+
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))
         inside = np.concatenate([ConicForm.inside(self, part) for part in parts])
@@ -45,7 +58,28 @@ class ConicSet(ConicForm, Set):
         if self.frame.rank < frame.rank and len(self.frame.normals) and not cones.hidden:
             # Where curved constraints only touch, the frame finds the place to some digits only.
             inside |= frame.holds(points) & (cones.excess(frame.inward(points)) <= 0).all(axis=1)
+        if cones.is_graded:
+            coordinates = frame.inward(points)
+            errors = _AS_WRITTEN * np.abs(homogeneous(coordinates))
+            inside &= ~cones.refutes(coordinates, errors)
+            if cones.hidden and self._interior is None:  # the frame may have missed the set
+                for row in np.flatnonzero(inside):
+                    at = homogeneous(coordinates[row])[:, None]
+                    inside[row] = not Program(cones.substitute(at)).is_empty
         return inside
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        """Pull in the witnesses that left the set when they left the frame."""
+        bounds = super().reach(directions, limits)
+        rows = np.flatnonzero(np.isfinite(bounds.lower) & (not self.cones.hidden))
+        if (rows := rows[~self.inside(bounds.points[rows])]).size:
+            start = self.anchor if self._interior is None else self._interior
+            points = np.full_like(bounds.points[rows], np.nan)
+            if start is not None and self.inside(start[None])[0]:
+                points = multistart.pull(self.inside, start, bounds.points[rows])
+            bounds.points[rows] = points
+            bounds.lower[rows] = Bounds.attained(directions[rows], points).lower
+        return bounds
 
 
 class ConvexSet(ConicSet):

@@ -165,3 +165,154 @@ def test_semidefinite_constraints_with_auxiliaries_are_proved():
 def test_a_power_that_cvxpy_writes_exactly_raises_no_warning():
     x = cp.Variable(2)
     assert sg.ConvexSet(x, [cp.pnorm(x, 1.7) <= 1]).support([1, 0]).value == pytest.approx(1)
+
+
+def ends(s, direction):
+    found = sg.project(s, direction)
+    assert found.status == "exact"
+    return tuple(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "constraint"),
+    [
+        ("FiniteSet", lambda x: cp.FiniteSet(x, [0, 10])),
+        ("log_normcdf", lambda x: cp.log_normcdf(x) >= np.log(0.9999)),
+        ("log_normcdf", lambda x: cp.sum(cp.log_normcdf(A[:, :2] @ x)) >= -20),
+        ("loggamma", lambda x: cp.loggamma(x[0]) <= 1),
+        ("RelEntrConeQuad", lambda x: cp.RelEntrConeQuad(x[0], x[1], cp.Variable(), 2, 2)),
+        ("von_neumann", lambda x: cp.von_neumann_entr(cp.diag(x), (1, 1)) >= 0.5),
+        ("domain", lambda x: cp.power(cp.abs(x[0]) - 1, 3) <= x[1]),
+        ("indefinite", lambda x: cp.quad_form(x, np.diag([1, -1]), assume_PSD=True) <= 1),
+    ],
+)
+def test_what_cvxpy_would_relax_is_refused_by_name(name, constraint):
+    x = cp.Variable(2)
+    with pytest.raises(sg.InputError, match=name):
+        sg.ConvexSet(x, [constraint(x), x <= 5])
+
+
+CLOSE = 1 - 2.0**-36
+
+
+@pytest.mark.parametrize(
+    ("given", "direction", "expected"),
+    [
+        (lambda x: [cp.pnorm(x, 1.0004) <= 1], [1, 1], 2 ** (1 - 1 / 1.0004)),
+        (lambda x: [cp.power(x, np.pi, max_denom=8) <= 100], [1, 0], 100 ** (1 / np.pi)),
+        (lambda x: [cp.geo_mean(x, [1, 1e-4]) >= 1, x <= 100], [-1, 0], -(100**-1e-4)),
+        (lambda x: [cp.power(x, 4 / 3) <= 1], [-1, 0], 0),
+        (lambda x: [cp.geo_mean(x, [1, 0]) >= -1], [-1, 0], 0),
+        (lambda x: [cp.power(x, cp.Parameter(value=2.0)) <= 4], [-1, 0], 2),
+        (lambda x: [cp.quad_form(x, np.array([[1, CLOSE], [CLOSE, 1]])) <= 2**-35], [1, 0], 1),
+        (lambda x: [cp.PowConeND(cp.hstack([x[0], 8, 1]), 4, np.full(3, 0.3333333))], [-1, 0], -8),
+    ],
+)
+def test_exponents_weights_and_domains_are_taken_as_written(given, direction, expected):
+    x = cp.Variable(2)
+    found = sg.ConvexSet(x, given(x)).support(direction)
+    assert found.status == "exact" and found.value == pytest.approx(expected, abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "diagonal"), [("symmetric", (-1, 1)), ("PSD", (0, 1)), ("NSD", (-1, 0))]
+)
+def test_stacks_of_symmetric_matrices(attribute, diagonal):
+    x, eye = cp.Variable((2, 2, 2), **{attribute: True}), np.eye(8)
+    s = sg.ConvexSet(x, [x >= -1, x <= 1])
+    assert ends(s, eye[1] - eye[2]) == pytest.approx((0, 0), abs=1e-9)
+    assert ends(s, eye[7]) == pytest.approx(diagonal, abs=1e-6)
+
+
+def test_attributes_count_as_they_do_in_cvxpy():
+    x, scale = cp.Variable((2, 2), diag=True), cp.Variable(nonneg=True)
+    assert ends(sg.ConvexSet(x, [cp.abs(x) <= 1]), [1, 1, 1, 0]) == pytest.approx((-1, 1))
+    assert sg.ConvexSet(scale, cp.xexp(scale) <= np.e).support([1]).value == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("given", "least", "outside"),
+    [
+        (lambda x: [cp.log(x[0]) >= x[1], x[1] >= 40], np.exp(40), [1, 41]),
+        (lambda x: [cp.log(x[0]) >= x[1], x[1] >= 100], np.exp(100), [1e43, 101]),
+        (lambda x: [cp.log(x[0]) >= x[1], x[1] >= 40, x[0] <= 1e19], np.exp(40), [1e17, 41]),
+        (lambda x: [cp.sum(cp.log(x)) >= 80, x[1] <= np.exp(40)], np.exp(40), [1e17, 1e17]),
+        (lambda x: [cp.inv_pos(x[0]) <= x[1], x[1] <= 1e-9], 1e9, [1, 1e-10]),
+    ],
+)
+def test_curves_are_followed_over_many_orders_of_magnitude(given, least, outside):
+    x = cp.Variable(2)
+    s = sg.ConvexSet(x, constraints := given(x))
+    found = s.support([-1, 0])
+    assert found.value == pytest.approx(-least, rel=1e-5) and found.upper >= -least * (1 + 1e-12)
+    x.value = found.witness
+    for constraint in constraints:
+        left, right = (side.value for side in constraint.args)
+        assert left <= right + 1e-8 * abs(right)
+    assert not s.contains(outside) and s.contains([2, 1] * found.witness)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda x: [cp.bmat([[x[0], 1], [1, 0]]) >> 0],
+        lambda x: [cp.bmat([[x[0], 1, 0], [1, 0, 0], [0, 0, 1]]) >> 0],
+        lambda x: [cp.bmat([[x[0] + 1, x[0]], [x[0], x[0] - 1]]) >> 0],
+        lambda x: [cp.norm(cp.hstack([x[0], 1])) <= x[0]],
+        lambda x: [cp.exp(-x[0]) <= 0],
+        lambda x: [cp.exp(-x[0]) <= x[1], x[1] <= 0],
+        lambda x: [cp.inv_pos(x[0]) <= x[1], x[1] <= 0],
+    ],
+)
+def test_constraints_that_meet_only_at_infinity_have_no_member(given):
+    x = cp.Variable(2)
+    s = sg.ConvexSet(x, given(x))
+    assert all(end.lower == -np.inf for end in s.support([[1, 0], [-1, 0], [0, 1]]))
+    assert not s.contains([100, 0])
+
+
+def test_the_image_of_free_auxiliaries_is_a_line():
+    x = cp.Variable(2)
+    s = sg.ConvexSet(x, [x == np.array([[1, 2], [1, 2]]) @ cp.Variable(2)])
+    assert s.contains([[3, 3], [1, 2]]).tolist() == [True, False]
+    assert ends(s, [1, 0]) == (-np.inf, np.inf) and ends(s, [1, -1]) == pytest.approx((0, 0))
+
+
+def test_a_panic_in_the_solver_is_a_failed_guess(monkeypatch):
+    class PanicException(BaseException):
+        pass
+
+    class Solver:
+        def __init__(self, *data):
+            self.update = dict
+
+        def solve(self):
+            raise PanicException
+
+    monkeypatch.setattr("clarabel.DefaultSolver", Solver)
+    assert sg.Polyhedron(A, np.ones(len(A))).support(DIRECTIONS[0]).status == "local"
+
+
+@pytest.mark.parametrize("power", [30, 36, 44])
+def test_a_long_thin_triangle_is_bounded(power):
+    length = 2.0 ** (power + 1)  # which is its area too
+    s = sg.Polyhedron([[1, -1], [-1, 1 + 2.0**-power], [0, -1]], [1, 1, 0])
+    top = s.support([0, 1])
+    assert top.value == pytest.approx(length, rel=1e-2) and top.upper >= length * (1 - 1e-12)
+    assert s.contains(top.witness)
+    assert sg.log_volume(s).value == pytest.approx(np.log(length), abs=0.03)
+    assert sg.diameter(s).value == pytest.approx(2**0.5 * length, rel=1e-2)
+    if power == 30:
+        assert top.status == "exact" and sg.polygon(s).area == pytest.approx(length, rel=1e-3)
+
+
+@pytest.mark.parametrize("limit", [1e10, 1e20, 1e50])
+def test_a_huge_limit_acts_like_an_infinite_one(limit):
+    s = sg.Polyhedron([[1, 0], [0, 1], [-1, 0], [0, -1]], [limit, limit, 0, -1.1])
+    assert s.contains([[0, 1.1], [0, 1.09], [-0.01, 2]]).tolist() == [True, False, False]
+    assert ends(s, [0, 1]) == pytest.approx((1.1, limit))
+    assert ends(s & sg.Ellipsoid([1, 1], np.eye(2)), [0, 1]) == pytest.approx((1.1, 2))
+    assert ends(s & sg.Polyhedron([[1, 1]], [3]), [1, 0]) == pytest.approx((0, 1.9))
+    x = cp.Variable(2)
+    ball = sg.ConvexSet(x, [cp.norm(x) <= min(limit, 1e20), x >= 1.1])
+    assert ball.support([-1, 0]).value == pytest.approx(-1.1) and not ball.contains([1, 2])

@@ -12,7 +12,11 @@ from setgeom.arrays import Array, lengths, nonzero, unit
 
 Map: TypeAlias = Callable[[Array], Array]
 
-_TINY = 1e-300
+_TINY = float(np.finfo(float).tiny)
+"""What stands in for zero under a logarithm."""
+_LEAST_ROOM = _TINY**0.1
+"""What stands in for a slack of zero in a metric, whose squares must not overflow."""
+_HALVES = np.array([0.5, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,23 @@ class Block(ABC):
 
     def normalized(self) -> Self:
         """The same constraint, with its largest terms of order one."""
-        return self.over(self.matrix / nonzero(lengths(self.matrix).max()))
+        matrix = self.balanced()
+        return self.over(matrix / nonzero(lengths(matrix).max()))
+
+    def balanced(self) -> Array:
+        """The matrix after a symmetry of the cone that makes its rows most alike in length."""
+        return self.matrix
+
+    def simplified(self) -> list["Block"]:
+        """The same constraint in simpler blocks, where entries of the slack are constant."""
+        return [self]
+
+    def refutes(self, slacks: Array, errors: Array) -> Array:
+        """Which slacks break a cone whose entries each have their own scale, beyond their errors.
+
+        The frame has one scale for a whole cone, so it cannot see this.
+        """
+        return np.zeros(len(slacks), dtype=bool)
 
     def profile(self) -> Array:
         """For each separate inequality, the sizes of its terms in some unit, and in its square."""
@@ -35,11 +55,15 @@ class Block(ABC):
 
     def metric(self, slack: Array) -> Array:
         """Rows whose unit ball is about the room that a point with this slack has."""
-        return self.matrix[:, :-1] / max(self.margins(slack[None]).min(), _TINY**0.1)
+        return self.matrix[:, :-1] / max(self.margins(slack[None]).min(), _LEAST_ROOM)
 
     @abstractmethod
     def margins(self, slacks: Array) -> Array:
         """Numbers (columns) that are non-negative exactly for the slacks (rows) that comply."""
+
+    def holds(self, slack: Array, error: float = 0.0) -> bool:
+        """Whether one slack complies, to within an error."""
+        return bool((self.margins(slack[None]) >= -error - _TINY**0.5).all())
 
     @abstractmethod
     def conic(self) -> "Cone":
@@ -94,7 +118,7 @@ class Orthant(Cone):
         return np.stack([np.abs(self.matrix), 0 * self.matrix], axis=1)
 
     def metric(self, slack: Array) -> Array:
-        return self.matrix[:, :-1] / np.maximum(slack, _TINY**0.1)[:, None]
+        return self.matrix[:, :-1] / np.maximum(slack, _LEAST_ROOM)[:, None]
 
     def margins(self, slacks: Array) -> Array:
         return slacks
@@ -134,15 +158,27 @@ class Lorentz(Cone):
         free = np.array([eye[0] + eye[1], eye[0] - eye[1]])
         return free, eye[2:], [free[1:], free[:1]]
 
-    def simplified(self) -> Block:
-        """The same constraint as a convex quadratic, where it is one."""
-        top, second, rest = self.matrix[0], self.matrix[1], self.matrix[2:]
+    def simplified(self) -> list[Block]:
+        """With p, q = top ± second, the cone is pq >= |rest|², which may be simpler."""
+        top, second, rest = self.matrix[0], self.matrix[:2][-1], self.matrix[2:]
+        if len(self.matrix) == 1:
+            return [Orthant(self.matrix)]
         if not top[:-1].any():
-            return Bowl(np.vstack([top * abs(top[-1]), self.matrix[1:]]))
-        for fixed, moving in ((top + second, top - second), (top - second, top + second)):
-            if not fixed[:-1].any() and fixed[-1] > 0:
-                return Bowl(np.vstack([fixed[-1] * moving, rest]))
-        return self
+            return [Bowl(np.vstack([top * abs(top[-1]), self.matrix[1:]]))]
+        sides = np.array([top + second, top - second])
+        if len(rest) == 1 and np.count_nonzero(sides) < np.count_nonzero(self.matrix[:2]):
+            return Power(np.vstack([sides, rest]), _HALVES).simplified()
+        return _one_side_constant(sides, rest) or [self]
+
+
+def _one_side_constant(sides: Array, rest: Array) -> list[Block]:
+    """The constraint pq >= |rest|² with p, q >= 0, if p or q is constant. Otherwise nothing."""
+    for fixed, moving in (sides, sides[::-1]):
+        if not fixed[:-1].any() and fixed[-1] > 0:
+            return [Bowl(np.vstack([fixed[-1] * moving, rest]))]
+        if not fixed[:-1].any():
+            return [Orthant(np.vstack([sides, rest, -rest]))]
+    return []
 
 
 class Bowl(Block):
@@ -162,7 +198,7 @@ class Bowl(Block):
         return np.array([[sizes[1:].max(axis=0, initial=0), sizes[0]]])
 
     def metric(self, slack: Array) -> Array:
-        room = max(self.margins(slack[None]).min(), _TINY**0.1)
+        room = max(self.margins(slack[None]).min(), _LEAST_ROOM)
         level, root = self.matrix[0, :-1], self.matrix[1:, :-1]
         return np.vstack([(level - 2 * slack[1:] @ root) / room, root / room**0.5])
 
@@ -185,6 +221,21 @@ class Bowl(Block):
 class Exponential(Cone):
     """The slack (x, y, z) has y exp(x/y) <= z and y >= 0."""
 
+    def balanced(self) -> Array:
+        x, y, z = self.matrix
+        ratio = nonzero(lengths(z)) / nonzero(lengths(y))
+        return np.array([x - np.log(ratio) * y, y, z / ratio])
+
+    def simplified(self) -> list[Block]:
+        x, y, z = self.matrix
+        return [self if z.any() else Orthant(np.array([-x, y, -y]))]
+
+    def profile(self) -> Array:
+        return np.vstack([Block.profile(self.over(rows)) for rows in np.split(self.matrix, [2])])
+
+    def refutes(self, slacks: Array, errors: Array) -> Array:
+        return self.margins(slacks + errors * self.axis)[:, 0] < 0
+
     def margins(self, slacks: Array) -> Array:
         x, (y, z) = slacks[:, 0], np.maximum(slacks[:, 1:], _TINY).T
         with np.errstate(over="ignore"):
@@ -197,7 +248,7 @@ class Exponential(Cone):
 
     def repair(self, dual: Array) -> Array:
         u, v, w = dual.tolist()
-        if u >= 0 or v / u > 500:
+        if u >= 0 or v / u > -math.log(_TINY) / 2:  # no overflow
             return np.maximum([0.0, v, w], 0.0)
         return np.array([u, v, max(w, -u * math.exp(v / u - 1))])
 
@@ -215,6 +266,29 @@ class Power(Cone):
 
     weights: Array
 
+    @property
+    def is_quadratic(self) -> bool:
+        return np.array_equal(self.weights, _HALVES)
+
+    def conic(self) -> Cone:
+        if not self.is_quadratic:
+            return self
+        first, second, last = self.matrix
+        return Lorentz(np.array([(first + second) / 2, (first - second) / 2, last]))
+
+    def balanced(self) -> Array:
+        sizes = nonzero(lengths(self.matrix[:-1]))
+        return self.matrix / np.append(sizes, (sizes**self.weights).prod())[:, None]
+
+    def simplified(self) -> list[Block]:
+        bases, last = np.split(self.matrix, [-1])
+        if not bases.any(axis=1).all():
+            return [Orthant(np.vstack([bases, last, -last]))]
+        return (_one_side_constant(bases, last) if self.is_quadratic else []) or [self]
+
+    def refutes(self, slacks: Array, errors: Array) -> Array:
+        return self.margins(slacks + errors * self.axis)[:, 0] < -errors[:, -1]
+
     def margins(self, slacks: Array) -> Array:
         mean = (np.maximum(slacks[:, :-1], 0) ** self.weights).prod(axis=1)
         return np.column_stack([mean - np.abs(slacks[:, -1]), slacks[:, :-1]])
@@ -231,7 +305,8 @@ class Power(Cone):
     def native(self, clarabel: Any) -> Any:
         if len(self.weights) == 2:
             return clarabel.PowerConeT(self.weights[0])
-        return clarabel.GenPowerConeT(self.weights.tolist(), 1)
+        first = self.weights[:-1]  # Clarabel panics unless the weights, added in order, give one
+        return clarabel.GenPowerConeT([*first.tolist(), 1 - first.cumsum()[-1]], 1)
 
     def edges(self) -> tuple[Array, Array, list[Array]]:
         free, fixed = np.split(np.eye(len(self.matrix)), [-1])
@@ -253,6 +328,24 @@ class Semidefinite(Cone):
         index, size = np.arange(len(rows)), np.where(rows == columns, 1.0, 0.5**0.5)
         entries[index, rows, columns] = entries[index, columns, rows] = size
         return entries.reshape(len(rows), -1)
+
+    def _diagonal(self) -> tuple[Array, Array]:
+        """For each entry, the lengths of the two rows on the diagonal that it stands between."""
+        rows, columns = np.tril_indices(self.order)
+        sizes = lengths(self.matrix[rows == columns])
+        return sizes[rows], sizes[columns]
+
+    def balanced(self) -> Array:
+        return self.matrix / np.sqrt(nonzero(np.prod(self._diagonal(), axis=0)))[:, None]
+
+    def simplified(self) -> list[Block]:
+        if self.order == 2:
+            return Power(self.matrix[[0, 2, 1]] / [[1], [1], [2**0.5]], _HALVES).simplified()
+        kept = np.all(self._diagonal(), axis=0)  # a zero on the diagonal clears its row
+        if kept.all():
+            return [self]
+        minor = Semidefinite(self.matrix[kept]).simplified() if kept.any() else []
+        return [Orthant(np.vstack([self.matrix[~kept], -self.matrix[~kept]])), *minor]
 
     def _square(self, triangles: Array) -> Array:
         return (triangles @ self.unpacking).reshape(*triangles.shape[:-1], self.order, self.order)

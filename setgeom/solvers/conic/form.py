@@ -6,10 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths
-from setgeom.solvers.conic.cones import Block, Bowl, Orthant
+from setgeom.arrays import Array, lengths
+from setgeom.solvers.conic.cones import Block, Bowl, Lorentz, Orthant
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import CANCELLED, roundoff
+
+PRODUCT_NOISE = roundoff(8)
+"""The share of its terms below which an entry of a change of variables has cancelled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,7 @@ class Cones:
         curved = []
         for form in system.forms[system.convex]:
             values, vectors = np.linalg.eigh(form[:-1, :-1])
-            kept = values > 4 * system.dim * EPSILON * values.max(initial=0)
+            kept = values > roundoff(4 * system.dim) * values.max(initial=0)
             root = homogeneous((vectors[:, kept] * np.sqrt(values[kept])).T, 0.0)
             level = -np.append(2 * form[-1, :-1], form[-1, -1])
             if kept.any():
@@ -73,6 +77,11 @@ class Cones:
         """Which rows are not simply true."""
         return self.rows[:, :-1].any(axis=1) | (self.rows[:, -1] < 0)
 
+    @property
+    def is_graded(self) -> bool:
+        """Whether some cone changes its shape with the distance, as that of log(x) >= y does."""
+        return any(not isinstance(block, Bowl | Lorentz) for block in self.curved)
+
     @cached_property
     def enclosure(self) -> Quadratics:
         """The linear and quadratic constraints that use no auxiliary."""
@@ -101,7 +110,7 @@ class Cones:
                 curved.append(block)
         return Cones(self.dim, np.vstack(rows), tuple(curved))
 
-    def mapped(self, transition: Array, dim: int, noise: float = 8 * EPSILON) -> "Cones":
+    def mapped(self, transition: Array, dim: int, noise: float = PRODUCT_NOISE) -> "Cones":
         """The constraints in new variables, where (u, 1) = transition @ (new, 1)."""
         rows, *curved = (
             block.over(product(block.matrix, transition, noise)) for block in self.blocks
@@ -114,7 +123,7 @@ class Cones:
         lifted = np.zeros((self.size + 1, dim + self.hidden + 1))
         lifted[np.ix_([*range(self.dim), -1], [*range(dim), -1])] = transition
         lifted[self.dim : -1, dim:-1] = np.eye(self.hidden)
-        return self.mapped(lifted, dim, 64 * EPSILON)
+        return self.mapped(lifted, dim, roundoff(64))
 
     def without_constants(self, center: Array, basis: Array, tolerance: float) -> "Cones":
         """Drop what is constant, and true to a tolerance, on the flat v = center + basis @ t.
@@ -124,7 +133,7 @@ class Cones:
 
         def constant(matrix: Array) -> Array:
             visible, hidden = matrix[:, : self.dim], matrix[:, self.dim : -1]
-            level = lengths(visible @ basis) <= 1e-11 * np.abs(visible) @ lengths(basis)
+            level = lengths(visible @ basis) <= 10 * CANCELLED * np.abs(visible) @ lengths(basis)
             return level & ~hidden.any(axis=1)
 
         point = homogeneous(np.pad(center, (0, self.hidden)))
@@ -145,6 +154,15 @@ class Cones:
     def holds(self, points: Array, tolerance: float = 0.0) -> Array:
         """Whether each u meets every constraint."""
         return np.max(self.excess(points), axis=1, initial=-1.0) <= tolerance
+
+    def refutes(self, points: Array, errors: Array) -> Array:
+        """Which v break a cone without auxiliaries, by more than errors in (v, 1) explain."""
+        found, plain = np.zeros(len(points), dtype=bool), [*range(self.dim), -1]
+        for block in self.curved:
+            if not block.matrix[:, self.dim : -1].any():
+                matrix = block.matrix[:, plain].T
+                found |= block.refutes(homogeneous(points) @ matrix, errors @ np.abs(matrix))
+        return found
 
     def excess(self, points: Array) -> Array:
         """How far each constraint (columns) is broken at each u (rows)."""

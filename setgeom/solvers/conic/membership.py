@@ -7,6 +7,10 @@ from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.presolve import simplify
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.tolerance import INSIDE
+
+_SOLVED_INSIDE = 1e-8
+"""The excess that still counts as inside, where it is itself a solver's answer."""
 
 
 class Membership:
@@ -14,7 +18,7 @@ class Membership:
 
     def __init__(self, cones: Cones) -> None:
         self.program, self.explicit = Program(cones), simplify(cones, room=2048).normalized()
-        self.tolerance = 1e-8 if self.explicit.hidden else 1e-10
+        self.tolerance = _SOLVED_INSIDE if self.explicit.hidden else INSIDE
 
     def excess(self, points: Array) -> Array:
         """The largest violation at each point, as one column."""

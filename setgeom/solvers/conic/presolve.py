@@ -3,9 +3,13 @@
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
-from setgeom.solvers.conic.cones import Block, Bowl, Lorentz, Orthant
+from setgeom.solvers.conic.cones import Block, Bowl, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import product
+from setgeom.solvers.tolerance import roundoff
+
+_MOST_HIDDEN, _MOST_LEVELS = 500, 2000
+"""The most auxiliaries, and inequalities, for which elimination is worth trying."""
 
 
 def solve_hidden(cones: Cones, equalities: Array) -> tuple[Cones, Array]:
@@ -34,7 +38,7 @@ def project(cones: Cones, matrix: Array) -> Cones:
 def simplify(cones: Cones, room: int = 128) -> Cones:
     """Remove the auxiliaries that can be, making at most `room` inequalities to remove them all."""
     cones = _recognize(cones)
-    if cones.hidden > 500:
+    if cones.hidden > _MOST_HIDDEN:
         return cones
     for column in range(cones.dim, cones.size):
         cones = _tighten(cones, column)
@@ -47,12 +51,13 @@ def simplify(cones: Cones, room: int = 128) -> Cones:
 def _cleared(matrix: Array, pivot: Array, column: int) -> Array:
     """Clear a column by subtracting multiples of `pivot`, whose entry there is one."""
     change = np.outer(matrix[:, column], pivot)
-    return np.where(np.abs(matrix - change) > 1e-14 * np.abs(change), matrix - change, 0.0)
+    noise = roundoff(64) * np.abs(change)  # earlier eliminations have left their rounding too
+    return np.where(np.abs(matrix - change) > noise, matrix - change, 0.0)
 
 
 def _recognize(cones: Cones) -> Cones:
-    curved = (b.simplified() if isinstance(b, Lorentz) else b for b in cones.curved)
-    return Cones(cones.dim, cones.rows, tuple(curved))
+    simpler = (part for block in cones.curved for part in block.simplified())
+    return Cones(cones.dim, cones.rows).adding(simpler)
 
 
 def _tighten(cones: Cones, column: int) -> Cones:
@@ -62,8 +67,8 @@ def _tighten(cones: Cones, column: int) -> Cones:
         return cones
     for sign in (1.0, -1.0):
         against = cones.rows[sign * cones.rows[:, column] < 0]
-        moves = (cone.margins(sign * cone.matrix[None, :, column]) for cone in touched)
-        if len(against) == 1 and all((margins >= -1e-200).all() for margins in moves):
+        moves = (cone.holds(sign * cone.matrix[:, column]) for cone in touched)
+        if len(against) == 1 and all(moves):
             pivot = against[0] / against[0, column]
             blocks = (block.over(_cleared(block.matrix, pivot, column)) for block in cones.blocks)
             return _recognize(Cones(cones.dim, cones.rows[:0]).adding(blocks))
@@ -81,7 +86,7 @@ def _combine(cones: Cones, room: int) -> Cones:
     levels = np.vstack([*(bowl.matrix[0] for bowl in bowls), cones.rows])
     curving = np.vstack([levels[:0], *(b.matrix[1:] for b in bowls), *(b.matrix for b in others)])
     linear = cones.dim + np.flatnonzero(~curving[:, cones.dim : -1].any(axis=0))
-    if not linear.size or len(levels) > 2000:
+    if not linear.size or not 0 < len(levels) <= _MOST_LEVELS:
         return cones
     weights = chosen = np.eye(len(levels))
     for step in range(len(linear)):

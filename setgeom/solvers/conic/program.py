@@ -7,13 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, unit
-from setgeom.solvers.bounds import Bounds
+from setgeom.arrays import Array, lengths, unit
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession
-from setgeom.solvers.conic.cones import Cone, Orthant
+from setgeom.solvers.conic.cones import Bowl, Cone, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, INSIDE, roundoff
+
+_ACCURACY = 1e-10
+"""The gap and the residuals that Clarabel is asked for."""
+VISIBLE = 1e-6
+"""The least quantity of order one that Clarabel's answers are trusted to show."""
+NEAR = 1e3
+"""The distance up to which a point is in plain view."""
+_LARGEST_MULTIPLIER = 1e7
+"""Multipliers beyond this are diverging, and not worth correcting."""
+_STRIDES = 0.99, 0.8, 0.5
+"""Clarabel's step as a share of the way to the boundary. Short steps get past a stall."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,7 @@ class Guess:
 
 
 def _solver(
-    cones: list[Cone], moving: Array, offset: Array, stride: float = 0.99
+    cones: list[Cone], moving: Array, offset: Array, stride: float = _STRIDES[0]
 ) -> Callable[..., Guess]:
     """A function that maximises c'u with moving @ u + offset in the cones, for any offset."""
     import clarabel
@@ -36,7 +48,7 @@ def _solver(
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.equilibrate_enable = False
     settings.presolve_enable = settings.chordal_decomposition_enable = False  # these bar updates
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _ACCURACY
     settings.max_step_fraction, settings.max_threads = stride, 1
     size = moving.shape[1]
     kinds = [cone.native(clarabel) for cone in cones if len(cone.matrix)]
@@ -46,10 +58,16 @@ def _solver(
     def solve(direction: Array, offset: Array | None = None) -> Guess:
         changes: dict[str, Any] = {} if offset is None else {"b": offset.tolist()}
         solver.update(q=(-direction).tolist(), **changes)
-        found = solver.solve()
+        failed = Guess(np.zeros(size), np.zeros(len(moving)), np.zeros(len(moving)), False)
+        try:
+            found = solver.solve()
+        except BaseException as error:  # Rust's panics are no Exception, and cannot be imported
+            if type(error).__name__ != "PanicException":
+                raise
+            return failed
         point, slack, dual = (np.array(part) for part in (found.x, found.s, found.z))
         if not np.isfinite(point.sum() + slack.sum() + dual.sum()):
-            point, slack, dual = (np.zeros_like(part) for part in (point, slack, dual))
+            return failed
         return Guess(point, slack, dual, "DualInfeasible" in str(found.status))
 
     return solve
@@ -69,7 +87,7 @@ class Program:
         ends = np.cumsum([0, *(len(block.matrix) for block in self.blocks)])
         self.parts = [slice(*pair) for pair in zip(ends[:-1], ends[1:], strict=True)]
 
-    def solver(self, stride: float = 0.99) -> Callable[..., Guess]:
+    def solver(self, stride: float = _STRIDES[0]) -> Callable[..., Guess]:
         return _solver(self.blocks, self.moving, self.offset, stride)
 
     def _depth_solver(self, moving: Array) -> Callable[[Array], Guess]:
@@ -92,8 +110,8 @@ class Program:
     @cached_property
     def is_empty(self) -> bool:
         """Whether multipliers prove that there is no member."""
-        depth = self.deepest.point[-1]
-        return bool(depth < 0 and self.bound(np.zeros(self.cones.size), self.deepest) < -1e-13)
+        depth, nowhere = self.deepest.point[-1], np.zeros(self.cones.size)
+        return bool(depth < 0 and self.bound(nowhere, self.deepest) < -FEASIBLE)
 
     @cached_property
     def anchor(self) -> Array | None:
@@ -117,7 +135,7 @@ class Program:
         solve, last = _solver(self.blocks, moving, offset), homogeneous(np.zeros(hidden.shape[1]))
         ends = np.full(2, np.nan)
         for side, guess in enumerate([solve(last), solve(-last)]):
-            if np.abs(moving @ guess.point + offset - guess.slack).max() < 1e-6:
+            if np.abs(moving @ guess.point + offset - guess.slack).max() < VISIBLE:
                 ends[side] = np.nan if guess.runaway else guess.point[-1]
         return ends
 
@@ -130,9 +148,10 @@ class Program:
 
         With the slack Gu + h in the cones, any z in the dual cones with G'z = -c gives c'u <= h'z.
         The solver's z meets that equation only roughly, so it is corrected until it does so to
-        rounding, term by term.
+        `CANCELLED` of its terms, in each column. What is left, and the rounding of the sums, is
+        charged at the size of the solver's point.
         """
-        if guess.runaway or not np.abs(guess.dual).max() < 1e7:
+        if guess.runaway or not np.abs(guess.dual).max() < _LARGEST_MULTIPLIER:
             return np.inf
         binding = guess.dual.copy()  # leaving out the slack rows is sharper, and mostly enough
         binding[self.parts[0]] *= binding[self.parts[0]] > guess.slack[self.parts[0]]
@@ -142,16 +161,18 @@ class Program:
     def _corrected(self, direction: Array, guess: Guess, dual: Array, steps: int) -> float:
         pairs = list(zip(self.blocks, self.parts, strict=True))
         for _ in range(steps):
-            dual = np.where(np.abs(dual) > 1e-15 * np.abs(dual).max(), dual, 0.0)
+            dual = np.where(np.abs(dual) > roundoff(4) * np.abs(dual).max(), dual, 0.0)
             dual = np.concatenate([cone.repair(dual[part]) for cone, part in pairs])
             miss = -direction - dual @ self.moving
             size = np.abs(dual) @ self._pattern + (direction != 0)
-            if (np.abs(miss) <= np.minimum(1e-12 * size, 1e-10)).all():
+            if (np.abs(miss) <= np.minimum(CANCELLED * size, INSIDE)).all():
                 reach = 1 + np.abs(guess.point).max(initial=0)
-                return float(self.offset @ dual + (np.abs(miss) + EPSILON * size).sum() * reach)
+                terms = size.sum() * reach + np.abs(self.offset) @ np.abs(dual)
+                allowance = roundoff(np.count_nonzero(dual) + 1) * terms
+                return float(self.offset @ dual + np.abs(miss).sum() * reach + allowance)
             maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
             scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
-            step = np.linalg.lstsq(scaled.T, miss, rcond=1e-15)[0][:, None]
+            step = np.linalg.lstsq(scaled.T, miss, rcond=roundoff(4))[0][:, None]
             dual = dual + np.concatenate([apply(step[part]) for apply, part in maps])[:, 0]
         return np.inf
 
@@ -159,7 +180,7 @@ class Program:
     def _pattern(self) -> Array:
         return (self.moving != 0) * lengths(self.moving)[:, None]
 
-    def maximize(self, directions: Array, rtol: float = 1e-6) -> Bounds:
+    def maximize(self, directions: Array, rtol: float = Limits.rtol) -> Bounds:
         """Bound the support function along unit directions in v."""
         dim = self.cones.dim
         found = self._lifted(np.pad(directions, [(0, 0), (0, self.cones.hidden)]), rtol)
@@ -168,10 +189,10 @@ class Program:
     def _lifted(self, directions: Array, rtol: float) -> Bounds:
         if self.anchor is None and self.is_empty:
             return Bounds.empty(*directions.shape)
-        bounds = self._attempt(directions, 0.99)
+        bounds = self._attempt(directions, _STRIDES[0])
         member = self.deepest.point[:-1] if self.anchor is None else self.anchor
         tolerance = 0.5 * rtol * np.clip(bounds.lower - directions @ member, 0.2, 1e2)
-        for stride in (0.8, 0.5):  # shorter steps get through where the solver stalls
+        for stride in _STRIDES[1:]:
             if (rows := bounds.unsettled(tolerance)).size:
                 bounds.improve(self._attempt(directions[rows], stride), rows)
         for row in bounds.unsettled(tolerance):
@@ -189,12 +210,12 @@ class Program:
         )
         if not self.cones.curved:
             corners = np.array([self._corner(guess) for guess in guesses]).reshape(ends.shape)
-            corners[runaway | ~self.cones.holds(corners, 16 * EPSILON)] = np.nan
+            corners[runaway | ~self.cones.holds(corners, roundoff(16))] = np.nan
             bounds.improve(Bounds.attained(directions, corners))
         bounds.cap(np.array([self.bound(*pair) for pair in zip(directions, guesses, strict=True)]))
         for row in np.flatnonzero(runaway & (bounds.lower > -np.inf)):
             ray = recession.mend(self.blocks, ends[row])
-            if ray is not None and directions[row] @ ray > 1e-6:
+            if ray is not None and directions[row] @ ray > VISIBLE:
                 bounds.escape(row, ray)
         return bounds
 
@@ -207,13 +228,16 @@ class Program:
         if self.anchor is not None:
             return multistart.pull(self.cones.holds, self.anchor, guesses)
         guesses = np.where(np.isnan(guesses), self.deepest.point[:-1], guesses)
-        return np.where(self.cones.holds(guesses, 1e-11)[:, None], guesses, np.nan)
+        members = self.cones.holds(guesses, 10 * FEASIBLE)
+        if any(not isinstance(block, Bowl) for block in self.cones.curved):
+            members &= np.abs(guesses).max(axis=1, initial=0) < NEAR  # asymptotes meet to rounding
+        return np.where(members[:, None], guesses, np.nan)
 
     def _recede(self, direction: Array, rtol: float) -> Bounds:
         """Settle a supremum that is not attained, by moves to infinity that leave c'u as it is."""
         bounds = Bounds.unknown(1, len(direction))
         move, rest = recession.loosen(self.blocks, direction)
-        if move is not None and direction @ move > 1e-12:
+        if move is not None and direction @ move > CANCELLED:
             bounds.escape(0, move)
         elif move is not None and self.anchor is not None:
             cones = Cones(self.cones.dim, self.cones.rows[:0]).adding(rest)

@@ -2,37 +2,46 @@
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.conic.cones import Cone, Orthant
+from setgeom.solvers.tolerance import STRICT, roundoff
 
-_NOISE = 1e-13
-"""A slope that changes of frame can give to a row that is level."""
+_NOISE = roundoff(16)
+"""The slope that changes of frame can give to a unit row that is level."""
+_NEARLY_LEVEL = 1e-6
+"""The slope up to which a row is tried as level along a solver's guess."""
 
 
 def _snap(rows: Array, move: Array, near: float) -> Array | None:
     """Turn a move so that the rows that it nearly keeps level are level to rounding."""
     rows, move = unit(rows), unit(move)
     level = rows[np.abs(rows @ move) < near]
-    move = move - np.linalg.lstsq(level, level @ move, rcond=1e-14)[0]
+    for _ in range(2):
+        move = move - np.linalg.lstsq(level, level @ move, rcond=_NOISE)[0]
     sound = lengths(move) > 0.5 and (np.abs(level @ move) <= _NOISE).all()
-    return unit(np.where(np.abs(move) > 4 * EPSILON, move, 0.0)) if sound else None
+    return unit(np.where(np.abs(move) > roundoff(4), move, 0.0)) if sound else None
 
 
-def _recedes(cones: list[Cone], move: Array) -> bool:
+def recedes(cones: list[Cone], move: Array) -> bool:
+    """The proof of a ray: the slack's rate along a unit move lies in every cone.
+
+    A rate counts as zero if it is within twice `_NOISE` of its terms, whatever their units.
+    """
     for cone in cones:
         moving = cone.matrix[:, :-1]
         rates = moving @ move
-        rates[np.abs(rates) <= 2 * _NOISE * lengths(moving)] = 0.0
-        slack = 1e-200 + (0 if isinstance(cone, Orthant) else 4 * EPSILON * lengths(rates))
-        if (cone.margins(rates[None]) < -slack).any():
+        rates[np.abs(rates) <= 2 * _NOISE * np.abs(moving) @ np.abs(move)] = 0.0
+        error = 0.0 if isinstance(cone, Orthant) else roundoff(4) * float(lengths(rates))
+        if not cone.holds(rates, error):
             return False
     return True
 
 
 def mend(cones: list[Cone], guess: Array) -> Array | None:
-    """A proved ray near a solver's guess at one, if there is any."""
-    ray = _snap(np.vstack([cone.matrix[:, :-1] for cone in cones]), guess, 1e-6)
-    return ray if ray is not None and _recedes(cones, ray) else None
+    """A proved ray near a guess at one, if there is any."""
+    rows = np.vstack([cone.matrix[:, :-1] for cone in cones])
+    ray = _snap(rows, guess, _NEARLY_LEVEL)
+    return ray if ray is not None and recedes(cones, ray) else None
 
 
 def loosen(cones: list[Cone], direction: Array) -> tuple[Array | None, list[Cone]]:
@@ -51,14 +60,14 @@ def loosen(cones: list[Cone], direction: Array) -> tuple[Array | None, list[Cone
     rising = np.vstack([free, direction])
     for gain in (direction, rising.sum(axis=0)):
         found = linprog(-gain, -rising, 0 * rising[:, 0], fixed, 0 * fixed[:, 0], bounds=(-1, 1))
-        if found.success and found.fun < -1e-9:
+        if found.success and found.fun < -STRICT:
             break
     else:
         return None, cones
-    move = _snap(np.vstack([rising, fixed]), found.x, 1e-9)
-    if move is None or not _recedes(cones, move) or direction @ move < -_NOISE:
+    move = _snap(np.vstack([rising, fixed]), found.x, STRICT)
+    if move is None or not recedes(cones, move) or direction @ move < -_NOISE:
         return None, cones
-    grown = np.split(free @ move > 1e-10, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
+    grown = np.split(free @ move > STRICT, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
     rest: list[Cone] = [Orthant(rows[~grown[0]])]
     for (cone, edge), coordinates in zip(pairs, grown[1:], strict=False):
         chosen = np.flatnonzero(coordinates)

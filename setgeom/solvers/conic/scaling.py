@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.arrays import EPSILON, LARGEST, Array, lengths, nonzero, unit
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.cones import Bowl
-from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.form import PRODUCT_NOISE, Cones
 from setgeom.solvers.conic.presolve import simplify, solve_hidden
-from setgeom.solvers.conic.program import Program
+from setgeom.solvers.conic.program import NEAR, VISIBLE, Program
 from setgeom.solvers.frame import Frame, measured, solving, spanned
 from setgeom.solvers.linalg import homogeneous, whiten
+from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, STRICT, roundoff
 
-_VISIBLE = 1e-6
-"""The least depth that a solver's answer is trusted to show."""
+_ZOOM = 1e-5
+"""The most by which one step magnifies or shrinks the view."""
+_FINEST = 1e-8
+"""The smallest first scale of a variable, as a share of its distance from the origin."""
+_MOVES = 8
+"""The most steps that widen the view."""
 
 
 def restrict(frame: Frame, cones: Cones, equalities: Array) -> tuple[Frame, Cones]:
@@ -26,7 +31,8 @@ def restrict(frame: Frame, cones: Cones, equalities: Array) -> tuple[Frame, Cone
         whole = Frame.identity(np.zeros(cones.dim))
         size = np.abs(cones.rows[:, : cones.dim]) @ np.abs(hull.center) + np.abs(cones.rows[:, -1])
         cones = replace(cones, rows=cones.rows / nonzero(size)[:, None])
-        frame, cones = frame.within(hull), cones.without_constants(hull.center, hull.basis, 1e-12)
+        frame = frame.within(hull)
+        cones = cones.without_constants(hull.center, hull.basis, FEASIBLE)
         cones = cones.substitute(whole.transition(hull.center, hull.basis))
     return frame, simplify(cones)
 
@@ -45,6 +51,14 @@ class _View:
         frame = replace(frame, basis=np.diag(scale[:dim]), inverse=np.diag(1 / scale[:dim]))
         return cls(frame, center[dim:], scale[dim:])
 
+    @classmethod
+    def along(cls, dim: int, center: Array, move: Array) -> "_View":
+        """The view in which a move is much shorter, and all across it is as it was."""
+        axes = np.linalg.qr(move[:dim, None], mode="complete")[0]
+        axes[:, 0] = unit(move[:dim]) / _ZOOM
+        frame = replace(Frame.identity(center[:dim]), basis=axes, inverse=np.linalg.inv(axes))
+        return cls(frame, center[dim:], np.maximum(np.abs(unit(move)[dim:]) / _ZOOM, 1))
+
     def within(self, inner: "_View") -> "_View":
         center = self.center + self.scale * inner.center
         return _View(self.frame.within(inner.frame), center, self.scale * inner.scale)
@@ -53,7 +67,7 @@ class _View:
         visible, hidden = np.split(point, [self.frame.rank])
         return np.append(self.frame.outward(visible), self.center + self.scale * hidden)
 
-    def of(self, cones: Cones, noise: float = 8 * EPSILON) -> Cones:
+    def of(self, cones: Cones, noise: float = PRODUCT_NOISE) -> Cones:
         dim, rank = self.frame.basis.shape
         matrix = np.zeros((cones.size + 1, rank + cones.hidden + 1))
         matrix[:dim, :rank], matrix[dim:-1, rank:-1] = self.frame.basis, np.diag(self.scale)
@@ -69,7 +83,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     """
     origin = np.zeros(cones.size)
     if frame.void or not cones.size:
-        broken = cones.excess(origin[None]) > 1e-12 + 16 * frame.rounding
+        broken = cones.excess(origin[None]) > FEASIBLE + 16 * frame.rounding
         void = frame.void or bool(broken.any())
         return replace(frame, void=void, natural=True), Cones(
             frame.rank, np.empty((0, frame.rank + 1))
@@ -78,8 +92,9 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         return frame, cones
     fair = frame.natural or (rounded and _is_in_view(cones))
     view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
+    view = _approached(view, cones) if cones.is_graded else view
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
-    zooms, bounded, moved = 0, False, False
+    zooms, moves, bounded, moved = 0, 0, False, False
     for step in range(30):
         current, fitted = view.of(cones), frame.within(view.frame)
         if not current.size:
@@ -87,33 +102,40 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         program, dim = Program(current), current.dim
         point, depth = program.deepest.point[:-1], program.deepest.point[-1]
         floor = 16 * max(noise, fitted.rounding)
-        if depth > max(floor, _VISIBLE) and program.cones.holds(point[None])[0]:
+        if depth > max(floor, VISIBLE) and program.cones.holds(point[None])[0]:
             if frame.natural and not step and depth > 1e-2:
                 return frame, cones
-            if not bounded and _is_unbounded(program):
-                break
             middle = program.solver()(0 * point).point  # with no objective, about the centre
+            if not bounded:
+                far = program.solver()(unit(program.axis @ program.moving))
+                distant = far.runaway or np.abs(far.point).max() > 0.1 / _ZOOM
+                if distant and _is_unbounded(program, far.point):
+                    break
+                if distant and far.point[:dim].any() and moves < _MOVES:
+                    view, moves = view.within(_View.along(dim, point, far.point)), moves + 1
+                    continue
+                middle = (middle + far.point) / 2 if moves else middle
             point = middle if (program.cones.excess(middle[None]) < 0).all() else point
             inner, stretch = _dikin(program.cones, point)
             if bounded and stretch < 10:
                 break
             bounded, noise = True, 0.0
-        elif depth < -max(floor, _VISIBLE) and np.abs(point).max() < 1e3:
+        elif depth < -max(floor, VISIBLE) and np.abs(point).max() < NEAR:
             return replace(fitted, void=program.is_empty), program.cones
         elif np.abs(point).max() > 10 and not moved:
             inner, moved = _View.stretched(dim, point, np.ones(current.size)), True
-        elif floor < 0.1 * _VISIBLE and zooms < 5:
-            zoom = max(1e-5, 1e3 * floor)
+        elif floor < 0.1 * VISIBLE and zooms < 5:
+            zoom = max(_ZOOM, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
             noise, zooms, moved = noise / zoom, zooms + 1, False
-        elif bounded or depth * np.abs(point).max() > 1e3 * max(floor, _VISIBLE):
+        elif bounded or depth * np.abs(point).max() > 1e3 * max(floor, VISIBLE):
             break  # there is room inside, though this view shows it badly
         else:
             equalities, rest = _tight(cones, current, program, view.outward(point))
             if not len(equalities):
                 break
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
-            slopes[np.abs(slopes) < 1e-14 * rounded * lengths(slopes)[:, None]] = 0.0
+            slopes[np.abs(slopes) < roundoff(64) * rounded * lengths(slopes)[:, None]] = 0.0
             return fit(*restrict(frame, rest, equalities), rounded)
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
@@ -123,7 +145,7 @@ def _is_in_view(cones: Cones) -> bool:
     """Whether every face, and some room inside them all, lies at about unit distance."""
     program = Program(cones)
     near = (lengths(program.cones.rows[:, :-1]) > 1e-3).all()
-    return bool(near and program.deepest.point[-1] > 1e-2 and lengths(program.deepest.point) < 1e3)
+    return bool(near and program.deepest.point[-1] > 1e-2 and lengths(program.deepest.point) < NEAR)
 
 
 def _balanced(frame: Frame, cones: Cones) -> _View:
@@ -131,13 +153,13 @@ def _balanced(frame: Frame, cones: Cones) -> _View:
     dim, origin, scale = cones.dim, np.zeros(cones.size), _scales(cones)
     rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
     center = scale * measured(rows[:, :-1], rows[:, -1]).center
-    center[np.abs(center) < 1e-14 * scale] = 0.0
+    center[np.abs(center) < roundoff(64) * scale] = 0.0
     offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
-    centred = _View.stretched(dim, center, origin + 1).of(cones, noise=1e-11)
-    blur = 256 * EPSILON * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
+    centred = _View.stretched(dim, center, origin + 1).of(cones, noise=10 * CANCELLED)
+    blur = roundoff(256) * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
     centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0
     scale = _scales(centred)
-    view = _View.stretched(dim, center, np.maximum(scale, 1e-8 * (offset + np.abs(center))))
+    view = _View.stretched(dim, center, np.maximum(scale, _FINEST * (offset + np.abs(center))))
     if cones.hidden:
         return view
     rows = _level_rows(view.of(cones))
@@ -154,20 +176,20 @@ def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tupl
     from scipy.linalg import qr
 
     found, rows = program.deepest, cones.rows[zoomed.binding]
-    held = (found.dual > np.maximum(1e-6, found.slack))[: len(rows)]
+    held = (found.dual > np.maximum(VISIBLE, found.slack))[: len(rows)]
     equalities, normals = [rows[held]], [program.cones.rows[held, :-1]]
     for given, block, part in zip(cones.curved, zoomed.curved, program.parts[1:], strict=True):
-        if isinstance(given, Bowl) and found.dual[part][0] > 1e-4:
+        if isinstance(given, Bowl) and found.dual[part][0] > 100 * VISIBLE:
             equalities.append(
                 np.column_stack([given.matrix[:, :-1], -given.matrix[:, :-1] @ center])
             )
             normals.append(block.matrix[:, :-1])
     # Rounding makes dependent equalities clash, so keep an independent few.
     axes, triangle, order = qr(unit(np.vstack(normals)).T, pivoting=True)
-    rank = int((np.abs(triangle.diagonal()) > 1e-9).sum())
+    rank = int((np.abs(triangle.diagonal()) > STRICT).sum())
 
     def moves(matrix: Array) -> Array:
-        return lengths(unit(matrix[:, :-1]) @ axes[:, rank:]) > 1e-9
+        return lengths(unit(matrix[:, :-1]) @ axes[:, rank:]) > STRICT
 
     pairs = zip(cones.curved, zoomed.curved, strict=True)
     loose = tuple(given for given, block in pairs if moves(block.matrix).any())
@@ -176,14 +198,24 @@ def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tupl
     )
 
 
-def _is_unbounded(program: Program) -> bool:
+def _approached(view: _View, cones: Cones) -> _View:
+    """Widen the view, a little at a time, until it shows room inside. If it never does, keep it."""
+    wider = view
+    for _ in range(round(np.log10(LARGEST) / 2)):
+        program = Program(wider.of(cones))
+        point, depth = program.deepest.point[:-1], program.deepest.point[-1]
+        if np.abs(point).max() < NEAR:
+            return wider if depth > VISIBLE else view
+        point = point * NEAR / np.abs(point).max()
+        wider = wider.within(_View.stretched(program.cones.dim, point, np.abs(point).clip(10) / 10))
+    return view
+
+
+def _is_unbounded(program: Program, guess: Array) -> bool:
     """Whether some ray raises a slack. Rays in the auxiliaries alone do not count."""
-    direction = unit(program.axis @ program.moving)
-    guess = program.solver()(direction)
-    if not guess.runaway and np.abs(guess.point).max() < 1e4:
-        return False
-    ray = recession.mend(program.blocks, guess.point)
-    ray = recession.loosen(program.blocks, direction)[0] if ray is None else ray
+    ray = recession.mend(program.blocks, guess)
+    if ray is None:
+        ray = recession.loosen(program.blocks, unit(program.axis @ program.moving))[0]
     return ray is not None and bool(ray[: program.cones.dim].any())
 
 
@@ -216,5 +248,5 @@ def _scales(cones: Cones) -> Array:
     loads, totals = degrees @ present, nonzero((degrees**2 @ present).sum(axis=1))
     normal = np.diag(present.sum(axis=(0, 1))) - loads.T @ (loads / totals[:, None])
     target = ((degrees @ logs).sum(axis=1) / totals) @ loads - logs.sum(axis=(0, 1))
-    powers = np.linalg.lstsq(normal[:-1, :-1], target[:-1], rcond=1e-12)[0]
+    powers = np.linalg.lstsq(normal[:-1, :-1], target[:-1], rcond=CANCELLED)[0]
     return np.exp2(powers.round())

@@ -1,13 +1,13 @@
 """Translation between cvxpy's constraints and `Cones`."""
 
 import warnings
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, require_finite
 from setgeom.errors import InputError
+from setgeom.solvers.conic.atoms import faithful
 from setgeom.solvers.conic.cones import Block, Bowl, Exponential, Lorentz, Power, Semidefinite
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame
@@ -15,35 +15,29 @@ from setgeom.solvers.frame import Frame
 MAX_ENTRIES = 10**7
 """The most rows times variables that a conic form may have, as it is held in dense arrays."""
 
-_REFUSED = "integer", "boolean", "complex", "imag", "hermitian", "diag", "sparsity"
+_REDUCING = "symmetric", "PSD", "NSD", "diag", "sparsity"
+"""The attributes for which cvxpy keeps fewer columns than the variable has entries."""
 
 
 def read(variable: Any, constraints: list[Any]) -> tuple[Cones, Array]:
     """The cones, and the equalities on (u, 1), that constraints put on a variable."""
     import cvxpy as cp
 
-    special = [name for name in _REFUSED if variable.attributes.get(name)]
-    if special:
-        raise InputError(f"a convex set's variable cannot have the attribute {special[0]!r}")
-    flat = cp.Variable(variable.size)  # a stand-in with no attributes keeps its own columns
-    stand_in = cp.reshape(flat, variable.shape, order="C")
-    given = [_frozen(c, variable, stand_in) for c in [*constraints, *variable.domain]]
-    if variable.ndim == 2 and variable.is_symmetric():
-        given.append(stand_in == stand_in.T)
-    tags = np.arange(1.0, variable.size + 1)
+    given = faithful(constraints)
+    flat = cp.vec(variable, order="C")
+    if any(variable.attributes[name] for name in _REDUCING):
+        given.append(flat == (flat := cp.Variable(variable.size)))
+    tags = np.arange(1.0, variable.size + 1)  # the objective shows which columns are the set's
+    if any(v.is_complex() for c in [flat, *given] for v in c.variables()):
+        raise InputError("the variables of a convex set must be real, not complex")
     problem = cp.Problem(cp.Minimize(tags @ flat), given)
-    if any(c.is_complex() for c in problem.variables()) or problem.is_mixed_integer():
-        raise InputError("the variables of a convex set must be real, and not integer or boolean")
-    for constraint, copy in zip(constraints, given, strict=False):
-        if not copy.is_dcp():
-            raise InputError(
-                f"cvxpy's rules do not show this constraint to be convex: {constraint}"
-            )
+    if problem.is_mixed_integer():
+        raise InputError("the variables of a convex set cannot be integer or boolean")
     try:
-        with warnings.catch_warnings():  # cvxpy warns even of an approximation that is exact
-            warnings.filterwarnings("ignore", r".*being approximated.*error: 0\.00e\+00")
-            data = problem.get_problem_data(cp.CLARABEL)[0]
-    except (ValueError, cp.SolverError) as error:
+        with warnings.catch_warnings():  # cvxpy remarks on its own workings, and on exact fractions
+            warnings.filterwarnings("ignore", ".*(being approximated|SCIPY backend|value_sparse)")
+            data = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)[0]
+    except (ValueError, NotImplementedError, cp.SolverError, cp.error.ParameterError) as error:
         raise InputError(f"cvxpy cannot put these constraints in conic form: {error}") from None
     if np.prod(shape := data["A"].shape) > MAX_ENTRIES:
         raise InputError(
@@ -60,7 +54,7 @@ def read(variable: Any, constraints: list[Any]) -> tuple[Cones, Array]:
     curved: list[Block] = [Lorentz(next(pieces)) for _ in sizes.soc]
     curved += [Semidefinite(next(pieces)) for _ in sizes.psd]
     curved += [Exponential(next(pieces)) for _ in range(sizes.exp)]
-    curved += [Power(next(pieces), np.array(weights, dtype=float)) for weights in powers]
+    curved += [Power(next(pieces), np.divide(weights, sum(weights))) for weights in powers]
     for part in (equalities, rows, *(block.matrix for block in curved)):
         require_finite(part, "a constraint")
     return Cones(variable.size, rows, tuple(curved)), equalities
@@ -70,29 +64,6 @@ def finite_rows(rows: Array) -> Array:
     """Drop the rows (a, b) of a'u + b >= 0 whose b is inf. Those whose b is -inf become 0 >= 1."""
     never = -np.eye(1, rows.shape[1], rows.shape[1] - 1)
     return np.where(rows[:, -1:] == -np.inf, never, rows)[rows[:, -1] != np.inf]
-
-
-def _frozen(node: Any, variable: Any, stand_in: Any) -> Any:
-    """A copy of an expression or constraint, with each Parameter at its present value."""
-    import cvxpy as cp
-
-    if isinstance(node, list):
-        return [_frozen(item, variable, stand_in) for item in node]
-    if isinstance(node, cp.Parameter):
-        if node.value is None:
-            raise InputError(f"the parameter {node.name()} has no value")
-        return cp.Constant(deepcopy(node.value))
-    if not node.args:
-        return stand_in if node is variable else node
-    arguments = _frozen(list(node.args), variable, stand_in)
-    if isinstance(node, cp.atoms.QuadForm) and arguments[1].is_constant():
-        # cvxpy drops the small eigenvalues of the matrix, so take the units out of it first.
-        square = arguments[1].value
-        square = square.toarray() if hasattr(square, "toarray") else np.atleast_2d(square)
-        scale = nonzero(np.sqrt(np.abs(square.diagonal())))
-        vector = cp.multiply(scale, cp.vec(arguments[0], order="C"))
-        return cp.quad_form(vector, square / np.outer(scale, scale))
-    return node.copy(arguments)
 
 
 def write(variable: Any, frame: Frame, cones: Cones) -> list[Any]:
@@ -109,6 +80,7 @@ def write(variable: Any, frame: Frame, cones: Cones) -> list[Any]:
     written = [normals @ shift == 0] if len(normals) else []
     hidden = cp.Variable(cones.hidden) if cones.hidden else None
     for block in cones.normalized().blocks[not len(cones.normalized().rows) :]:
+        block = block.conic() if isinstance(block, Power) else block
         slack = block.matrix[:, : cones.dim] @ frame.inverse @ shift + block.matrix[:, -1]
         slack += 0 if hidden is None else block.matrix[:, cones.dim : -1] @ hidden
         match block:
@@ -120,6 +92,8 @@ def write(variable: Any, frame: Frame, cones: Cones) -> list[Any]:
                 written.append(cp.norm(slack[1:]) <= slack[0])
             case Exponential():
                 written.append(cp.ExpCone(slack[0], slack[1], slack[2]))
+            case Power() if len(block.weights) == 2:
+                written.append(cp.PowCone3D(slack[0], slack[1], slack[2], block.weights[0]))
             case Power():
                 written.append(cp.PowConeND(slack[:-1], slack[-1], block.weights))
             case Semidefinite():

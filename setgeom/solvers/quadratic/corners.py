@@ -7,9 +7,12 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import FEASIBLE, roundoff
 
 _ENUMERATED = 24
 """The most coordinates for which every corner is tried, unless the caller says otherwise."""
+_TIGHT = 10 * FEASIBLE
+"""The value at which a unit face counts as zero on a unit edge."""
 
 
 def signs(count: int) -> Array:
@@ -46,7 +49,8 @@ def _enumerate(gram: Array) -> tuple[Array, float]:
 def _relax(gram: Array) -> tuple[Array, float]:
     """Solve the semidefinite relaxation in low rank, then round it.
 
-    For any weights y > 0, s'As <= λmax(A / √(yy')) Σy on the cube.
+    For any weights y > 0, s'As <= λmax(A / √(yy')) Σy on the cube. The eigenvalue and the sum are
+    each good to the rounding of as many terms as there are coordinates.
     """
     rng, count = np.random.default_rng(0), len(gram)
     vectors = previous = unit(rng.normal(size=(count, 2 + int((2 * count) ** 0.5))))
@@ -56,13 +60,14 @@ def _relax(gram: Array) -> tuple[Array, float]:
     weights = lengths(gram @ vectors)
     roots = nonzero(np.sqrt(weights))
     bound = np.linalg.eigvalsh(gram / np.outer(roots, roots))[-1] * weights.sum()
+    bound *= 1 + roundoff(2 * count)
 
     corners = np.copysign(1.0, rng.normal(size=(32, vectors.shape[1])) @ vectors.T)
     pulls, rows = corners @ gram, np.arange(len(corners))
     for _ in range(count):  # flip the sign that gains most, while one does
         gains = gram.diagonal() - corners * pulls
         flips = gains.argmax(axis=1)
-        change = -2 * corners[rows, flips] * (gains[rows, flips] > 1e-14 * bound)
+        change = -2 * corners[rows, flips] * (gains[rows, flips] > roundoff(count) * bound)
         if not change.any():
             break
         corners[rows, flips] += change
@@ -85,6 +90,6 @@ def generators(system: Quadratics, most: int = 20_000) -> tuple[Array, Array] | 
     bases = faces[list(combinations(range(len(faces)), dim))]
     edges = np.linalg.qr(bases.mT, mode="complete")[0][..., -1]
     edges = np.vstack([edges, -edges])
-    edges = edges[(edges @ faces.T <= 1e-11).all(axis=1)]
-    finite = edges[:, -1] > 1e-11
+    edges = edges[(edges @ faces.T <= _TIGHT).all(axis=1)]
+    finite = edges[:, -1] > _TIGHT
     return edges[finite, :-1] / edges[finite, -1:], edges[~finite, :-1]

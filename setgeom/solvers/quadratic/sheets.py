@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.arrays import Array, lengths
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.conic.cones import Lorentz
 from setgeom.solvers.conic.form import Cones
@@ -12,9 +12,12 @@ from setgeom.solvers.conic.program import Program
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.quadratic.witnesses import feasible
+from setgeom.solvers.tolerance import FEASIBLE, roundoff
 
 _MOST = 3
 """The most inequalities that are split, as each doubles the number of pieces."""
+_NOISE = roundoff(64)
+"""The share of its terms by which a change of frame may have moved a row."""
 
 
 def maximize(system: Quadratics, directions: Array, rtol: float) -> Bounds:
@@ -34,7 +37,7 @@ def maximize(system: Quadratics, directions: Array, rtol: float) -> Bounds:
         best.escape(piece.lower == np.inf, piece.rays[piece.lower == np.inf])
         # A far point must step inside before its membership can be told from rounding.
         inward = 0.0 if program.anchor is None else program.anchor - piece.points
-        for share in 0.0, *np.geomspace(1e-12, 1, 25):
+        for share in 0.0, *np.geomspace(FEASIBLE, 1, 25):
             points = piece.points + share * inward
             points[~feasible(system, points)] = np.nan
             best.improve(Bounds.attained(directions, points))
@@ -61,8 +64,8 @@ def _is_fenced_off(sheet: Lorentz, rows: Array) -> bool:
     """
     cone, level = sheet.matrix[:-1], sheet.matrix[-1, -1]
     weights = np.linalg.lstsq(cone[:, :-1].T, rows[:, :-1].T)[0].T
-    noise = 64 * EPSILON * (np.abs(weights) @ np.abs(cone) + np.abs(rows))
+    noise = _NOISE * (np.abs(weights) @ np.abs(cone) + np.abs(rows))
     rest = rows - weights @ cone
     spanned = (lengths(rest[:, :-1]) <= lengths(noise[:, :-1])) & (rest[:, -1] <= noise[:, -1])
-    falling = -weights[:, 0] * (1 + 64 * EPSILON) > lengths(weights[:, 1:])
+    falling = -weights[:, 0] * (1 + _NOISE) > lengths(weights[:, 1:])
     return bool(level and (spanned & falling).any())
