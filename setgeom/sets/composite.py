@@ -9,7 +9,7 @@ from setgeom.sets import placed
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import scaling
+from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame, meet
 from setgeom.solvers.quadratic.form import Quadratics
@@ -70,7 +70,7 @@ class Composite(Hooks):
         if cones is None or frame.void:
             return frame, None
         several = len(cones.curved) + len(cones.rows) > 1
-        fitted, cones = scaling.fit(frame, cones) if several else (frame, cones)
+        fitted, cones = huge.fit(frame, cones) if several else (frame, cones)
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         return fitted, cones if cut or fitted is not frame else None
 

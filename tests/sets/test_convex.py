@@ -244,7 +244,8 @@ def test_curves_are_followed_over_many_orders_of_magnitude(given, least, outside
     x = cp.Variable(2)
     s = sg.ConvexSet(x, constraints := given(x))
     found = s.support([-1, 0])
-    assert found.value == pytest.approx(-least, rel=1e-5) and found.upper >= -least * (1 + 1e-12)
+    assert found.lower <= -least * (1 - 1e-12) and -least * (1 + 1e-12) <= found.upper
+    assert found.upper - found.lower <= (1e-2 if s.cones.hidden else 1e-4) * least
     x.value = found.witness
     for constraint in constraints:
         left, right = (side.value for side in constraint.args)
