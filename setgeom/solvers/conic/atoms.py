@@ -126,7 +126,7 @@ def _numbers(tree: Any) -> Array:
     import cvxpy as cp
     from scipy.sparse import issparse
 
-    values = [node.value for node in _nodes(tree) if isinstance(node, cp.Constant)]
+    values: list[Any] = [node.value for node in _nodes(tree) if isinstance(node, cp.Constant)]
     return np.concatenate([[], *(np.ravel(v.data if issparse(v) else v) for v in values)])
 
 

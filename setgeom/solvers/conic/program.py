@@ -168,7 +168,7 @@ class Program:
             if (np.abs(miss) <= np.minimum(CANCELLED * size, INSIDE)).all():
                 reach = 1 + np.abs(guess.point).max(initial=0)
                 terms = size.sum() * reach + np.abs(self.offset) @ np.abs(dual)
-                allowance = roundoff(np.count_nonzero(dual) + 1) * terms
+                allowance = roundoff(int(np.count_nonzero(dual)) + 1) * terms
                 return float(self.offset @ dual + np.abs(miss).sum() * reach + allowance)
             maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
             scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
