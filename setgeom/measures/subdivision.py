@@ -124,7 +124,7 @@ def farthest(
         if not wide and (not close or 8 * inner.radius < outer.radius):
             level = np.inf
         finer = [outer] * bool(wide and (2 * outer.radius >= inner.radius or not close))
-        finer += [inner] * bool(close and (inner.radius > outer.radius or not wide))
+        finer += [inner] * bool(close and (2 * inner.radius > outer.radius or not wide))
         found = np.zeros(len(tiles))
         found[apart_from_b] = tops
         return found
