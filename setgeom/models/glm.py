@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, blocks, lengths
+from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant, as_cumulant
+from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.regression import Regression, as_column
@@ -18,7 +19,16 @@ from setgeom.solvers.linalg import whiten
 
 __all__ = ["GLM", "Cumulant"]
 
-_NEWTON_STEPS = 100
+_SETTLED = 1e-7
+"""The relative change in every η at which Newton's method stops."""
+_STALLED = 1e-14
+"""A fall in the loss, as a share of the first information, that counts as none."""
+_TIED = 1e-13
+"""The relative gap at which residuals are an exact fit's, and rates along a ray are equal."""
+_UNINFORMED = 1e-11
+"""A residual this small a share of its mean shows no variance."""
+_CONCAVE = 1e-5
+"""How far below zero differences may put ℓ'', for η of order one."""
 
 
 class GLM(Regression):
@@ -94,7 +104,7 @@ class GLM(Regression):
     def residuals(self, theta: Array) -> Array:
         residuals = self.family.mean(self.predictor(theta)) - self.y
         # An exact fit leaves nothing, not rounding.
-        residuals[lengths(residuals) <= 1e-13 * lengths(self.y)] = 0.0
+        residuals[lengths(residuals) <= _TIED * lengths(self.y)] = 0.0
         return residuals
 
     def losses(self, points: Array) -> Array:
@@ -113,46 +123,46 @@ class GLM(Regression):
         basis = whiten(self.X).basis
         rows, weigh, family, y = self.X @ basis, self.units.weigh, self.family, self.y
         offset = 0.0 if self.offset is None else self.offset
-        starts = np.array([(guess - offset) @ rows for guess in family.guesses(y)])
-        point = starts[self.losses(starts @ basis.T).sum(axis=1).argmin()]
-        eta = rows @ point + offset
-        terms = weigh(family.value(eta) - y * eta)
-        if not np.isfinite(terms).all():
-            raise FitError(f"found no θ at which the cumulant is finite on all of {self.part}")
-        information = None
-        for _ in range(_NEWTON_STEPS):
+        information = 0.0
+
+        def losses(point: Array) -> Array:
+            eta = rows @ point + offset
+            return weigh(family.value(eta) - y * eta)
+
+        def propose(point: Array) -> Step:
+            nonlocal information
+            eta = rows @ point + offset
             mean, variances = family.derivatives(eta)
             variances = self._checked(variances, eta)
             information = information or variances.sum()
             gradient = weigh(mean - y) @ rows
             root = whiten(rows * np.sqrt(variances)[:, None]).basis
-            step = -root @ (gradient @ root)
-            change = rows @ step
-            pace = (np.abs(change) / family.scale(eta)).max()
-            if root.shape[1] < len(step):
+            if root.shape[1] < len(point):
                 raise self._separated(basis @ point)
-            if pace < 1e-7:
-                return self.linearize(basis @ (point + step))
+            move = -root @ (gradient @ root)
+            pace = (np.abs(rows @ move) / family.scale(eta)).max()
             # A loss that has stopped falling while η still moves has no minimum.
-            if -gradient @ step < 1e-14 * information and pace > 1e-3:
-                raise self._separated(basis @ step)
-            ceiling = terms.sum() + 64 * EPSILON * np.abs(terms).sum()
-            for share in 0.5 ** np.arange(60):
-                trial = eta + share * change
-                terms = weigh(family.value(trial) - y * trial)
-                if terms.sum() <= ceiling:
-                    break
-            point, eta = point + share * step, trial
-        raise FitError(
-            f"the fit did not converge in {self.part} after {_NEWTON_STEPS} Newton steps; "
-            "look for separation, and for outcomes that the family cannot produce"
-        )
+            if -gradient @ move < _STALLED * information and pace > 1e-3:
+                raise self._separated(basis @ move)
+            return Step(move, losses, is_last=pace < _SETTLED)
+
+        starts = [(guess - offset) @ rows for guess in family.guesses(y)]
+        levels = [losses(start).sum() for start in starts] if len(starts) > 1 else [0.0]
+        if not np.isfinite(min(levels)):
+            raise FitError(f"found no θ at which the cumulant is finite on all of {self.part}")
+        point, converged = newton(propose, starts[np.argmin(levels)])
+        if not converged:
+            raise FitError(
+                f"the fit did not converge in {self.part} within {STEPS} Newton steps; "
+                "look for separation, and for outcomes that the family cannot produce"
+            )
+        return self.linearize(basis @ point)
 
     @cached_property
     def blind_spots(self) -> Array:
         """Directions that only rows without a residual inform."""
         mean = self.family.mean(self.predictor(self.solution.frame.center))
-        informative = np.abs(mean - self.y) > 1e-11 * np.abs(mean)
+        informative = np.abs(mean - self.y) > _UNINFORMED * np.abs(mean)
         if informative.all() or not informative.any():
             return np.empty((self.dim, 0))
         return whiten(self.X[informative]).null
@@ -250,7 +260,7 @@ class GLM(Regression):
 
     def _rates(self, ray: Array) -> Array:
         rates = self.X @ ray
-        return np.where(np.abs(rates) > 1e-13 * np.abs(rates).max(), rates, 0.0)
+        return np.where(np.abs(rates) > _TIED * np.abs(rates).max(), rates, 0.0)
 
     def _variances(self, theta: Array) -> Array:
         eta = self.predictor(theta)
@@ -258,7 +268,7 @@ class GLM(Regression):
 
     def _checked(self, variances: Array, eta: Array) -> Array:
         """The weighted ℓ'', in which differences may leave a trace below zero."""
-        fine = np.isfinite(variances) & (variances >= -1e-5 * (1 + np.abs(eta)))
+        fine = np.isfinite(variances) & (variances >= -_CONCAVE * (1 + np.abs(eta)))
         if not fine.all():
             row = fine.argmin()
             raise FitError(
@@ -281,5 +291,5 @@ class GLM(Regression):
 def _leading(rates: Array, eta: Array) -> Array:
     """The limit of exp(η + t * rate) over its largest entry, or zero if no rate is positive."""
     top = rates.max(axis=0)
-    eta = np.where((rates >= top * (1 - 1e-13)) & (rates > 0), eta, -np.inf)
+    eta = np.where((rates >= top * (1 - _TIED)) & (rates > 0), eta, -np.inf)
     return np.exp(eta - np.where(top > 0, eta.max(axis=0), 0.0))

@@ -17,6 +17,9 @@ from setgeom.models.units import Units
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
 
+_IDENTIFIED = 1e-8
+"""The share of its largest singular value that a differenced Jacobian can tell from zero."""
+
 
 class Custom(Model):
     """A function of θ and the data, with one row of results for each row of the data.
@@ -145,7 +148,7 @@ class Custom(Model):
         for metric in (near.metric, np.diag(1 / nonzero(lengths(near.changes)))):
             slope = metric.T @ near.changes
             _, values, vectors = np.linalg.svd(unit(slope.T).T, full_matrices=False)
-            if values[-1] > 1e-8 * values[0]:
+            if values[-1] > _IDENTIFIED * values[0]:
                 break
         else:
             idle = np.abs(vectors[-1] @ unit(near.moves)) > 1e-4
