@@ -42,6 +42,12 @@ class Raw:
         weighted = self.controls.T * self.weights
         self.regress = np.linalg.solve(weighted @ self.controls, weighted)
         self.z = self.residual(Z[:, 2:])
+        self.degrees = {}
+        self.root = np.sqrt(self.weights)
+        self.maker = self.root[:, None] * self.residual(np.diag(1 / self.root))
+        together = np.eye(len(y)) if clusters is None else np.equal.outer(clusters, clusters)
+        values, vectors = np.linalg.eigh(self.maker * together)
+        self.scaling = vectors / np.sqrt(values) @ vectors.T
 
     def residual(self, values):
         return values - self.controls @ (self.regress @ values)
@@ -52,16 +58,29 @@ class Raw:
     def slack(self, beta, alpha=0.05):
         """Positive inside the robust set."""
         errors = self.residual(self.x @ np.atleast_1d(beta) - self.y)
-        moments = self.total(self.z * (self.weights * errors)[:, None])
-        (n, k), mean = moments.shape, moments.mean(axis=0)
-        variance = np.atleast_2d(np.cov(moments.T, bias=True))
+        scaled = self.root * (self.scaling @ (self.root * errors))
+        moments = self.total(self.z * scaled[:, None])
+        (n, k), mean = moments.shape, self.weights * errors @ self.z / len(moments)
+        variance = moments.T @ moments / n - np.outer(mean, mean)
         limit = k * n / (n - k) * stats.f.isf(alpha, k, n - k)
         return 1 - n * mean @ np.linalg.solve(variance, mean) / limit
+
+    def freedom(self, contrast, exact=False):
+        """Bell and McCaffrey's degrees of freedom, or the manual's bound on them."""
+        scaled = self.scaling @ (contrast[self.m :] @ self.regress / self.root)
+        gram = self.total(self.total(scaled[:, None] * self.maker * scaled).T)
+        sizes = self.total(scaled**2)
+        rest = np.arange(len(sizes)) != sizes.argmax()
+        excess = gram.diagonal()[rest] @ sizes[rest] - (gram[np.ix_(rest, rest)] ** 2).sum()
+        return max(gram.trace() ** 2 / ((gram**2).sum() + (0 if exact else excess)), 1)
 
     def sandwich(self, beta, contrast, alpha):
         """The interval for a contrast of all of θ, given β."""
         beta = np.atleast_1d(beta)
         outcome, loadings = self.y - self.x @ beta, contrast[self.m :] @ self.regress
-        error = np.linalg.norm(self.total(loadings * self.residual(outcome)))
+        scaled = self.scaling @ (self.root * self.residual(outcome)) / self.root
+        error = np.linalg.norm(self.total(loadings * scaled))
+        if (key := tuple(contrast)) not in self.degrees:
+            self.degrees[key] = self.freedom(contrast)
         middle = contrast[: self.m] @ beta + loadings @ outcome
-        return middle + np.array([-1, 1]) * stats.norm.isf(alpha / 2) * error
+        return middle + np.array([-1, 1]) * stats.t.isf(alpha / 2, self.degrees[key]) * error

@@ -12,14 +12,22 @@ from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
 from setgeom.models.iv import IV, residualize
+from setgeom.models.leverage import Leverage
 from setgeom.sets.base import Set
 from setgeom.sets.quadratic import Quadric
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured, spanned
-from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.hotelling.form import Hotelling, Passing
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.tolerance import INSIDE
+
+MAX_ENDOGENOUS = 12
+"""The search of the robust set starts from a cone in every orthant."""
+_EXACT = 1e-14
+"""Residuals that are this share of their terms are rounding."""
+_SMALLEST_SCALE = 1e-100
+"""The scale of a frame when the outcome is all zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +58,35 @@ class Reduction:
         return self.model.units.scale(rows)
 
     @cached_property
+    def leverage(self) -> Leverage:
+        """That of the regression on the controls."""
+        return Leverage(self.model.units.scale(self.model.X @ self.basis), self.model.units)
+
+    @cached_property
     def instruments(self) -> Array:
-        X, _, Z = map(self.model.units.scale, self.model.arguments)
-        rows = Z @ self.excluded
-        return rows - X @ (self.basis @ (self.basis.T @ (X.T @ rows)))  # this mends rounding
+        rows, controls = self.model.units.scale(self.model.Z @ self.excluded), self.leverage.columns
+        return rows - controls @ (controls.T @ rows)  # this mends rounding
 
     def test(self, alpha: float) -> Hotelling:
-        """Nψ̄'V̂⁻¹ψ̄ <= c is s'G⁻¹s <= c / (1 + c/N), with the sum s and Gram matrix G of the ψ_i."""
+        """Nψ̄'V̂⁻¹ψ̄ <= c is s'G⁻¹s <= c / (1 + c/N), with the sum s and Gram matrix G of the ψ_i.
+
+        In G each unit's residuals are scaled by (I - H_gg)^(-1/2), which restores the variance that
+        fitting the controls took. That matrix is symmetric, so it scales the instruments instead.
+        """
         units, (width, size) = self.model.units, self.explained.shape
-        if size - 1 > sectors.MAX_DIM:
+        if size - 1 > MAX_ENDOGENOUS:
             raise InputError(
-                f"the robust Anderson–Rubin set takes at most {sectors.MAX_DIM} endogenous "
+                f"the robust Anderson–Rubin set takes at most {MAX_ENDOGENOUS} endogenous "
                 f"regressors, not {size - 1}; do the instruments repeat the exogenous columns of X?"
             )
-        scores = np.einsum("ia,ij->iaj", self.residuals, self.instruments).reshape(units.rows, -1)
+        scaled = self.leverage.power(self.instruments, -0.5)
+        scores = np.einsum("ia,ij->iaj", self.residuals, scaled).reshape(units.rows, -1)
         scores = scores if units.groups is None else units.groups @ scores
         limit = quantile.hotelling(width, units.count, alpha)
-        return Hotelling.of(scores.reshape(-1, size, width), limit / (1 + limit / units.count))
+        sums = self.residuals.T @ self.instruments
+        return Hotelling.of(
+            sums, scores.reshape(-1, size, width), limit / (1 + limit / units.count)
+        )
 
     def classical(self, alpha: float) -> Array:
         """The form of the F test: explained² <= c · unexplained², with c = k F / (n - k)."""
@@ -179,8 +199,8 @@ def _frame(model: IV, explained: Array, unexplained: Array, sizes: Array) -> tup
         frame = base.within(measured(metric[:, :-1] @ base.basis, metric[:, -1]))
     point = np.append(frame.center, 1.0)
     error, size = float(lengths(rest @ point)), float(sizes @ np.abs(point))
-    exact = error <= 1e-14 * size
-    scale = chance * (1e-10 * size + 1e-100 if exact else error)
+    exact = error <= _EXACT * size
+    scale = chance * (INSIDE * size + _SMALLEST_SCALE if exact else error)
     return replace(frame, basis=frame.basis * scale, inverse=frame.inverse / scale), exact
 
 

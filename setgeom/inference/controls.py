@@ -1,10 +1,11 @@
 """Anderson–Rubin intervals for contrasts, those that involve controls included.
 
-Given the endogenous coefficients β, the controls' are those of a regression, with a sandwich
-interval. A contrast that involves them takes the union of those intervals over the Anderson–Rubin
-set, each at level α/2. The upper end is convex in β, and the lower end concave.
+Given the endogenous coefficients β, the controls' are those of a regression, with Bell and
+McCaffrey's sandwich interval. A contrast that involves them takes the union of those intervals over
+the Anderson–Rubin set, each at level α/2. The upper end is convex in β, and the lower end concave.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +18,15 @@ from setgeom.models.base import ABSORB_HINT, Fit, name_columns
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric
+from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.hotelling import sectors
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.hotelling.form import Passing
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Radical
 from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.tolerance import STRICT
 
 
 def anderson_rubin_intervals(
@@ -42,22 +46,18 @@ def anderson_rubin_intervals(
 
 
 def lone_controls(fit: Fit, contrasts: Array) -> list[str | None]:
-    """For each contrast, a reason if it involves a control that one cluster has to itself.
+    """For each contrast, a reason if its controls cannot be estimated without some one unit.
 
-    That cluster's score is zero at the estimate, so the sandwich misses the control's variance.
+    That unit's residuals are zero where it matters, so the sandwich misses their variance.
     """
-    model = reduction(fit).model
-    if model.units.groups is None:
-        return [None] * len(contrasts)
-    lone = np.count_nonzero(model.units.groups @ np.abs(model.X), axis=0) == 1
-    involved = (np.compress(row, fit.names) for row in (contrasts != 0) & lone & ~model.endogenous)
-    return [
-        f"no variance to go by: only one cluster informs {name_columns(names.tolist())}; "
-        + ABSORB_HINT
-        if names.size
-        else None
-        for names in involved
-    ]
+    reduced = reduction(fit)
+    model, reasons = reduced.model, list[str | None]([None] * len(contrasts))
+    unseen = np.concatenate([*map(reduced.leverage.unseen, _loadings(reduced, contrasts))])
+    unit, hint = ("row", "") if model.units.groups is None else ("cluster", f"; {ABSORB_HINT}")
+    for row in np.flatnonzero(unseen > STRICT):
+        names = np.compress((contrasts[row] != 0) & ~model.endogenous, fit.names).tolist()
+        reasons[row] = f"no variance to go by: only one {unit} informs {name_columns(names)}{hint}"
+    return reasons
 
 
 def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
@@ -82,17 +82,21 @@ def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
     return whole.labelled(None, notes=joint.notes)
 
 
+def _loadings(reduced: Reduction, contrasts: Array) -> Iterator[Array]:
+    """Blocks of columns, whose products with y - x'β are the controls' parts of the contrasts."""
+    for part in blocks(len(contrasts), reduced.model.units.rows, budget=2**20):
+        yield reduced.leverage.columns @ (contrasts[part] @ reduced.basis).T
+
+
 def _ends(reduced: Reduction, contrasts: Array, alpha: float) -> Radical:
     """The upper ends of the sandwich intervals as functions of w, then the lower ends negated."""
-    model, linear = reduced.model, contrasts @ reduced.lift
-    units, steps = model.units, reduced.basis @ (contrasts @ reduced.basis).T
-    grams = [
-        Scores(
-            linear[part], reduced.residuals, units.scale(model.X @ steps[:, part]), units.groups
-        ).grams
-        for part in blocks(len(contrasts), units.rows, budget=2**22)
-    ]
-    forms = np.concatenate(grams * 2) * quantile.normal(alpha / 4) ** 2
+    linear, leverage, parts = contrasts @ reduced.lift, reduced.leverage, []
+    for loadings in _loadings(reduced, contrasts):
+        scaled = leverage.power(loadings, -0.5)
+        scaled *= [quantile.student(df, alpha / 4) for df in leverage.freedom(loadings, scaled)]
+        means = np.zeros((scaled.shape[1], linear.shape[1]))
+        parts.append(Scores(means, reduced.residuals, scaled, reduced.model.units.groups).grams)
+    forms = np.concatenate(parts * 2)
     return Radical(np.vstack([linear, -linear]), forms)
 
 
@@ -104,7 +108,8 @@ def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[In
         pieces = np.reshape(line.pieces, (-1, 2)) - frame.inverse[0] @ frame.center
         found = [_over_pieces(ends[[row + count, row]], pieces) for row in range(count)]
     else:
-        bounds = sectors.maximize(reduced.test(alpha / 2), ends, limits)
+        passing = Shape(Frame.identity(np.zeros(frame.rank)), Passing(reduced.test(alpha / 2)))
+        bounds = passing.maximize(ends, limits)
         found = grading.intervals(bounds, ends.scales[:count], limits.rtol)
     for row, interval in enumerate(found):
         low, high = (v if v is None else frame.outward(v) for v in interval.witnesses)

@@ -29,8 +29,8 @@ class Hotelling:
     grams: Array
 
     @classmethod
-    def of(cls, scores: Array, limit: float) -> Self:
-        """The set where the statistic is at most `limit`, if unit i scores w @ scores[i].
+    def of(cls, sums: Array, scores: Array, limit: float) -> Self:
+        """The set where the statistic is at most `limit`, if unit i adds w @ scores[i] to G.
 
         A ridge of the size of rounding keeps G(w) invertible, and can only enlarge the set.
         """
@@ -39,7 +39,7 @@ class Hotelling:
         gram = flat.T @ flat
         scale = float(nonzero(gram.diagonal().max()))
         grams = (gram / scale + _RIDGE * np.eye(len(gram))).reshape(size, width, size, width)
-        return cls(scores.sum(axis=0) / (limit * scale) ** 0.5, grams.swapaxes(1, 2).copy())
+        return cls(sums / (limit * scale) ** 0.5, grams.swapaxes(1, 2).copy())
 
     @property
     def form(self) -> Array:
