@@ -12,9 +12,14 @@ from setgeom.solvers.form import Form
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.polynomial import Spread, top_eigenvalue
+from setgeom.solvers.tolerance import CANCELLED, STRICT
 
 OUTER, SHELL, CORE = ((1, 1),), ((1, 1), (-1, 1)), ((1, -1),)
 """The signs (j, k) of the inequalities j q <= k s: q <= s, |q| <= s and q <= -s."""
+_LEAST_LEAD = 1e-30
+"""Stands in for a quartic's missing leading coefficient, which sends its spare roots far away."""
+_NEARLY_REAL = 1e-6
+"""Rounding can turn a double root into a complex pair. A spare crossing does no harm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +78,7 @@ class Radial(Form):
         """The largest t with t * heading a member. For unit headings, signs of 1, not CORE."""
         terms = terms or self.spread.terms(headings)
         ends = np.fmax.reduce(self.ray_roots(headings, terms), axis=1, initial=0.0)
-        return np.where(terms[2] > 1 + 1e-9, np.inf, np.where(terms[2] < 1 - 1e-9, ends, 0.0))
+        return np.where(terms[2] > 1 + STRICT, np.inf, np.where(terms[2] < 1 - STRICT, ends, 0.0))
 
     def along(
         self, headings: Array, directions: Array, terms: tuple[Array, ...] | None = None
@@ -120,12 +125,13 @@ class Radial(Form):
         products = mean[:, :, None] * mean[:, None] - np.einsum("akl,bkl->lab", error, error)
         powers = np.add.outer(range(3), range(3)).reshape(9, 1) == np.arange(5)
         polynomial = products.reshape(-1, 9) @ powers
-        least = 1e-30 * nonzero(np.abs(polynomial).max(axis=1, keepdims=True))
+        least = _LEAST_LEAD * nonzero(np.abs(polynomial).max(axis=1, keepdims=True))
         lead = np.where(np.abs(polynomial[:, :1]) > least, polynomial[:, :1], least)
         companion = np.tile(np.eye(4, k=-1), (len(base), 1, 1))
         companion[:, 0] = -polynomial[:, 1:] / lead
         roots = np.linalg.eigvals(companion)
-        real = (np.abs(roots.imag) <= 1e-6 * np.abs(roots)) & (np.abs(roots) < 1e12 * step[:, None])
+        real = np.abs(roots.imag) <= _NEARLY_REAL * np.abs(roots)
+        real &= CANCELLED * np.abs(roots) < step[:, None]
         return np.where(real, roots.real, np.nan)
 
     @cached_property

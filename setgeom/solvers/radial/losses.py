@@ -10,6 +10,9 @@ from setgeom.arrays import Array, lengths
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
 
+_MOVE, _PIVOT, _RESIDUALS = 1e-6, 1e-11, 1e-7
+"""Shares of these three sizes within which a near miss is left to the set's own, slower test."""
+
 
 @dataclass(frozen=True, eq=False)
 class Losses:
@@ -54,8 +57,8 @@ class Losses:
         if gap <= 0:
             return True
         signal, noise = self._sizes
-        blur = 1e-6 * square**0.5 + 1e-11 * signal
-        doubt = blur * (square**0.5 + noise) + 1e-6 * (extra + slack) + 1e-7 * noise**2
+        blur = _MOVE * square**0.5 + _PIVOT * signal
+        doubt = blur * (square**0.5 + noise) + _MOVE * (extra + slack) + _RESIDUALS * noise**2
         return False if gap > doubt else None
 
     def _sums(self, point: Array) -> tuple[Array, float, float, float]:
