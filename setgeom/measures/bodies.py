@@ -10,8 +10,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.sets.base import Set
-from setgeom.sets.ellipsoid import Ellipsoid
-from setgeom.sets.parallelotope import Parallelotope
+from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.norms import Norm, magnitudes
 from setgeom.solvers.quadratic import corners, secular
 
@@ -117,17 +116,18 @@ class Square(Body):
         return self._rim(erf(normals / 2**0.5))
 
 
-_KINDS: dict[type, type[Body]] = {Ellipsoid: Round, Parallelotope: Square}
+_KINDS: dict[type, type[Body]] = {Ball: Round, Cube: Square}
+"""The closed forms of each form that has them."""
 
 
 def kind(s: Set) -> type[Body] | None:
     """Which body a set is, though it may lack some sides or have free directions."""
-    return next((body for cls, body in _KINDS.items() if isinstance(s, cls)), None)
+    return _KINDS.get(type(s.form))
 
 
 def one_sided(s: Set) -> Array:
     """Which coordinates of a body's frame are at most 0, with no lower limit."""
-    return getattr(s, "one_sided", np.zeros(s.frame.rank, dtype=bool))
+    return getattr(s.form, "one_sided", np.zeros(s.frame.rank, dtype=bool))
 
 
 def of(s: Set) -> Body | None:

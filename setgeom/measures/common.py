@@ -9,7 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, as_array, blocks
 from setgeom.errors import InputError
 from setgeom.progress import progress
-from setgeom.results import Bracket, Interval, Status
+from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import square_root
 from setgeom.solvers.bounds import Bounds, Limits
@@ -119,12 +119,3 @@ def member(s: Set, limits: Limits) -> tuple[Array | None, bool]:
         if len(points := found.points[np.isfinite(found.lower)]):
             return points[0], False
     return None, bool((found.upper == -np.inf).any() or sum(found.upper[1:]) < 0)
-
-
-def pieces(s: Set, start: Array, step: Array) -> Interval:
-    """The t for which start + t * step is a member, isolated points included."""
-    edges, inside = (row[0] for row in s.chords(start[None], step[None]))
-    ends = edges[np.isfinite(edges)]
-    ends = ends[s.inside(start + ends[:, None] * step)]
-    stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
-    return Interval.union([*stretches, *np.column_stack([ends, ends])])

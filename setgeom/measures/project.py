@@ -7,11 +7,10 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array
-from setgeom.errors import InputError
-from setgeom.measures import bodies, common
+from setgeom.measures import bodies, chords
 from setgeom.results import Interval
-from setgeom.sets.base import Set
-from setgeom.sets.quadratic import QuadraticSet
+from setgeom.sets.base import Set, check_set
+from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
@@ -25,8 +24,7 @@ def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None)
     >>> print(sg.project(sg.Box([0, 0], [1, 2]), [1, 1]))
     [0, 3]
     """
-    if not isinstance(s, Set):
-        raise InputError(f"only a set can be projected, not {type(s).__name__}")
+    check_set(s, "projection")
     directions, single = naming.directions(c, s.names, s.dim)
     found = ranges(s, directions, Limits(rtol, max_nodes))
     return found[0] if single else found
@@ -60,8 +58,8 @@ def _along_line(s: Set, directions: Array) -> list[Interval]:
         origin, pace = np.zeros(1), np.ones(1)
         # Each inequality is judged on the finer of two scales: its own, and the frame's.
         both = Quadratics.joined([s.system, s.system.normalized()])
-        probed = QuadraticSet(Frame.identity(origin), both)
-    line = common.pieces(probed, origin, pace)
+        probed = Shape(Frame.identity(origin), both)
+    line = chords.pieces(probed, origin, pace)
     if line.is_empty:
         return [line] * len(directions)
     ends = [start + t * step if np.isfinite(t) else None for t in line]

@@ -10,13 +10,10 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, as_array
 from setgeom.names import Names
 from setgeom.sets.base import Set
-from setgeom.sets.shape import Shape
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
-
-QuadraticSet = Shape
 
 
 class Quadric(Set):

@@ -36,9 +36,7 @@ def measures(s):
 def test_closed_forms_carry_the_error_of_a_frame():
     frame = (TURN @ sg.Box([-1, -1], [1, 1])).frame
     blurred = measures(Parallelotope(replace(frame, error=1e-3)))
-    for size in 0.9995, 1.0005:
-        for found, other in zip(blurred, measures(size * Parallelotope(frame)), strict=True):
-            assert found.lower <= other.value or found.lower == found.value
-            assert found.upper >= other.value or found.upper == found.value
+    for found, grown in zip(blurred, measures(1.0005 * Parallelotope(frame)), strict=True):
+        assert found.lower <= grown.value <= found.upper
     assert [found.status for found in blurred[:3]] == ["bounded"] * 3
     assert {found.status for found in measures(Parallelotope(replace(frame, error=1)))} == {"local"}

@@ -4,7 +4,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.sets.base import Preimage, Set
-from setgeom.sets.quadratic import QuadraticSet
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.norms import Norm
@@ -34,7 +34,7 @@ def nearest(
         rows = np.vstack([np.vstack([axes[:-1], -axes[:-1]]) - axes[-1], axes])
         low = np.append(np.full(2 * dim, -np.inf), axes[-1] - 1)
         system = Quadratics.linear(rows, low, np.repeat([0.0, 1.0], [2 * dim, dim + 1]))
-    lifted = Preimage(s, axes[:-1], np.zeros(dim), None) & QuadraticSet(frame, system)
+    lifted = Preimage(s, axes[:-1], np.zeros(dim), None) & Shape(frame, system)
     accuracy = np.clip(tolerance / radius / 4, *_ACCURACY)
     least = lifted.reach(-axes[-1:], Limits(accuracy, limits.nodes(200 if dim <= 8 else 16)))
     points, share = least.points[np.isfinite(least.lower), :-1], -float(least.upper[0])

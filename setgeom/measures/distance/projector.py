@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
-from setgeom.measures import bodies, common, enclosures, subdivision
+from setgeom.measures import bodies, chords, common, enclosures, subdivision
 from setgeom.measures.distance import epigraph
-from setgeom.measures.volume.sampling import stretches
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
@@ -181,7 +180,7 @@ class Projector:
         starts = np.tile(foot, (len(headings), 1))
         steps = s.crossings(starts, headings)
         if s.is_algebraic and steps.shape[1] > 64:  # most of them are far from any member
-            edges, inside = stretches(s, starts, headings, steps)
+            edges, inside = chords.stretches(s, starts, headings, steps)
             steps = np.where(np.tile(inside, 2), np.hstack([edges[:, :-1], edges[:, 1:]]), np.nan)
         line, place = np.nonzero(np.isfinite(steps))
         points = foot + (1 + _BEYOND) * steps[line, place, None] * headings[line]

@@ -9,12 +9,12 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array, lengths, nonzero, unit
 from setgeom.errors import InputError, UndecidableError
-from setgeom.measures import common
+from setgeom.measures import chords
 from setgeom.measures.polygon import convex
 from setgeom.measures.polygon.domain import Survey, enlarged, narrowed, parallelogram
 from setgeom.measures.polygon.sampled import sampled_crossings, scout
 from setgeom.measures.polygon.sweep import Sweep
-from setgeom.sets.base import Set
+from setgeom.sets.base import Set, check_set
 from setgeom.sets.section import marginal
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
@@ -59,8 +59,7 @@ def polygon(
 
 def planar(s: Set, coords: Any) -> Set:
     """The set itself, or its projection on two coordinates."""
-    if not isinstance(s, Set):
-        raise InputError(f"only a set can be drawn, not {type(s).__name__}")
+    check_set(s, "picture")
     if s.dim == 1:
         raise InputError("a set with one coordinate has no outline; `project` gives its interval")
     kept = list(range(s.dim)) if coords is None else naming.coordinates(coords, s.names, s.dim)
@@ -193,9 +192,8 @@ def _scouted(s: Set, domain: Frame) -> Array:
 
 def _excess(s: Set, domain: Frame, points: Array) -> Array:
     """Between exact crossings only the sign counts, as a tolerance would thicken a thin set."""
-    return s.excess(domain.outward(points)) - min(
-        s.tolerance, _SAMPLED_DETAIL * (not s.is_algebraic)
-    )
+    allowed = 0.0 if s.is_algebraic else min(s.tolerance, _SAMPLED_DETAIL)
+    return s.excess(domain.outward(points)) - allowed
 
 
 def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
@@ -232,7 +230,7 @@ def _sweep(s: Set, domain: Frame, heights: Array, limits: Limits) -> Sweep:
     grid = np.unique(np.append(np.linspace(-1, 1, 33), heights[np.abs(heights) < 1].round(6)))
 
     def inside(points: Array) -> Array:
-        return (_excess(s, domain, points) <= 0).all(axis=1)
+        return _excess(s, domain, points).max(axis=1, initial=-1) <= 0
 
     def exact(x: Array) -> Array:
         starts, step = domain.center + x[:, None] * domain.basis[:, 0], domain.basis[:, 1]
@@ -269,7 +267,7 @@ def _on_line(s: Set, start: Array, step: Array, window: Array | None, limits: Li
         high, low = s.reach(np.array([along, -along]), limits).lower * [1, -1] - along @ start
         pieces = np.array([[low, max(low, high)]] if high > -np.inf else [])
     else:
-        pieces = np.array(common.pieces(s, start, step).pieces)
+        pieces = np.array(chords.pieces(s, start, step).pieces)
     if np.isinf(pieces).any():
         if window is None:
             return None

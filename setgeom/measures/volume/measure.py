@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
-from setgeom.measures import bodies, common, enclosures
-from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded, stretches
+from setgeom.measures import bodies, chords, common, enclosures
+from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded
 from setgeom.results import Bracket, Status, weakest
 from setgeom.sets.base import AffineImage, Set, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -74,7 +74,7 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         return _mapped(_log_volume(s.base, rng, goal), lambda value: value + stretch)
     if s.dim == 1 and s.is_algebraic:
         step = np.hstack([frame.basis, frame.free])[0]
-        length = sum(high - low for low, high in common.pieces(s, frame.center, step).pieces)
+        length = sum(high - low for low, high in chords.pieces(s, frame.center, step).pieces)
         return _exact(math.log(length * abs(step[0]))) if length else NIL
     if body := bodies.of(s := enclosures.plain(s)):
         return _exact(body.log_volume)
@@ -119,7 +119,7 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
         return True
     for ray in [*rays[:4], rays.sum(axis=0)] if s.is_algebraic and len(rays) else []:
         headings = np.tile(ray / nonzero(lengths(frame.inverse @ ray)), (len(starts), 1))
-        edges, inside = stretches(s, starts, headings, s.crossings(starts, headings))
+        edges, inside = chords.stretches(s, starts, headings, s.crossings(starts, headings))
         if ray.any() and (inside & (edges[:, 1:] == np.inf)).any():
             return True
     return False

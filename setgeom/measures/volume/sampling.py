@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from setgeom.arrays import Array, blocks, unit
-from setgeom.measures import bodies, common, enclosures
+from setgeom.measures import bodies, chords, common, enclosures
 from setgeom.measures.bodies import Body, Round, Square
 from setgeom.measures.volume import shooting
 from setgeom.progress import progress
@@ -200,23 +200,4 @@ class Sampler:
         if simple:
             ends = [np.where(t > 0, t, np.inf).min(axis=1, initial=np.inf) for t in (-steps, steps)]
             return np.column_stack(ends) * [-1, 1], np.ones((len(steps), 1), dtype=bool)
-        return stretches(s, np.broadcast_to(center, headings.shape), headings, steps)
-
-
-def stretches(s: Set, starts: Array, headings: Array, steps: Array) -> tuple[Array, Array]:
-    """`Set.chords` from an algebraic set's crossings, with few membership tests.
-
-    Where k inequalities fail, the set cannot be entered before k crossings have passed. Between
-    crossings only the sign counts, as a tolerance would thicken a thin set.
-    """
-    edges, places = lines.probes(steps)
-    inside, real = np.zeros(places.shape, dtype=bool), edges[:, :-1] < np.inf
-    rows, place = np.arange(len(starts)), np.zeros(len(starts), dtype=int)
-    while rows.size:
-        points = starts[rows] + places[rows, place, None] * headings[rows]
-        failing = (~(s.excess(points) <= 0)).sum(axis=1)
-        inside[rows, place] = failing == 0
-        place = place + np.maximum(failing, 1)
-        going = (place < places.shape[1]) & real[rows, place.clip(max=places.shape[1] - 1)]
-        rows, place = rows[going], place[going]
-    return edges, inside & (edges[:, :-1] < edges[:, 1:])
+        return chords.stretches(s, np.broadcast_to(center, headings.shape), headings, steps)
