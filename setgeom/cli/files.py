@@ -147,11 +147,19 @@ class TextFile:
                 cells = cells.mask(cells.isin(["", *self.missing]))
                 column = self._marked_numbers(name, cells)
             if column is not None and name in labels:
-                present = cells.mask(column.isna())
-                rounded = column.dtype.kind == "f" and column.abs().max() >= LARGEST_WHOLE
-                if rounded or self._note_lookalikes(name, present, column):
-                    column = present.astype("string")
+                column = self._labels(name, cells.mask(column.isna()), column)
             self.frame[name] = self._categories(name, cells) if column is None else column
+
+    def _labels(self, name: str, cells: pd.Series, numbers: pd.Series) -> pd.Series:
+        """Labels that read as numbers. They stay text where floats would merge them."""
+        if (short := cells.str.fullmatch(r"\d[.,]\d+[eE]\+?[1-9]\d").fillna(False)).any():
+            raise InputError(
+                f"column {name!r} holds the label {cells[short.idxmax()]!r} on line "
+                f"{short.idxmax()}, which has been rounded; save the labels as text"
+            )
+        is_long = numbers.dtype.kind == "f" and numbers.abs().max() >= LARGEST_WHOLE
+        as_text = is_long or self._note_lookalikes(name, cells, numbers)
+        return cells.astype("string") if as_text else numbers
 
     def _require_decimal_points(self, name: str) -> None:
         """Refuse a column whose every point could mark thousands, in a file that suggests so."""

@@ -39,6 +39,19 @@ def _from_polars(values: Any) -> Any:
     return column
 
 
+def require_aligned(table: Any, **columns: Any) -> None:
+    """Rows go by position, so refuse pandas objects that hold the table's rows in another order."""
+    if not hasattr(table, "iloc"):
+        return
+    for what, column in columns.items():
+        index = column.index if hasattr(column, "iloc") else table.index
+        if not index.equals(table.index) and set(index) == set(table.index):
+            raise InputError(
+                f"{what} has the table's index in another order; align it with "
+                ".reindex(frame.index), or pass .to_numpy() to go by position"
+            )
+
+
 def require_intact(levels: Any, what: str) -> None:
     """Refuse labels that are floats so large that distinct ones may have merged already."""
     if levels.dtype.kind == "f" and (size := np.abs(levels).max()) >= LARGEST_WHOLE:

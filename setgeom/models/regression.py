@@ -13,7 +13,7 @@ from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
 from setgeom.models.forms import affine
-from setgeom.models.labels import codes
+from setgeom.models.labels import codes, require_aligned
 from setgeom.models.units import Units, name_of, summation
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
@@ -34,6 +34,7 @@ class Regression(Model):
         clusters: Any = None,
         weights: Any = None,
     ) -> None:
+        require_aligned(X, y=y, clusters=clusters, weights=weights)
         names = getattr(X, "columns", None) if names is None else names
         X = as_matrix(X, "X")
         rows, dim = X.shape

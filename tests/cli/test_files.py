@@ -212,3 +212,8 @@ def test_a_point_that_may_mark_thousands(shell, other):
 def test_an_option_given_twice_is_refused(shell, frame, option):
     message = shell.error("intervals", frame, "y ~ pay", option, "pay", option, "y")
     assert f"{option} can be given only once" in message
+
+
+def test_labels_that_a_spreadsheet_has_rounded(shell, frame):
+    frame["id"] = [f"{123456789012345 + 10**8 * row:.5E}" for row in range(80)]
+    assert "rounded" in shell.error("intervals", frame, "y ~ pay", "--clusters", "id")

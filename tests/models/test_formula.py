@@ -372,3 +372,10 @@ def test_a_design_past_the_memory_is_refused():
     )
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "InputError" in errors and "GB of memory" in errors and "absorb" in errors
+
+
+def test_arrays_in_another_order_are_refused(frame):
+    with pytest.raises(sg.InputError, match="y has the table's index in another order"):
+        sg.Linear(frame[["x"]], frame.y.sort_values())
+    with pytest.raises(sg.InputError, match="instruments has"):
+        sg.IV(frame[["x"]], frame.y, frame.z.sort_values())

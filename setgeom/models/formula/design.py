@@ -21,12 +21,12 @@ from setgeom.models.formula.expressions import (
     functions,
 )
 from setgeom.models.formula.terms import Term, parse
-from setgeom.models.labels import LARGEST_WHOLE, as_series, shape_of
+from setgeom.models.labels import LARGEST_WHOLE, as_series, require_aligned, shape_of
 from setgeom.names import Names
 
 _KEY = re.compile(r"_factor(\d+)_")
-_COPIES = 4
-"""Building and fitting a design takes at least this many times its own memory."""
+_COPIES = 6
+"""Building and fitting a design takes up to about this many times its own memory."""
 _Check: TypeAlias = Callable[[str, Any], None]
 
 
@@ -82,16 +82,10 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
 
 
 def _extra(key: str, value: Any, columns: Columns) -> Any:
-    import pandas as pd
-
     if isinstance(value, str):
         column = columns[value]
     elif shape_of(value) == (len(columns.index),):
-        if isinstance(value, pd.Series) and _is_reordered(value.index, columns.index):
-            raise InputError(
-                f"{key} has the table's index in another order; align it with "
-                ".reindex(frame.index), or pass .to_numpy() to go by position"
-            )
+        require_aligned(columns.frame, **{key: value})
         column = as_series(value)
     else:
         raise InputError(
@@ -101,10 +95,6 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
     if key in ("weights", "offset"):
         columns.require_numbers(value if isinstance(value, str) else key, column)
     return column
-
-
-def _is_reordered(first: Any, second: Any) -> bool:
-    return not first.equals(second) and set(first) == set(second)
 
 
 class _Sample:
