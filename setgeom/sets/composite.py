@@ -13,7 +13,7 @@ from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame, meet
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import pull
 
 
 class Composite(Hooks):
@@ -109,7 +109,7 @@ class Composite(Hooks):
         rows = np.flatnonzero(np.isfinite(bounds.lower))
         rows = rows[~self.inside(bounds.points[rows])]
         if rows.size and (anchor := self._region(self.frame).anchor) is not None:
-            points = multistart.pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
+            points = pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
             bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
             bounds.cap(np.inf)
         return bounds

@@ -23,8 +23,8 @@ from setgeom.solvers.objective import Linear, Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.resizing import widened
-from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.cuts import Mixture
+from setgeom.solvers.smooth.region import Region
 
 
 class Hooks(ABC):
@@ -213,7 +213,7 @@ class Hooks(ABC):
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
         return [Placed(self, center, basis)]
 
-    def _region(self, chart: Frame) -> multistart.Region:
+    def _region(self, chart: Frame) -> Region:
         """The hooks in some coordinates, as the local solver wants them."""
         region = placed.region(self._leaves(chart.center, chart.basis), chart.rounding)
         return replace(region, hint=None if self.anchor is None else chart.inward(self.anchor))
@@ -235,7 +235,7 @@ class _Problem:
         return self.set.cones if self.chart is self.set.frame else None
 
     @cached_property
-    def region(self) -> multistart.Region:
+    def region(self) -> Region:
         return self.set._region(self.chart)
 
     @cached_property

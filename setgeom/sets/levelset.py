@@ -10,8 +10,11 @@ import numpy as np
 from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.sets.partial import Partial
+from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import FAR, Region
 from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 
 
@@ -105,7 +108,7 @@ class LevelSet(Partial):
         if np.isnan(self._jacobian(self.start)).any() and np.isnan(self._jacobian(nearby)).any():
             raise InputError(f"jac returned NaN at {self.start}")
 
-    def _within(self, frame: Frame, scales: Array, hint: Array | None) -> multistart.Region:
+    def _within(self, frame: Frame, scales: Array, hint: Array | None) -> Region:
         def excess(coordinates: Array) -> Array:
             return self._values(frame.outward(coordinates)) / scales
 
@@ -113,7 +116,7 @@ class LevelSet(Partial):
             return self._jacobian(frame.outward(coordinates)) @ frame.basis / scales[:, None]
 
         known = None if self.jac is None else gradients
-        return multistart.Region(
+        return Region(
             self.dim,
             excess,
             lambda v: self._holds(frame.outward(v)),
@@ -159,8 +162,8 @@ class LevelSet(Partial):
         region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
 
         def extremes(directions: Array) -> Array:
-            points = multistart.maximize(region, directions).points
-            return np.where(lengths(points)[:, None] < multistart.FAR, points, np.nan)
+            points = multistart.maximize(region, Linear(directions), Limits()).points
+            return np.where(lengths(points)[:, None] < FAR, points, np.nan)
 
         inner, points = rounded(self.dim, extremes, 1e3 * frame.rounding)
         if not region.inside(inner.center[None])[0]:

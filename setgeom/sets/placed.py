@@ -11,7 +11,8 @@ from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.cuts import Mixture
-from setgeom.solvers.smooth.multistart import Region
+from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.smooth.statistic import Statistic
 
 if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks
@@ -49,7 +50,8 @@ def region(placed: Sequence[Placed], noise: float) -> Region:
 
     known = all(slope is not None for slope in slopes)
     convex, dim = all(s.is_convex for s, _, _ in placed), placed[0].basis.shape[1]
-    return Region(dim, excess, inside, gradients if known else None, None, convex, noise)
+    rough = any(isinstance(s.form, Statistic) and s.form.is_rough for s, _, _ in placed)
+    return Region(dim, excess, inside, gradients if known else None, None, convex, noise, rough)
 
 
 def _units(leaf: Placed, slopes: Array | None) -> Array:

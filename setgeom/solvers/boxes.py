@@ -11,7 +11,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.smooth.multistart import Region
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tree import Boxes, branch_and_bound
 
 MAX_DIM = 3

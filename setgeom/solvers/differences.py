@@ -49,8 +49,15 @@ def spacing(function: RowFunction, point: Array, moves: Array, size: Array | flo
 
 def central(function: RowFunction, point: Array, steps: Array) -> Array:
     """Central differences along the axes, stacked on a new last axis."""
+    return stacked(lambda points: np.array([function(each) for each in points]), point, steps)
+
+
+def stacked(function: Callable[[Array], Array], point: Array, steps: Array) -> Array:
+    """`central`, in one call of a function that takes a stack of points."""
     moves = np.diag((point + steps) - point)  # steps that rounding leaves as they are
-    return along(function, point, moves) / moves.diagonal()
+    with np.errstate(all="ignore"):
+        ahead, behind = np.split(function(point + np.vstack([moves, -moves])), 2)
+        return np.moveaxis(ahead - behind, 0, -1) / (2 * moves.diagonal())
 
 
 def along(function: RowFunction, point: Array, moves: Array) -> Array:

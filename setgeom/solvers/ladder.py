@@ -22,13 +22,12 @@ from setgeom.solvers.quadratic.quadric import Canonical, canonical
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.radial import degenerate
 from setgeom.solvers.radial.form import Radial
-from setgeom.solvers.slabs import ascent, curved, signs
+from setgeom.solvers.slabs import curved, linear, signs
 from setgeom.solvers.slabs.flat import cut_ball, cut_cube
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.table import Cut
-from setgeom.solvers.smooth import cuts, profile, restarts
-from setgeom.solvers.smooth.asymptotes import Hunt
-from setgeom.solvers.smooth.multistart import Region
+from setgeom.solvers.smooth import asymptotes, cuts, multistart, profile
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Slabs, Statistic
 from setgeom.solvers.tolerance import CANCELLED
 
@@ -123,12 +122,12 @@ def _flat_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) 
 
 def _bent_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     cube = isinstance(problem.form.body, Cube)
-    return ascent.maximize(problem.form.slabs, cube, objective.directions, limits)
+    return linear.maximize(problem.form.slabs, cube, objective.directions, limits)
 
 
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
-    slabs = problem.form.slabs
-    return curved.maximize(slabs.expand, objective.directions, slabs.leads, slabs.frame.rounding)
+    slabs, directions = problem.form.slabs, objective.directions
+    return curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, limits)
 
 
 _radial_solver = remembered(degenerate.solver)
@@ -150,14 +149,9 @@ def _sectors(problem: Any, objective: Linear | Radical, known: Bounds, limits: L
     return sectors.maximize(problem.form.test, objective, limits)
 
 
-_find_ray = remembered(signs.find_ray)
-
-
 def _signs(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
     scores, directions = problem.form, objective.directions
-    if (ray := _find_ray(scores)) is not None:
-        bounds, moving = Bounds.solved(directions, 0 * directions), directions.any(axis=1)
-        bounds.escape(moving, signs.escape_rays(scores, ray, directions[moving]))
+    if (bounds := signs.unbounded(scores, directions)) is not None:
         return bounds
     if scores.is_cone and scores.system is not None:  # any finite bound leaves only the apex
         bounds = Search(scores.system, Limits(max_nodes=0)).maximize(directions)
@@ -196,20 +190,16 @@ def _duality(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> 
 
 
 def _statistic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
-    form, directions = problem.form, objective.directions
-    hunt = form.index and Hunt(form, form.index, directions, known)
-    if hunt:
-        hunt.from_estimate()
-    if (rows := np.flatnonzero(known.lower < np.inf)).size:
-        search = restarts.maximize_rough if form.is_rough else restarts.maximize
-        known.improve(search(problem.region, directions[rows]), rows)
-    if hunt:
-        hunt.from_witnesses()
-    return known
+    return asymptotes.maximize(problem.form, problem.region, objective.directions, limits)
 
 
 def _cuts(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
     return cuts.maximize(problem.mixture, objective.directions, limits)
+
+
+def _search(problem: Any, objective: Objective, known: Bounds, limits: Limits) -> Bounds:
+    starts = None if np.isnan(known.points).all() else known.points[:, None]
+    return multistart.maximize(problem.region, objective, limits, starts)
 
 
 ROUTES = [
@@ -256,5 +246,6 @@ ROUTES = [
         boxes.maximize,
         passes=lambda p: True,
     ),
+    Route("search", (Objective,), lambda p: True, _search),
 ]
 """From closed forms, through duality and branching, to local search."""

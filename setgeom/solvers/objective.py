@@ -39,6 +39,10 @@ class Objective(ABC):
         """A proved bound on function j over centers[j] + axes @ (unit cube), or inf."""
         return np.full(len(self), np.inf)
 
+    def growth(self, rays: Array) -> Array:
+        """The slope of each function (rows) far along each ray (columns), or zero if unknown."""
+        return np.zeros((len(self), len(rays)))
+
     def attained(self, points: Array) -> Bounds:
         """Lower bounds from one member for each function. A row of NaN proves nothing."""
         bounds = Bounds.unknown(*points.shape)
@@ -68,6 +72,9 @@ class Linear(Objective):
 
     def gradients(self, points: Array) -> Array:
         return self.directions
+
+    def growth(self, rays: Array) -> Array:
+        return self.directions @ rays.T
 
     def substitute(self, center: Array, basis: Array) -> Self:
         return type(self)(self.directions @ basis, self.shifts + self.directions @ center)
@@ -101,6 +108,9 @@ class Radical(Objective):
 
     def values(self, points: Array) -> Array:
         return self.lifted(homogeneous(points))
+
+    def growth(self, rays: Array) -> Array:
+        return self.lifted(homogeneous(rays, 0.0))
 
     def gradients(self, points: Array) -> Array:
         lifted = homogeneous(points)

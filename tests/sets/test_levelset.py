@@ -127,9 +127,7 @@ def test_cuts_find_the_member_where_a_climb_among_cones_stalls(monkeypatch):
     x, disc = cp.Variable(2), sg.LevelSet(ball, [0, 0], lambda x: 2 * x, convex=True)
     both = disc & sg.ConvexSet(x, [cp.log_sum_exp(x) <= np.logaddexp(0.6, 0.8)])
     assert both.frame.natural
-    monkeypatch.setattr(
-        multistart, "_search", lambda region, anchor, c: np.tile(anchor, (len(c), 1))
-    )
+    monkeypatch.setattr(multistart, "_search", lambda *arguments: None)
     found = both.support([0.78, 1])  # between the two normals at the corner (0.6, 0.8)
     assert found.status == "exact" and both.contains(found.witness)
     assert found.value == pytest.approx(1.268, abs=1e-5)

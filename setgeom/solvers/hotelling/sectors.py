@@ -9,11 +9,13 @@ is a linear programme with one constraint, whose error is of second order in the
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.hotelling.form import Hotelling
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear, Radical, root_values
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, roundoff
 from setgeom.solvers.tree import Cones, branch_and_bound
 
@@ -42,6 +44,10 @@ def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
     bounds, tolerance = Bounds.unknown(count, size - 1), np.zeros(count)
     anchor, depth = np.eye(size)[-1], test.statistic(np.eye(size)[-1:])[0]
 
+    def escapes(moves: Array) -> Array:
+        """A direction that passes the test strictly leads to infinity, either way."""
+        return test.statistic(homogeneous(moves, 0.0)) < 1 - CANCELLED
+
     def examine(cones: Cones) -> Array:
         nonlocal anchor, depth, tolerance
         centers = unit(cones.edges.sum(axis=1))
@@ -50,7 +56,8 @@ def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
         if statistics.min() < depth:
             anchor, depth = centers[statistics.argmin()], statistics.min()
         upper, guesses = _relax(test, objectives[cones.owners], cones.edges, worst)
-        _escape(test, objectives, bounds, centers[upper == np.inf][:256])
+        if len(endless := centers[upper == np.inf][:256, :-1]):
+            rays.hunt(bounds, objectives, [endless], escapes, is_open=True)
         if depth <= 1:
             top = cones.best(upper)
             _attain(test, objectives, bounds, cones.owners[top], anchor, guesses[top])
@@ -66,8 +73,9 @@ def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
     if rows.size and (ball := test.ellipsoid) is not None:
         bounds.cap(_over_ball(objectives.substitute(ball.center, ball.basis)))
     if rows.size and depth <= 1:
-        guesses = np.array([_climb(test, objectives[[row]], bounds.points[row]) for row in rows])
-        _attain(test, objectives, bounds, rows, anchor, guesses)
+        region, starts = _region(test, anchor[:-1] / anchor[-1]), bounds.points[rows, None]
+        once = Limits(limits.rtol, 0)
+        bounds.improve(multistart.maximize(region, objectives[rows], once, starts), rows)
     return bounds
 
 
@@ -111,17 +119,6 @@ def _cut(test: Hotelling, cones: Array, worst: Array) -> Array:
     return np.matvec(cones, worst @ test.sums.T) - noise * sums - error
 
 
-def _escape(test: Hotelling, objectives: Radical, bounds: Bounds, points: Array) -> None:
-    """A direction that passes the test strictly leads to infinity, either way."""
-    rays = homogeneous(unit(points[:, :-1]), 0.0)
-    rays = rays[test.statistic(rays) < 1 - CANCELLED]
-    if len(rays):
-        rays = np.vstack([rays, -rays])
-        slopes = objectives.lifted(rays)
-        rising = slopes.max(axis=1) > CANCELLED * objectives.scales
-        bounds.escape(rising, rays[slopes.argmax(axis=1)[rising], :-1])
-
-
 def _attain(
     test: Hotelling,
     objectives: Radical,
@@ -145,13 +142,11 @@ def _attain(
     bounds.improve(found, rows)
 
 
-def _climb(test: Hotelling, objective: Radical, point: Array) -> Array:
-    """A local search from a member, along the objective's tangent there."""
-    for _ in range(3 if objective.forms.any() else 1):
-        point = multistart.climb(
-            lambda v: test.statistic(homogeneous(v))[:, None] - 1,
-            lambda v: test.gradient(homogeneous(v))[None, :-1],
-            unit(objective.gradients(point[None])[0]),
-            point,
-        )
-    return homogeneous(point)
+def _region(test: Hotelling, member: Array) -> Region:
+    def excess(points: Array) -> Array:
+        return test.statistic(homogeneous(points))[:, None] - 1
+
+    def gradients(point: Array) -> Array:
+        return test.gradient(homogeneous(point))[None, :-1]
+
+    return Region(len(member), excess, lambda v: excess(v)[:, 0] <= FEASIBLE, gradients, member)

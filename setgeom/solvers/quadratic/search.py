@@ -11,7 +11,7 @@ from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratic import sheets, witnesses
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.lagrangian import Constraints, Relaxation, relax
-from setgeom.solvers.quadratic.unbounded import find_ray, horizons
+from setgeom.solvers.quadratic.unbounded import horizons, hunt
 from setgeom.solvers.tolerance import INSIDE, STRICT
 from setgeom.solvers.tree import Cells, branch_and_bound
 
@@ -52,9 +52,7 @@ class Search:
             bounds.improve(Bounds.solved(directions, self.anchor + 0 * directions)[still], still)
         bounded, pending = self._plainly_bounded(), bounds.unsettled(0.0)
         if not bounded:
-            for row in pending:
-                if (ray := find_ray(system, self.anchor, directions[row])) is not None:
-                    bounds.escape(row, ray)
+            hunt(system, self.anchor, directions, bounds)
             if (pending := bounds.unsettled(0.0)).size:
                 pieces = sheets.maximize(system, directions[pending], self.rtol)
                 bounds.improve(pieces, pending)

@@ -4,10 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.arrays import Array, lengths, unit
+from setgeom.solvers import rays
+from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import homogeneous, product, whiten
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.quadratic.witnesses import FEASIBLE
+from setgeom.solvers.tolerance import FEASIBLE, roundoff
+
+_MARGINS = 1e-2, 1e-5
+"""How far inside the cone of rays a search aims, in turn."""
 
 
 def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
@@ -19,7 +25,7 @@ def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
     """
     start = homogeneous(np.zeros(system.dim) if anchor is None else anchor)
     images = system.forms @ homogeneous(unit(ray), 0.0)
-    noise = 64 * system.dim * EPSILON
+    noise = roundoff(64 * system.dim)  # sums of dim products, in forms that came by several such
     curvature = images[:, :-1] @ unit(ray)
     flat = lengths(images[:, :-1]) <= noise * np.linalg.norm(system.forms[:, :-1, :-1], axis=(1, 2))
     if (curvature[~flat] >= -noise).any():
@@ -31,8 +37,21 @@ def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
     return bool((rates[linear & ~still] < 0).all() and satisfied.all())
 
 
-def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Array | None:
-    """A proved ray with c'u > 0, if a search from a few starts finds one."""
+def hunt(system: Quadratics, anchor: Array | None, directions: Array, bounds: Bounds) -> None:
+    """Record the proved rays that a search finds. One direction's ray often serves others too."""
+
+    def candidates() -> Iterator[Array]:
+        for row in bounds.unsettled(0.0):
+            guesses = _candidates(system, directions[row])
+            while bounds.lower[row] < np.inf and (guess := next(guesses, None)) is not None:
+                yield guess[None]
+
+    proof = rays.each(lambda ray: escapes(system, anchor, ray))
+    rays.hunt(bounds, Linear(directions), candidates(), proof)
+
+
+def _candidates(system: Quadratics, direction: Array) -> Iterator[Array]:
+    """Moves with c'u > 0 on which the leading coefficients may be negative, from a few starts."""
     from scipy.optimize import minimize
 
     # A ray cannot cross a slab, nor move where a convex form curves.
@@ -41,7 +60,7 @@ def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Arra
     moves = np.linalg.qr(whiten(np.vstack(barriers)).null)[0]
     heading = product(direction, moves)
     if not heading.any():
-        return None
+        return
     squares = moves.T @ system.forms[~system.convex, :-1, :-1] @ moves
     slopes = system.gradients(np.zeros(system.dim))
     slopes = slopes[np.append(system.convex, np.ones(len(slopes) - len(system.forms), dtype=bool))]
@@ -60,14 +79,11 @@ def find_ray(system: Quadratics, anchor: Array | None, direction: Array) -> Arra
     noise = np.random.default_rng(0).normal(size=(3, len(heading)))
     falling = np.linalg.eigh(squares.sum(axis=0))[1][:, 0]
     for vector in unit(np.vstack([heading, falling, -falling, noise])):
-        for margin in (1e-2, 1e-5):
-            if not escapes(system, anchor, moves @ vector):
-                options = {"maxiter": 60}
-                found = minimize(shortfall, vector, margin, "L-BFGS-B", True, options=options)
-                vector = unit(found.x)
-            if heading @ vector > 1e-9 and escapes(system, anchor, moves @ vector):
-                return moves @ vector
-    return None
+        yield moves @ vector
+        for margin in _MARGINS:
+            found = minimize(shortfall, vector, margin, "L-BFGS-B", True, options={"maxiter": 60})
+            vector = unit(found.x)
+            yield moves @ vector
 
 
 def horizons(system: Quadratics, radius: float) -> Iterator[Quadratics]:

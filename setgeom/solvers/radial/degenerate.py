@@ -1,4 +1,4 @@
-"""The choice of algorithm for a radial set, and the cases that `limacon` does not cover."""
+"""The choice of algorithm for a radial set, and the cases that `support` does not cover."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,12 +6,21 @@ from functools import partial
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.radial.form import CORE, Radial
 from setgeom.solvers.radial.support import Reach
 from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.tolerance import CANCELLED, FEASIBLE
 
 Solver = Callable[[Array, Limits], Bounds]
+
+_PINCH = 1e-7
+"""A best point this near the origin is taken to be the pinch."""
+_FLAT = 1e-6
+"""A cut with less curvature than this is not used."""
 
 
 def solver(form: Radial) -> Solver:
@@ -24,12 +33,12 @@ def solver(form: Radial) -> Solver:
 def _indefinite(form: Radial, directions: Array, limits: Limits) -> Bounds:
     bounds = _escape(form, directions)
     if (rows := bounds.unsettled(0.0)).size:
-        bounds.improve(_search(form, directions[rows]), rows)
+        bounds.improve(_search(form, directions[rows], limits), rows)
     return bounds
 
 
 def _core(form: Radial, directions: Array, limits: Limits) -> Bounds:
-    bounds = _search(form, directions)
+    bounds = _search(form, directions, limits)
     bounds.cap(directions @ form.drift / 2 + lengths(form.drift) / 2)  # the ball q <= 0
     bounds.cap(
         np.array([_cut(form, *pair) for pair in zip(bounds.points, directions, strict=True)])
@@ -37,13 +46,13 @@ def _core(form: Radial, directions: Array, limits: Limits) -> Bounds:
     return bounds
 
 
-def _search(form: Radial, directions: Array) -> Bounds:
+def _search(form: Radial, directions: Array, limits: Limits) -> Bounds:
     def inside(points: Array) -> Array:
-        return form.excess(points).max(axis=1) <= 1e-12
+        return form.excess(points).max(axis=1) <= FEASIBLE
 
     convex = form.sides == CORE and form.spread.norms.quartic < 1
-    region = multistart.Region(form.dim, form.excess, inside, form.gradients, form.anchor, convex)
-    return multistart.maximize(region, directions)
+    region = Region(form.dim, form.excess, inside, form.gradients, form.anchor, convex)
+    return multistart.maximize(region, Linear(directions), limits)
 
 
 def _cut(form: Radial, point: Array, direction: Array) -> float:
@@ -54,12 +63,12 @@ def _cut(form: Radial, point: Array, direction: Array) -> float:
     """
     spread, eye = form.spread, np.eye(form.dim)
     weights = unit(spread(point[None])[:, 0])
-    if lengths(point) < 1e-7:
+    if lengths(point) < _PINCH:
         base, rate = np.linalg.lstsq(spread.linear.T, np.array([form.drift, direction]).T)[0].T
         weights = base + max(-base @ rate, 0.0) / nonzero(rate @ rate) * rate
         weights /= max(1.0, float(lengths(weights)))
     values, axes = np.linalg.eigh(eye + spread.bend(np.tile(weights[:, None], form.dim), eye) / 2)
-    if values[0] < 1e-6:
+    if values[0] < _FLAT:
         return np.inf
     root = axes / np.sqrt(values)
     middle, heading = (form.drift - weights @ spread.linear) @ root / 2, direction @ root
@@ -75,16 +84,17 @@ def _escape(form: Radial, directions: Array) -> Bounds:
     null = unit(unit(draws * rising) + unit(draws * falling) if falling.any() else draws * flat)
     if falling.any() and flat.any():
         null[::2] = unit(null[::2] + (draws * flat)[::2])
-    margins = form.spread.sizes(null) - np.abs(null @ form.drift)
-    rates = directions @ null.T
-    usable = np.abs(rates) > 1e-3 * np.abs(rates).max(axis=1, keepdims=True) + 1e-12
-    best = np.where(usable, margins, -np.inf).argmax(axis=1)
-    rays = null[best] * np.sign(rates[np.arange(len(best)), best])[:, None]
-    rayed = usable.any(axis=1) & ((margins[best] > 0) | falling.any())
+
+    def outgrows(moves: Array) -> Array:
+        return form.spread.sizes(moves) > np.abs(moves @ form.drift)
+
+    both, objective = np.vstack([null, -null]), Linear(directions)
+    rays.hunt(bounds, objective, [both], outgrows)
+    if falling.any():
+        rays.hunt(bounds, objective, [both], lambda moves: lengths(moves) > 0)
     # The surface q = 0 is in the set. A hyperboloid reaches everywhere, along its asymptotes; a
     # paraboloid does unless c points straight against its axis.
     cosines = unit(directions * flat) @ unit(form.drift * flat)
-    against = (-cosines if rising.any() else np.abs(cosines)) > 1 - 1e-12
-    bounds.escape(falling.any() | (margins.max() > 0) | ~against)
-    bounds.escape(rayed, rays[rayed])
+    against = (-cosines if rising.any() else np.abs(cosines)) > 1 - CANCELLED
+    bounds.escape((bounds.lower < np.inf) & (falling.any() | outgrows(null).any() | ~against))
     return bounds

@@ -10,13 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
+from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.radial import bernstein, inversion
 from setgeom.solvers.radial.form import Radial
 
 _STEPS = 25
 _BRANCHED = 5
 """The most coordinates at which branching pays."""
+_SMALL = 1e-9
+"""Keeps a heading or a radius from zero. Any positive radius gives a valid bound."""
 
 
 class Reach:
@@ -31,8 +35,11 @@ class Reach:
         """Bound the support along directions of length one."""
         form, count = self.form, len(directions)
         tilt, _, quartic = form.spread.norms
-        if quartic >= 1 and (ends := form.far_ends(self.spikes)).max() == np.inf:
-            return self._escape(self.spikes[ends.argmax()], directions)
+        if quartic >= 1:  # the cone T4 > 1 is open and symmetric
+            bounds, objective = Bounds.unknown(*directions.shape), Linear(directions)
+            rays.hunt(bounds, objective, [self.spikes], self._escapes, is_open=True)
+            if not bounds.gap.any():
+                return bounds
         upper, headings = self._solve(np.ones(count), np.tile(tilt, (count, 1)), 0.0, directions)
         if not quartic:
             bounds = form.along(headings, directions)
@@ -62,15 +69,18 @@ class Reach:
             if fourth.max() > 1.001 or (fourth <= heights * 1.0001).all():
                 return np.where((fourth > heights)[:, None], headings, best)
             best = np.where((fourth > heights)[:, None], headings, best)
-            heights, headings = np.maximum(heights, fourth), unit(slopes + 1e-9 * headings)
+            heights, headings = np.maximum(heights, fourth), unit(slopes + _SMALL * headings)
         return best
+
+    def _escapes(self, headings: Array) -> Array:
+        return self.form.far_ends(headings) == np.inf
 
     def _rivals(self, directions: Array, lower: Array, gap: float) -> Bounds:
         """Climb from the most promising heavy headings, which may lead to other summits."""
         form, bounds = self.form, Bounds.unknown(*directions.shape)
         starts = np.vstack([self.spikes, unit(form.spread.heavy)])
         starts = np.vstack([starts, -starts])
-        values = directions @ starts.T * form.far_ends(starts).clip(max=1e9)
+        values = directions @ starts.T * form.far_ends(starts).clip(max=1 / _SMALL)
         chosen = np.full((3, len(directions)), -1)
         for choice in chosen:
             rows = np.flatnonzero(values.max(axis=1) > 0.3 * lower)
@@ -104,7 +114,7 @@ class Reach:
             tried = trials[rows]
             terms = form.spread.terms(tried, slopes=True)
             bounds.improve(form.along(tried, directions[rows], terms), rows)
-            ends = form.far_ends(tried, terms).clip(1e-9, 1e9)
+            ends = form.far_ends(tried, terms).clip(_SMALL, 1 / _SMALL)
             reached = ends * np.vecdot(tried, directions[rows])
             rose = reached > values[rows]
             _, third, fourth, cubic, quartic = terms
@@ -134,7 +144,7 @@ class Reach:
             bends,
         )
         # And π(v) <= tilt'v + cubic (t |v|² + 1 / t) / 2 + quartic, for any t.
-        radii = np.maximum(radii, cubic_norm / (1 - quartic_norm) + 1e-9)
+        radii = np.maximum(radii, cubic_norm / (1 - quartic_norm) + _SMALL)
         plain = 1 - quartic_norm - cubic_norm / (2 * radii), tilt, cubic_norm * radii / 2
         for share in (1.0, 0.0, 0.6, 0.3):  # an average of two majorants is a third
             if (rows := bounds.unsettled(gap)).size:
@@ -143,16 +153,4 @@ class Reach:
                     for a, b in zip(touching, plain, strict=True)
                 )
                 bounds.cap(self._solve(level, slope, bend, directions[rows])[0], rows)
-        return bounds
-
-    def _escape(self, spike: Array, directions: Array) -> Bounds:
-        """The cone T4 > 1 is open and symmetric, so it holds a ray for every direction."""
-        bounds = Bounds.unknown(*directions.shape)
-        bounds.escape(slice(None))
-        rays = np.copysign(1.0, directions @ spike)[:, None] * spike
-        for lean in (0.3, 1e-2, 1e-4, 1e-6, 1e-11):
-            rows = np.flatnonzero(np.isnan(bounds.rays[:, 0]))
-            leaning = unit(rays[rows] + lean * directions[rows])
-            clear = self.form.far_ends(leaning) == np.inf
-            bounds.rays[rows[clear]] = leaning[clear]
         return bounds

@@ -1,96 +1,94 @@
-"""A ball or cube cut by one self-normalised slab, for many slabs at once.
+"""The tangent ascent on a ball or cube cut by a slab |level(v)| <= spread(v), for many at once.
 
-The spread is convex, so its tangent gives a flat cut that keeps only members. Cutting, solving in
-closed form and taking the tangent again climbs to a stationary point. Its multipliers prove it the
-best whenever they make the Lagrangian concave. The few that do not go on to branch and bound.
+The face that blocks the way is replaced by its tangent, the cut body is solved in closed form, and
+the tangent is taken again. One step of the whole batch costs a few matrix products.
+
+Any two faces f <= 0 and g <= 0 make such a slab, with level (f - g) / 2 and spread -(f + g) / 2.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
-from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.linalg import homogeneous, linear_forms, quadratic_minimum
-from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.quadratic.search import Search
+from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.slabs.flat import cut_ball, cut_cube
-from setgeom.solvers.slabs.form import Scores
 
-_ITERATIONS = 40
+Slabs: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
+"""For rows of the batch, and a point for each: the level, the spread, and their two gradients."""
+Watch: TypeAlias = Callable[[int, Array, Array, Array, Array], Array]
+"""Given a step's number, rows, points, which are members and the moves: which ascents go on."""
 
-
-def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> Bounds:
-    """Maximise each unit c'v over the body and one face. The directions cycle through the faces."""
-    count, dim = directions.shape
-    faces = np.arange(count) % len(scores.means)
-    points, images, multipliers, pull = _ascend(scores, cube, directions, faces, limits.rtol)
-    lifted = homogeneous(points)
-    level = np.vecdot(scores.means[faces], lifted)
-    square = np.vecdot(images, lifted)
-    member = level**2 <= square * (1 + 1e-12)
-    bounds = Bounds.attained(directions, np.where(member[:, None], points, np.nan))
-    bounds.cap(np.abs(directions).sum(axis=1) if cube else lengths(directions))
-
-    # The Lagrangian is c'v - Σ body_k (v_k² - 1/share) - multiplier (level² - spread²).
-    if cube:
-        body, share = np.abs(pull) / 2, 1
-    else:
-        body, share = np.repeat(lengths(pull)[:, None] / 2, dim, axis=1), max(dim, 1)
-    value = np.vecdot(directions, points) - np.vecdot(body, points**2 - 1 / share)
-    value -= multipliers * (level**2 - square)
-    slope = (level[:, None] * scores.means[faces] - images)[:, :-1]
-    gradient = directions - 2 * body * points - 2 * multipliers[:, None] * slope
-    stiffness, goals = body.min(axis=1, initial=np.inf), np.full(len(scores.means), np.inf)
-    bound = (multipliers > 0) & (stiffness > 1e-9)
-    np.minimum.at(goals, faces[bound], 0.9 * stiffness[bound] / multipliers[bound])
-    concavity = stiffness - multipliers * scores.curvature_below(goals)[faces]
-    concave = np.flatnonzero(concavity > 1e-9)
-    bounds.cap(value[concave] + lengths(gradient[concave]) ** 2 / (4 * concavity[concave]), concave)
-
-    tolerance = 0.05 * limits.rtol * np.clip(bounds.lower, 1e-3, None)
-    doubtful = bounds.unsettled(tolerance)
-    doubtful = doubtful[np.argsort(faces[doubtful], kind="stable")]
-    for part in blocks(len(doubtful), (dim + 1) ** 2, budget=2**20) if doubtful.size else ():
-        rows = doubtful[part]
-        chosen, position = np.unique(faces[rows], return_inverse=True)
-        forms = scores.faces(chosen).forms[position]
-        lagrangian = multipliers[rows, None, None] * forms - linear_forms(directions[rows])
-        diagonal = np.column_stack([body[rows], -body[rows].sum(axis=1) / share])
-        lagrangian[:, np.arange(dim + 1), np.arange(dim + 1)] += diagonal
-        bounds.cap(-quadratic_minimum(lagrangian), rows)
-        for row, form in zip(rows, forms, strict=True):
-            if bounds.gap[row] > 10 * tolerance[row]:
-                shape = Quadratics.cube(dim) if cube else Quadratics.ball(dim)
-                search = Search(Quadratics.joined([shape, Quadratics.curved(form[None])]), limits)
-                bounds.improve(search.maximize(directions[[row]], bounds[[row]]), [row])
-    return bounds
+_SETTLED = 1e-2
+"""An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
+_SHORT = 1e-11
+"""Each cut stops short of the tangent by this share of the spread, so that it keeps members."""
 
 
-def _ascend(
-    scores: Scores, cube: bool, directions: Array, faces: Array, rtol: float
-) -> tuple[Array, Array, Array, Array]:
-    """Return the points, their G w, the faces' multipliers and the pull that the body resists."""
-    cut = cut_cube if cube else cut_ball
-    count = len(directions)
-    points, pull, multipliers = np.zeros_like(directions), directions.copy(), np.zeros(count)
-    images = scores.paired(np.arange(len(scores.means)), homogeneous(points[: len(scores.means)]))
-    images, means = images[faces], scores.means[faces]
-    unbound = np.full(count, -np.inf)
-    free = cut(directions, np.zeros_like(directions), unbound, -unbound)[0]
-    means = means * np.copysign(1, np.vecdot(means, homogeneous(free)))[:, None]
-    active = np.arange(count)
-    for _ in range(_ITERATIONS):
-        image = images[active]
-        spread = nonzero(np.sqrt(np.vecdot(image, homogeneous(points[active])).clip(0)))
-        tangent = means[active] - image / spread[:, None]
-        ceiling = -tangent[:, -1] * (1 - 1e-11) - 8 * EPSILON * np.abs(tangent).sum(axis=1)
-        moved, price = cut(directions[active], tangent[:, :-1], unbound[active], ceiling)
-        lost = np.isnan(moved).any(axis=1)
-        moved[lost], price[lost] = points[active[lost]], 0.0
-        step = lengths(moved - points[active])
-        points[active], multipliers[active] = moved, np.maximum(price, 0) / (2 * spread)
-        pull[active] = directions[active] - price[:, None] * tangent[:, :-1]
-        images[active] = scores.paired(faces[active], homogeneous(moved))
-        active = active[step**2 > 0.05 * rtol]
-        if not active.size:
+class Ends(NamedTuple):
+    """Each ascent's last point, the slab there, and the normal and multiplier of the last cut."""
+
+    points: Array
+    levels: Array
+    spreads: Array
+    spread_slopes: Array
+    normals: Array
+    prices: Array
+    settled: Array
+
+
+def ascend(
+    slabs: Slabs,
+    cube: bool,
+    directions: Array,
+    rows: Array,
+    points: Array,
+    *,
+    steps: int,
+    margin: float,
+    rtol: float,
+    watch: Watch | None = None,
+) -> Ends:
+    """Climb from points[i] along the unit directions[rows[i]], on the slab rows[i].
+
+    Cuts keep a distance of `margin` from the tangents. An ascent that `watch` drops has a NaN end.
+    """
+    count, aims = len(rows), directions[rows]
+    vectors, numbers = np.full((3, *points.shape), np.nan), np.zeros((3, count))
+    unsettled = np.zeros(count, dtype=bool)
+    ends = Ends(vectors[0], numbers[0], numbers[1], vectors[1], vectors[2], numbers[2], unsettled)
+    places, price, resistance = np.arange(count), np.zeros(count), np.zeros(count)
+    move, normals = points, points
+    for step in range(steps if count else 0):
+        level, spread, level_slope, spread_slope = slabs(rows[places], points)
+        uncut = np.copysign(1.0, aims) if cube else aims
+        side = np.copysign(1, level + np.vecdot(level_slope, uncut - points))
+        previous, normals = normals, side[:, None] * level_slope - spread_slope
+        room = spread * (1 - _SHORT) - side * level - margin * lengths(normals)
+        pulled = aims
+        if step > 1 and not cube:
+            # On the sphere, a pull toward the last point stands in for the slab's curvature.
+            bend = price * np.vecdot(normals - previous, move) / nonzero(np.vecdot(move, move))
+            pull = np.nan_to_num(np.maximum(bend, -0.6 * resistance.clip(0)))
+            pulled = aims + (pull * np.isclose(lengths(points), 1))[:, None] * points
+        low, high = np.full(len(places), -np.inf), np.vecdot(normals, points) + room
+        moved, price = (cut_cube if cube else cut_ball)(pulled, normals, low, high)
+        lost = ~np.isfinite(moved).all(axis=1)
+        moved[lost], price[lost] = points[lost] / 2, 0.0
+        move, member = moved - points, np.abs(level) <= spread
+        resistance = np.vecdot(aims, moved) - price * np.vecdot(normals, moved)
+        change = np.maximum(np.vecdot(move, move), np.vecdot(aims, move))
+        settled = member & (change < _SETTLED * rtol)
+        over = settled | (change == 0) | (step == steps - 1)
+        state = points, level, spread, spread_slope, normals, price, settled
+        for field, last in zip(ends, state, strict=True):
+            field[places[over]] = last[over]
+        going = ~over if watch is None else ~over & watch(step, rows[places], points, member, move)
+        points = moved
+        if not going.any():
             break
-    return points, images, multipliers, pull
+        if not going.all():
+            places, aims, points, move, normals, price, resistance = (
+                field[going] for field in (places, aims, points, move, normals, price, resistance)
+            )
+    return ends

@@ -7,14 +7,18 @@ the others by the Lagrangian there. Where the set is unbounded, the iteration ru
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.memo import remembered
+from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import homogeneous, quadratic_minimum
 from setgeom.solvers.lines import quadratic_roots
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.tolerance import FEASIBLE, STRICT, roundoff
 from setgeom.solvers.tree import Cells, branch_and_bound
@@ -56,29 +60,39 @@ class _Signs(Cells):
         return np.abs(self.signs).min(axis=1) == 0
 
 
-def find_ray(scores: Scores) -> Array | None:
-    """A direction in which every spread outgrows its coordinate. The rays near it escape too."""
+def unbounded(scores: Scores, directions: Array) -> Bounds | None:
+    """The support values, if a ray is found. Its opposite and the rays near them escape too."""
+    bounds = Bounds.unknown(*directions.shape)
+    rays.hunt(bounds, Linear(directions), _spikes(scores), partial(_escapes, scores), is_open=True)
+    if bounds.lower.max(initial=-np.inf) < np.inf:
+        return None
+    still = ~directions.any(axis=1)
+    bounds.improve(Bounds.solved(directions, 0 * directions)[still], still)
+    return bounds
+
+
+def _escapes(scores: Scores, moves: Array) -> Array:
+    """Whether every spread outgrows its coordinate along each unit move."""
+    spreads = scores.expand(homogeneous(moves, 0.0))[0]
+    return (spreads - np.abs(moves) * (1 + STRICT)).min(axis=1) > STRICT
+
+
+@remembered
+def _spikes(scores: Scores) -> list[Array]:
+    """Where the iteration to a vertex leads from the heaviest rows, if residuals are left out."""
     dim = len(scores.means)
     if np.linalg.eigvalsh(scores.combine(np.ones((1, dim)))[0, :-1, :-1])[-1] < 1:
-        return None  # the sum of the faces is an ellipsoid
+        return []  # the sum of the faces is an ellipsoid
     rows = scores.rows[:, :-1]
-    rays = unit(rows[np.argsort(-lengths(rows) * lengths(scores.loadings))[:8]])
+    moves = unit(rows[np.argsort(-lengths(rows) * lengths(scores.loadings))[:8]])
     for _ in range(30):
-        spreads, pull = scores.expand(homogeneous(rays, 0.0))
-        room = (spreads - np.abs(rays) * (1 + STRICT)).min(axis=1)
-        if room.max() > STRICT:
-            return rays[room.argmax()]
-        rays, previous = unit(np.copysign(spreads, pull(1 / nonzero(spreads)))), rays
-        if np.abs(rays - previous).max() < 1e-3:
+        spreads, pull = scores.expand(homogeneous(moves, 0.0))
+        if (spreads - np.abs(moves)).min(axis=1).max() > 2 * STRICT:
+            return [moves]
+        moves, previous = unit(np.copysign(spreads, pull(1 / nonzero(spreads)))), moves
+        if np.abs(moves - previous).max() < 1e-3:
             break
-    return None
-
-
-def escape_rays(scores: Scores, ray: Array, directions: Array) -> Array:
-    """Turn one ray, or its opposite, so that c'u > 0 for each c."""
-    room = (scores.expand(homogeneous(ray[None], 0.0))[0] - np.abs(ray)).min()
-    turn = room / (2 + 2 * np.sqrt(scores.curvature.max()))  # no face moves faster than this
-    return np.copysign(1, directions @ ray)[:, None] * ray + turn * directions
+    return []
 
 
 def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:

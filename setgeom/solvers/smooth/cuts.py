@@ -12,12 +12,19 @@ from setgeom.solvers.conic.cones import Block, Lorentz, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth import multistart, tangents
+from setgeom.solvers.smooth.region import CLOSE, FAR, Region
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 _RADII = 2e-4, 3e-3, 3e-2
 """How far from a witness tangents are taken, round by round. The gap is about the square."""
+_NEAR = 1e-4
+"""An inequality gives a cut only at points this near its boundary."""
+_LOST = 1e-7
+"""A bound that loses a member by this much, beyond noise, refutes the promise of convexity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +35,10 @@ class Mixture:
     convex and have gradients. If `faithful`, these three say all there is to say.
     """
 
-    region: multistart.Region
+    region: Region
     enclosure: Quadratics
     cones: Cones | None
-    smooth: list[multistart.Region]
+    smooth: list[Region]
     faithful: bool
     planes: Callable[[Array], Array]
 
@@ -55,13 +62,13 @@ class Mixture:
         return Program(self.convex_part)
 
     @cached_property
-    def lifted(self) -> multistart.Region:
+    def lifted(self) -> Region:
         """The whole set, with the auxiliaries of the cones as further coordinates."""
         region, dim = self.region, self.region.dim
         if self.cones is None:
             return region
         cones = self.cones.normalized()
-        conic = multistart.Region(cones.size, cones.excess, partial(cones.holds, tolerance=1e-11))
+        conic = Region(cones.size, cones.excess, partial(cones.holds, tolerance=INSIDE / 10))
         padding = [(0, 0), (0, cones.hidden)]
         return replace(
             region,
@@ -100,7 +107,7 @@ def boxed(system: Quadratics) -> Quadratics:
     """
     if np.isfinite(system.high - system.low).all():
         return system
-    if np.linalg.eigvalsh(system.forms[system.convex, :-1, :-1].sum(axis=0))[0] > 1e-9:
+    if np.linalg.eigvalsh(system.forms[system.convex, :-1, :-1].sum(axis=0))[0] > STRICT:
         return system
     program, eye = Program(Cones.of(system)), np.eye(system.dim)
     if program.solver()(unit(program.axis @ program.moving)).runaway:
@@ -108,7 +115,7 @@ def boxed(system: Quadratics) -> Quadratics:
     high, low = np.split(program.maximize(np.vstack([eye, -eye])).upper, 2)
     if (high == -np.inf).any():
         return Quadratics.joined([Quadratics.curved(np.eye(system.dim + 1)[None]), system])
-    return Quadratics.joined([system, Quadratics.linear(eye, -low - 1e-6, high + 1e-6)])
+    return Quadratics.joined([system, Quadratics.linear(eye, -low - CLOSE, high + CLOSE)])
 
 
 def maximize(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
@@ -120,7 +127,7 @@ def maximize(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
         bounds.improve(_search(mixture, directions[rows], limits), rows)
     if mixture.is_smooth:  # a bound that loses a member shows that the set is not convex
         members = bounds.points[np.isfinite(bounds.lower)][:256]
-        if (members @ directions.T > bounds.upper + 1e-7 + 10 * mixture.region.noise).any():
+        if (members @ directions.T > bounds.upper + _LOST + 10 * mixture.region.noise).any():
             bounds.upper[:] = np.inf
     return bounds
 
@@ -132,9 +139,8 @@ def _search(mixture: Mixture, directions: Array, limits: Limits) -> Bounds:
         return Bounds.empty(*directions.shape)
     if not (mixture.complete and dim):
         padded = np.pad(directions, [(0, 0), (0, mixture.lifted.dim - dim)])
-        bounds = Bounds.attained(
-            directions, multistart.maximize(mixture.lifted, padded).points[:, :dim]
-        )
+        found = multistart.maximize(mixture.lifted, Linear(padded), limits)
+        bounds = Bounds.attained(directions, found.points[:, :dim])
     if not dim:
         bounds.cap(bounds.lower)
     elif not all(part.looks_convex for part in mixture.smooth):
@@ -163,7 +169,7 @@ class _Refinement:
     def run(self) -> Bounds:
         mixture, bounds, dim = self.mixture, self.bounds, len(self.direction)
         point = np.nan_to_num(bounds.points[0])
-        if lengths(point) > 0.1 * multistart.FAR:
+        if lengths(point) > 0.1 * FAR:
             return bounds
         if mixture.smooth and bounds.lower[0] == -np.inf:
             point = mixture.lifted.deepest(np.zeros(mixture.lifted.dim))[:dim]
@@ -185,7 +191,7 @@ class _Refinement:
                 break
             if bounds.lower[0] == np.inf or (step and len(self.rows) == count):
                 break
-            if (homogeneous(self.members) @ self.rows.T < -1e-7 - 10 * mixture.region.noise).any():
+            if (homogeneous(self.members) @ self.rows.T < -_LOST - 10 * mixture.region.noise).any():
                 return bounds  # a cut that loses a member shows that a part is not convex
             relaxed = self._relax()
             upper = min(upper, relaxed.upper[0])
@@ -193,7 +199,7 @@ class _Refinement:
                 break
             point = np.nan_to_num(relaxed.points[0]) + 1e3 * np.nan_to_num(relaxed.rays[0])
             self._offer(point, within_cones=self.convex and np.isfinite(relaxed.lower[0]))
-        bounds.cap(upper)
+        bounds.cap(np.maximum(upper, bounds.lower))
         return bounds
 
     def _relax(self) -> Bounds:
@@ -211,7 +217,7 @@ class _Refinement:
     def _add(self, rows: Array) -> None:
         rows = rows[np.isfinite(rows).all(axis=1)]
         for row in rows / nonzero(lengths(rows[:, :-1]))[:, None]:
-            if (np.abs(self.rows - row).max(axis=1) > 1e-9).all():
+            if (np.abs(self.rows - row).max(axis=1) > STRICT).all():
                 self.rows = np.vstack([self.rows, row])
 
     def _fence(self) -> None:
@@ -221,7 +227,8 @@ class _Refinement:
             if self.mixture.cones:
                 self._support(axis)
             for part in self.mixture.smooth:
-                self._touch(part, multistart.maximize(part, axis[None]).points, 1e-4)
+                top = multistart.maximize(part, Linear(axis[None]), self.limits)
+                self._touch(part, top.points, _NEAR)
 
     def _offer(self, point: Array, within_cones: bool) -> None:
         """Take the member that lies toward a point of the relaxation.
@@ -235,7 +242,7 @@ class _Refinement:
             self.members = np.vstack([self.members, member])
             self.bounds.improve(Bounds.attained(self.direction[None], member))
 
-    def _touch(self, part: multistart.Region, points: Array, near: float) -> None:
+    def _touch(self, part: Region, points: Array, near: float) -> None:
         """A convex f is above its tangents, so f(p) + f'(p)(v - p) <= 0 on the set."""
         for point, values in zip(points, part.excess(np.nan_to_num(points)), strict=True):
             if np.isfinite(values).all() and np.isfinite(point).all():
@@ -247,7 +254,7 @@ class _Refinement:
         """One tangent only nearly faces the direction. Those all around a maximiser enclose it."""
         steps = radius * np.eye(len(point))[: len(point) if radius else 0]
         for part in self.mixture.smooth:
-            self._touch(part, np.vstack([point, point + steps, point - steps]), 1e-4 + 4 * radius)
+            self._touch(part, np.vstack([point, point + steps, point - steps]), _NEAR + 4 * radius)
 
     def _separate(self, point: Array) -> None:
         """Cut off a point of the relaxation from each convex part that it is not in."""
@@ -258,7 +265,7 @@ class _Refinement:
                 edge = (
                     point[None] if anchor is None else part.pull(anchor[: len(point)], point[None])
                 )
-                self._touch(part, edge, 1e-4)
+                self._touch(part, edge, _NEAR)
         if mixture.cones and not self.convex:
             fibre = next(mixture.program.fibres(point[None]))
             if fibre.point[-1] < 0:
@@ -277,7 +284,7 @@ class _Refinement:
             program = mixture.restricted(point)
             guess = program.solver()(padded)
             last, point = point, guess.point[: len(point)]
-            if guess.runaway or lengths(point - last) < 1e-5:
+            if guess.runaway or lengths(point - last) < 10 * CLOSE:
                 break
         if mixture.complete:
             found = program.maximize(direction[None])

@@ -1,268 +1,261 @@
-"""Local search, which finds members and proves nothing."""
+"""Local search from many starts, which finds members and proves nothing."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, unit
+from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers import lines
-from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.objective import Objective
+from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region, pull
 
-FAR = 1e6
-"""A member this far out, in a frame's coordinates, means that the search has run away."""
+__all__ = ["FAR", "Region", "maximize", "pull"]
 
-_WALL = 1e8
-"""What stands in for an infinite excess, so that a line search can back away from it."""
+_GIVEN = 6
+"""How many of the caller's starts are climbed for one function."""
+_SCATTERED = 24
+"""The most random starts for one function."""
+_SAMPLE = 12
+"""If this many functions of a batch show one maximum each, the others get no further starts."""
+_STRETCHES = 1.25, 1.6, 2.0, 3.0, 5.0
+"""The values at which distant parts are sought, as multiples of the best rise from the anchor."""
+_CLOUD = 128
+"""How many points of each such value are looked at."""
+_HOPELESS = 0.35
+"""No descent starts from an excess above this, times the stretch."""
+_GAIN = 1e-3
+"""A gain below this share of `rtol` is none."""
 
-_RADII = np.concatenate([[0.5, 0.8, 1.1, 1.5, 2.2], np.geomspace(4, 1e3, 5), [1e4, FAR, 1e9]])
 
+def maximize(
+    region: Region, objective: Objective, limits: Limits, starts: Array | None = None
+) -> Bounds:
+    """The best member found for each function. The functions should vary by about one.
 
-@dataclass(frozen=True, eq=False)
-class Region:
-    """A set known by its inequalities, in coordinates where it has about unit size.
-
-    `hint` is a member, if one is known, and `noise` is the rounding error of a coordinate.
+    `starts` are further points to climb from, in or near the set: one stack for all functions, or
+    one for each, padded with NaN. `max_nodes` counts each function's climbs beyond those and its
+    first. With none to spend, `starts` replace the first climb.
     """
-
-    dim: int
-    excess: Callable[[Array], Array]
-    inside: Callable[[Array], Array]
-    gradients: Callable[[Array], Array] | None = None
-    hint: Array | None = None
-    convex: bool = False
-    noise: float = EPSILON
-
-    def slopes(self, point: Array) -> Array:
-        """The Jacobian of `excess`, by central differences where it is not known."""
-        if self.gradients is not None:
-            return self.gradients(point)
-        step = max(self.noise, EPSILON) ** (1 / 3) * np.maximum(np.abs(point), 1)
-        moves = np.diag(step)
-        ahead, behind = np.split(self.excess(point + np.vstack([moves, -moves])), 2)
-        return np.nan_to_num((ahead - behind).T / (2 * step), posinf=0, neginf=0)
-
-    @cached_property
-    def anchor(self) -> Array | None:
-        """A member, with room around it if a search finds any."""
-        origin = np.zeros(self.dim)
-        start = origin if self.hint is None else self.hint
-        member = start if self.inside(start[None])[0] else None
-        if not self.dim or (
-            member is not None and self.excess(start[None]).max(initial=-1) < -1e-3
-        ):
-            return member
-        noise = np.random.default_rng(0).normal(size=(256, self.dim))
-        cloud = start + unit(noise) * np.geomspace(0.01, 10, len(noise))[:, None]
-        cloud = cloud[np.argsort(self.excess(cloud).max(axis=1), kind="stable")]
-        for guess in [start, *cloud[: 1 if self.convex else 4]]:
-            for point in (self.deepest(guess), guess):
-                if self.inside(point[None])[0]:
-                    if self.excess(point[None]).max() < 0:
-                        return point
-                    member = point if member is None else member
-        return member
-
-    def deepest(self, start: Array) -> Array:
-        """Where a search from `start` makes the largest excess least, down to -0.1."""
-
-        def excess(points: Array) -> Array:  # the last coordinate is the depth
-            depth = points[:, -1:]
-            return np.hstack([self.excess(points[:, :-1]) + depth, depth - 0.1])
-
-        def gradients(point: Array) -> Array:
-            return homogeneous(np.vstack([self.slopes(point[:-1]), 0 * start]))
-
-        depth = -min(self.excess(start[None]).max(initial=0.0), _WALL)
-        return climb(excess, gradients, homogeneous(0 * start), np.append(start, depth))[:-1]
-
-    def pull(self, anchor: Array, guesses: Array) -> Array:
-        """Move each guess along its chord toward a member, just far enough to be inside."""
-        strict = self.excess(anchor[None]).max(initial=-1) < 0
-
-        def inside(points: Array) -> Any:  # with room to spare, spend none of the tolerance
-            return (self.excess(points) <= 0).all(axis=1) if strict else self.inside(points)
-
-        return pull(inside, anchor, guesses)
-
-    def summit(self, anchor: Array, direction: Array, start: Array) -> Array:
-        """The member that a climb from `start` reaches."""
-        end = climb(self.excess, self.slopes, direction, start)
-        member = self.pull(anchor, end[None])[0]
-        if not self.convex and lengths(end - member) > 1e-5 and lengths(end) < FAR:
-            # The chord misses this corner, so climb again with a margin that ends inside it.
-            margin = 1e-9 + 100 * self.noise
-            end = climb(lambda v: self.excess(v) + margin, self.slopes, direction, end)
-            if self.inside(end[None])[0] and direction @ (end - member) > 0:
-                return end
-        return member
-
-    def shoot(self, anchor: Array, rays: Array) -> Array:
-        """About the farthest member on each ray from the anchor."""
-        radii = np.append(0.0, _RADII)
-        grid = lines.along(np.tile(anchor, (len(rays), 1)), rays, np.tile(_RADII, (len(rays), 1)))
-        member = self.inside(grid).reshape(len(rays), -1)
-        last = (member * np.arange(1, len(radii))).max(axis=1)
-        inner, outer = radii[last], radii[np.minimum(last + 1, len(_RADII))]
-        return bisect(
-            self.inside, anchor + inner[:, None] * rays, anchor + outer[:, None] * rays, 4
-        )
-
-    @cached_property
-    def looks_convex(self) -> bool:
-        """Whether the chords between some scattered members stay inside."""
-        if self.anchor is None:
-            return True
-        rays = unit(np.random.default_rng(0).normal(size=(64, self.dim)))
-        with np.errstate(all="ignore"):
-            cloud = self.anchor + rays * np.geomspace(0.5, 8, len(rays))[:, None]
-            members = np.vstack([self.anchor, cloud[self.inside(cloud)]])
-            return bool(self.inside((members + np.roll(members, 1, axis=0)) / 2).all())
-
-    def is_stationary(self, point: Array, direction: Array) -> bool:
-        """Whether the direction is a positive combination of the normals that are active."""
-        from scipy.optimize import nnls
-
-        slopes = np.nan_to_num(self.slopes(point), posinf=0, neginf=0)
-        near = 1e-7 + 100 * self.noise
-        active = unit(slopes[self.excess(point[None])[0] > -near * lengths(slopes)])
-        return bool(active.any()) and nnls(active.T, direction)[1] < near**0.5
-
-
-def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: int) -> Array:
-    """Halve segments that lead from a member to a point outside, and return their inner ends."""
-    for _ in range(steps if len(inner) else 0):
-        middle = (inner + outer) / 2
-        kept = inside(middle)[:, None]
-        inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
-    return inner
-
-
-def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Array:
-    """The first member on the way from each guess to `anchor`, which must be one."""
-    points = np.where(np.isfinite(guesses), guesses, anchor)
-    rows, moves = np.arange(len(points)), points - anchor
-    for share in (0.0, 1e-13, 1e-11, 1e-10, 1e-9):
-        points[rows] = anchor + (1 - share) * moves[rows]
-        rows = rows[~inside(points[rows])]
-        if not rows.size:
-            return points
-    inner = anchor + (1 - 1e-6) * moves[rows]
-    close = inside(inner)
-    inner[~close] = anchor
-    points[rows] = bisect(inside, inner, points[rows], 14 if close.all() else 44)
-    return points
-
-
-def climb(
-    excess: Callable[[Array], Array],
-    gradients: Callable[[Array], Array] | None,
-    direction: Array,
-    start: Array,
-) -> Array:
-    """Where SLSQP ends when it maximises c'v from `start`. The caller checks membership."""
-    from scipy.optimize import minimize
-
-    def room(point: Array) -> Array:
-        if not np.abs(point).max() < 1e12:
-            raise StopIteration(point.copy())
-        return np.fmax(-excess(point[None])[0], -_WALL).clip(max=1e100)
-
-    constraint = {"type": "ineq", "fun": room}
-    if gradients is not None:
-        constraint["jac"] = lambda v: -gradients(v)
-    try:
-        with np.errstate(all="ignore"):
-            return minimize(
-                lambda v: -direction @ v,
-                start,
-                jac=lambda v: -direction,
-                method="SLSQP",
-                constraints=constraint,
-                options={"ftol": 1e-13, "maxiter": 100},
-            ).x
-    except StopIteration as runaway:
-        return 1e12 * unit(runaway.value) if np.abs(runaway.value).max() < 1e20 else start
-
-
-def maximize(region: Region, directions: Array) -> Bounds:
-    """The best members that searches from several starts find, along unit directions."""
-    anchor = region.anchor
-    if anchor is None:
-        return Bounds.unknown(*directions.shape)
-    bounds = Bounds.attained(directions, np.tile(anchor, (len(directions), 1)))
-    rows = np.flatnonzero(directions.any(axis=1))
-    if rows.size:
-        with np.errstate(all="ignore"):
-            points = _search(region, anchor, directions[rows])
-        bounds.improve(Bounds.attained(directions[rows], points), rows)
+    anchor, count = region.anchor, len(objective)
+    bounds = Bounds.unknown(count, region.dim)
+    if anchor is not None:
+        bounds = objective.attained(np.tile(anchor, (count, 1)))
+    if not region.dim:
+        return bounds
+    climbers = [_Climber(region, objective[[row]], bounds[[row]], limits) for row in range(count)]
+    with np.errstate(all="ignore"):
+        if starts is not None:
+            stacks = np.broadcast_to(starts, (count, *starts.shape[-2:]))
+            for climber, stack in zip(climbers, stacks, strict=True):
+                climber.from_best(stack[~np.isnan(stack).any(axis=1)])
+        if anchor is not None and (starts is None or limits.max_nodes != 0):
+            _search(region, anchor, objective, climbers, limits)
+    for row, climber in enumerate(climbers):
+        bounds.improve(climber.bounds, [row])
     return bounds
 
 
-def _search(region: Region, anchor: Array, directions: Array) -> Array:
-    rng, (count, dim) = np.random.default_rng(0), directions.shape
+def _search(
+    region: Region, anchor: Array, objective: Objective, climbers: list["_Climber"], limits: Limits
+) -> None:
+    rng, dim = np.random.default_rng(0), region.dim
+    headings = unit(objective.gradients(np.tile(anchor, (len(objective), 1))))
+    probes = np.vstack([anchor, anchor + np.eye(dim)])
+    rows = np.flatnonzero(np.ptp(objective.values(probes), axis=1) > 0)
+    if not rows.size:
+        return
+    objective, headings, climbers = objective[rows], headings[rows], [climbers[row] for row in rows]
     scouts = unit(rng.normal(size=(0 if region.convex else min(8 * dim, 32), dim)))
-    pool = region.shoot(anchor, np.vstack([directions, scouts, -scouts]))
-    best, settled = pool[:count].copy(), np.zeros(count, dtype=bool)
+    firsts, scouts = np.split(
+        region.shoot(anchor, np.vstack([headings, scouts, -scouts])), [len(rows)]
+    )
+    for climber, first in zip(climbers, firsts, strict=True):
+        climber.from_best(first[None])
+    several = False
+    for turn, row in enumerate(np.random.default_rng(0).permutation(len(rows))):
+        if not (region.convex or region.rough):
+            climbers[row].restart(anchor, scouts, thorough=several or turn < _SAMPLE)
+            several |= len(climbers[row].maxima) > 1
+    pool = np.vstack([scouts, *(climber.best for climber in climbers)])
+    for climber, values in zip(climbers, objective.values(pool), strict=True):
+        if values.max() > climber.value + _GAIN * limits.rtol:
+            climber.from_best(pool[[values.argmax()]])
+    # Kinks and steps stop a climb short, so carry on from membership alone.
+    rows = np.flatnonzero([climber.is_stuck for climber in climbers])
+    if not rows.size:
+        return
+    objective, leaders = objective[rows], np.array([climbers[row].best for row in rows])
+    found = objective.attained(leaders)
+    for _ in range(1 + min(limits.nodes(2), dim - 1, 2) * region.rough):
+        found.improve(objective.attained(_evolve(region, anchor, objective, leaders, rng, limits)))
+    if region.rough:
+        found.improve(objective.attained(_slide(region, objective, found.points, limits)))
+    for row, point in zip(rows, found.points, strict=True):
+        climbers[row].offer(point)
 
-    def ascend(rows: Array, starts: Array) -> None:
-        for row, start in zip(rows, starts, strict=True):
-            end = region.summit(anchor, directions[row], start)
-            if directions[row] @ (end - best[row]) >= 1e-9 * settled[row]:
-                best[row], settled[row] = end, region.is_stationary(end, directions[row])
 
-    def near() -> Array:
-        return lengths(best) < FAR
+class _Climber:
+    """The climbs of one function: its best member, and the values of the maxima that it has met."""
 
-    rows = np.flatnonzero(near())
-    ascend(rows, best[rows])
-    if not region.convex:
-        # Start again from the best other members, and from any that beats the result.
-        others = pool[count:]
-        for choice in np.argsort(-directions @ others.T, axis=1)[:, : 2 if dim > 1 else 0].T:
-            rows = np.flatnonzero(near())
-            ascend(rows, others[choice[rows]])
-    pool = np.vstack([pool, best])
-    leaders = pool[(directions @ pool.T).argmax(axis=1)]
-    rows = np.flatnonzero(np.vecdot(directions, leaders - best) > 1e-9)
-    best[rows], settled[rows] = leaders[rows], False
-    rows = rows[near()[rows]]
-    ascend(rows, best[rows])
-    if (rows := np.flatnonzero(near() & ~settled)).size:
-        best[rows] = _evolve(region, anchor, directions[rows], best[rows], rng)
-    return best
+    def __init__(self, region: Region, objective: Objective, known: Bounds, limits: Limits) -> None:
+        self.region, self.objective, self.bounds = region, objective, known
+        self.rtol, self.spare = limits.rtol, limits.nodes(200)
+        self.maxima: list[float] = []
+
+    @property
+    def best(self) -> Array:
+        return self.bounds.points[0].copy()
+
+    @property
+    def value(self) -> float:
+        return float(self.bounds.lower[0])
+
+    @property
+    def has_run_away(self) -> bool:
+        return bool(lengths(self.best) >= FAR)
+
+    @property
+    def is_stuck(self) -> bool:
+        heading = unit(self.objective.gradients(self.bounds.points)[0])
+        if self.has_run_away:
+            return False
+        return self.region.rough or not self.region.is_stationary(self.best, heading)
+
+    def offer(self, member: Array) -> None:
+        self.bounds.improve(self.objective.attained(member[None]))
+
+    def from_best(self, starts: Array) -> None:
+        """Climb from the few highest starts that lie apart. Those that are members count too."""
+        taken: list[Array] = []
+        for start in starts[np.argsort(-self._values(starts))]:
+            if len(taken) < _GIVEN and all(lengths(start - other) > 0.1 for other in taken):
+                taken.append(start)
+                if self.region.inside(start[None])[0]:
+                    self.offer(start)
+                if not (self.region.rough or self.has_run_away):
+                    self._climb(start)
+
+    def restart(self, anchor: Array, scouts: Array, thorough: bool) -> None:
+        """Look for other maxima, for as long as new ones turn up."""
+        for scout in scouts[np.argsort(-self._values(scouts))[: 2 if len(anchor) > 1 else 0]]:
+            self._again(scout)
+        if not (thorough or len(self.maxima) > 1):
+            return
+        # Where the faces bend, other maxima lie as far out as this one, and often further.
+        starts = np.random.default_rng(1).uniform(-1, 1, (_SCATTERED, len(anchor)))
+        starts *= np.resize([1.0, 2.0, 3.0], (_SCATTERED, 1)) * np.abs(self.best).max().clip(1, 10)
+        for count, start in enumerate(starts):
+            if count < 9 * max(len(self.maxima), 1) - 3:
+                self._again(start)
+        for _ in range(5):
+            before = self.value
+            self._tunnel(anchor)
+            if len(self.maxima) > 1:  # try the next vertices: opposite faces have an excess of -2
+                for start in self.best - 2 * np.linalg.pinv(self.region.tight_slopes(self.best)).T:
+                    self._again(start)
+            if self.value <= before + self.rtol:
+                break
+
+    def _tunnel(self, anchor: Array) -> None:
+        """Look for members of a far higher value, by descending the excess from where it is least.
+
+        A distant part can be much too small to hit by chance, but the valley around it is wide.
+        """
+        top, best = self.value, self.best
+        rise = top - self._values(anchor[None])[0]
+        if not rise > 0:
+            return
+        noise = np.random.default_rng(2).normal(size=(_CLOUD, len(anchor))) / len(anchor) ** 0.5
+        moves = best - anchor + noise * np.linspace(0, 2, _CLOUD)[:, None] * lengths(best - anchor)
+        rates = (self._values(anchor + moves) - top) / rise + 1
+        moves = moves[rates > 0.2] / rates[rates > 0.2, None]  # these rise as much as the best
+        for stretch in _STRETCHES:
+            cloud = anchor + stretch * moves
+            worst = self.region.excess(cloud).max(axis=1)
+            if worst.min() < _HOPELESS * stretch and self._spend():
+                beyond = self._above(top + (stretch - 1) * rise, 10 / rise)
+                point = beyond.deepest(cloud[worst.argmin()])
+                if beyond.excess(point[None]).max() <= 0:
+                    self.from_best(point[None])
+                    return
+
+    def _above(self, floor: float, weight: float) -> Region:
+        """The region with one more inequality, that the value is at least `floor`."""
+        region = self.region
+
+        def excess(points: Array) -> Array:
+            return np.column_stack([region.excess(points), weight * (floor - self._values(points))])
+
+        def gradients(point: Array) -> Array:
+            rise = self.objective.gradients(point[None])
+            return np.vstack([region.slopes(point), -weight * rise])
+
+        return replace(region, excess=excess, gradients=gradients)
+
+    def _values(self, points: Array) -> Array:
+        return self.objective.values(points)[0]
+
+    def _spend(self) -> bool:
+        self.spare -= 1
+        return self.spare >= 0 and not self.has_run_away
+
+    def _again(self, start: Array) -> None:
+        if self._spend():
+            self._climb(start)
+
+    def _climb(self, start: Array) -> None:
+        region = self.region
+        end = region.climb(self.objective, start, self.rtol)
+        value = self._values(end[None])[0]
+        fresh = all(abs(value - known) > 10 * max(self.rtol, CLOSE) for known in self.maxima)
+        if fresh and region.excess(end[None]).max(initial=0) < CLOSE:
+            self.maxima.append(value)
+        if value > self.value + _GAIN * self.rtol:
+            if (member := region.step_in(end)) is not None:
+                self.offer(member)
+            elif region.anchor is not None:
+                self.offer(region.pull(region.anchor, end[None])[0])
 
 
 def _evolve(
-    region: Region, anchor: Array, directions: Array, leaders: Array, rng: np.random.Generator
+    region: Region,
+    anchor: Array,
+    objective: Objective,
+    leaders: Array,
+    rng: np.random.Generator,
+    limits: Limits,
 ) -> Array:
-    """Differential evolution, which asks only for membership, so kinks and steps do not stop it."""
-    count, dim = directions.shape
-    size = min(12 + 6 * dim, 60)
-    rays = unit(directions[:, None] + rng.normal(size=(count, size, dim)) / dim**0.5)
+    """Differential evolution, for all functions at once. It asks only for membership."""
+    count, dim = leaders.shape
+    size, headings = min(12 + 6 * dim, 60), unit(objective.gradients(leaders))
+    rays = unit(headings[:, None] + rng.normal(size=(count, size, dim)) / dim**0.5)
     crowd = region.shoot(anchor, rays.reshape(-1, dim)).reshape(count, size, dim)
     nearer = anchor + (crowd - anchor) * rng.uniform(0.8, 1, (size, 1))  # on a line, rays coincide
     crowd = np.where(region.inside(nearer.reshape(-1, dim)).reshape(count, size, 1), nearer, crowd)
     crowd[:, 0] = leaders
-    values, rows = np.matvec(crowd, directions), np.arange(count)
+    values, rows = objective.values(crowd), np.arange(count)
     for _ in range(min(100 * dim, 400)):
         ranked = np.argsort(-values[rows], axis=1)
         elite = crowd[rows[:, None], ranked[:, rng.integers(size // 3, size=size)]]
         first, second = (crowd[rows][:, rng.permutation(size)] for _ in range(2))
         trials = elite + rng.uniform(0.2, 1, (size, 1)) * (first - second)
-        gains = np.matvec(trials, directions[rows])
-        row, place = np.nonzero((gains > values[rows]) & (lengths(trials) < 1e12))
-        if row.size:
-            kept = region.inside(trials[row, place])
-            row, place = row[kept], place[kept]
-            crowd[rows[row], place], values[rows[row], place] = (
-                trials[row, place],
-                gains[row, place],
-            )
-        rows = rows[(np.ptp(values[rows], axis=1) > 1e-8) & (values[rows].max(axis=1) < FAR)]
+        gains = objective[rows].values(trials)
+        better = (gains > values[rows]) & (lengths(trials) < HORIZON)
+        if better.any():
+            better[better] = region.inside(trials[better])
+            row, place = np.nonzero(better)
+            crowd[rows[row], place], values[rows[row], place] = trials[better], gains[better]
+        varied = np.ptp(values[rows], axis=1) > 10 * _GAIN * limits.rtol
+        rows = rows[varied & (values[rows].max(axis=1) < FAR)]
         if not rows.size:
             break
     return crowd[np.arange(count), values.argmax(axis=1)]
+
+
+def _slide(region: Region, objective: Objective, members: Array, limits: Limits) -> Array:
+    """The last member uphill of each, a step short of the jump so that rounding cannot cross it."""
+    headings = unit(objective.gradients(members))
+    steps = np.fmax.reduce(lines.scan(region.inside, members, headings), axis=1, initial=0)
+    points = members + (steps[:, None] - _GAIN * limits.rtol - 100 * region.noise) * headings
+    return np.where(region.inside(points)[:, None], points, np.nan)

@@ -7,7 +7,11 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.smooth.multistart import Region, bisect
+from setgeom.solvers.smooth.region import Region, bisect
+from setgeom.solvers.tolerance import STRICT
+
+_SMALLEST = 1e-30
+"""The first step from a coordinate that is zero."""
 
 
 def along_axes(inside: Callable[[Array], Array], member: Array) -> Frame:
@@ -15,7 +19,7 @@ def along_axes(inside: Callable[[Array], Array], member: Array) -> Frame:
     center, scale = member.copy(), np.maximum(np.abs(member), 1.0)
     for axis in [*range(len(member))] * 2:
         step = np.eye(1, len(member), axis)[0]
-        least = max(16 * EPSILON * abs(center[axis]), 1e-30)
+        least = max(16 * EPSILON * abs(center[axis]), _SMALLEST)
         ahead, behind = (_extent(inside, center, way, least) for way in (step, -step))
         if least < ahead + behind < np.inf:
             scale[axis], middle = (ahead + behind) / 2, center + (ahead - behind) / 2 * step
@@ -34,7 +38,7 @@ def downhill(region: Region) -> Frame | None:
     center, scale = np.zeros(region.dim), np.ones(region.dim)
     for axis, move in enumerate(np.eye(region.dim)):
         excess = region.excess(center + steps[:, None] * move).clip(0).sum(axis=1)
-        center[axis] = steps[np.argmax(excess <= excess.min() * (1 + 1e-9))]
+        center[axis] = steps[np.argmax(excess <= excess.min() * (1 + STRICT))]
         scale[axis] = abs(center[axis]) or 1.0
     before, after = region.excess(np.array([0 * center, center])).clip(0).sum(axis=1)
     frame = replace(Frame.identity(center), basis=np.diag(scale), inverse=np.diag(1 / scale))

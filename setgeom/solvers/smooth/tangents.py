@@ -9,11 +9,14 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, unit
 from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.smooth.multistart import Region
+from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.tolerance import INSIDE
 
 _STEPS = 14
 _RADIUS = 1e-5
 """The size of the simplex. The gap is about its square."""
+_CONDITION = 1e10
+"""Normals that are more nearly dependent than this give no weights."""
 
 
 def maximize(region: Region, directions: Array) -> Bounds:
@@ -43,7 +46,7 @@ def _solve(region: Region, anchor: Array, directions: Array) -> Bounds:
         rise = np.vecdot(weights, levels)
         # At one corner, the tangent from another is below the function, unless a gradient is wrong.
         above = offsets @ normals.mT - levels[:, None] - values[:, :, None]
-        sound = above.max(axis=(1, 2)) < 1e-11 + 100 * region.noise
+        sound = above.max(axis=(1, 2)) < INSIDE / 10 + 100 * region.noise
         enclosed = (weights > 1e-3 * weights.mean(axis=1, keepdims=True)).all(axis=1)
         done = enclosed & (np.abs(rise) < _RADIUS)
         upper[rows[done & sound]] = (np.vecdot(c, points[rows]) + rise)[done & sound]
@@ -85,5 +88,5 @@ def _tangents(region: Region, corners: Array) -> tuple[Array, Array]:
 def _weights(normals: Array, directions: Array) -> Array:
     """What combines each stack of normals into its direction, or NaN if rounding hides that."""
     left, sizes, right = np.linalg.svd(np.nan_to_num(normals, posinf=0, neginf=0))
-    clear = np.isfinite(normals).all(axis=(1, 2)) & (sizes[:, -1] > 1e-10 * sizes[:, 0])
+    clear = np.isfinite(normals).all(axis=(1, 2)) & (_CONDITION * sizes[:, -1] > sizes[:, 0])
     return np.where(clear[:, None], np.matvec(left, np.matvec(right, directions) / sizes), np.nan)

@@ -1,0 +1,199 @@
+"""A set known only by evaluating it, and the single moves that find its members."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.solvers import differences, lines
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Linear, Objective
+
+FAR = 1e6
+"""A member this far out, in a frame's coordinates, means that the search has run away."""
+HORIZON = 1e12
+"""No search goes further out."""
+CLOSE = 1e-6
+"""A climb that ends this near the set has converged."""
+
+_WALL = 1e8
+"""What stands in for an infinite excess, so that a line search can back away from it."""
+_PRECISION = 1e-7
+"""SLSQP's tolerance as a share of `rtol`, as it tests the last step and not the distance left."""
+_ACTIVE = 1e-7
+"""The distance within which an inequality counts as tight."""
+_RETREATS = 1e-13, 1e-11, 1e-10, 1e-9
+"""The shares of its length by which a point that just misses the set is moved, in turn."""
+_RADII = np.concatenate([[0.5, 0.8, 1.1, 1.5, 2.2], np.geomspace(4, 1e3, 5), [1e4, FAR, 1e9]])
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A set known by its inequalities, in coordinates where it has about unit size.
+
+    `hint` is a member, if one is known, and `noise` is the rounding error of a coordinate. The
+    excess of a `rough` region jumps, so that its slopes say nothing.
+    """
+
+    dim: int
+    excess: Callable[[Array], Array]
+    inside: Callable[[Array], Array]
+    gradients: Callable[[Array], Array] | None = None
+    hint: Array | None = None
+    convex: bool = False
+    noise: float = EPSILON
+    rough: bool = False
+
+    def slopes(self, point: Array) -> Array:
+        """The Jacobian of `excess`, by central differences where it is not known."""
+        if self.gradients is not None:
+            return self.gradients(point)
+        steps = max(self.noise, EPSILON) ** (1 / 3) * np.maximum(np.abs(point), 1)
+        return np.nan_to_num(differences.stacked(self.excess, point, steps), posinf=0, neginf=0)
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        """A member, with room around it if a search finds any."""
+        start = np.zeros(self.dim) if self.hint is None else self.hint
+        member = start if self.inside(start[None])[0] else None
+        if not self.dim or (
+            member is not None and self.excess(start[None]).max(initial=-1) < -1e-3
+        ):
+            return member
+        noise = np.random.default_rng(0).normal(size=(256, self.dim))
+        cloud = start + unit(noise) * np.geomspace(0.01, 10, len(noise))[:, None]
+        ranked = cloud[np.argsort(self.excess(cloud).max(axis=1), kind="stable")]
+        for guess in [start, ranked[0]] if self.convex else [start, *ranked[:4], *cloud[::-64]]:
+            for point in (self.deepest(guess), guess):
+                if self.inside(point[None])[0]:
+                    if self.excess(point[None]).max() < 0:
+                        return point
+                    member = point if member is None else member
+        return member
+
+    def climb(self, objective: Objective, start: Array, rtol: float = Limits.rtol) -> Array:
+        """Where SLSQP ends when it maximises one function from `start`. That may be outside."""
+        from scipy.optimize import minimize
+
+        def room(point: Array) -> Array:
+            if not np.abs(point).max() < HORIZON:
+                raise StopIteration(point.copy())
+            return np.fmax(-self.excess(point[None])[0], -_WALL).clip(max=1e100)
+
+        scale = -1 / nonzero(lengths(objective.gradients(start[None])[0]))
+        try:
+            with np.errstate(all="ignore"):
+                return minimize(
+                    lambda v: scale * objective.values(v[None])[0, 0],
+                    start,
+                    jac=lambda v: scale * objective.gradients(v[None])[0],
+                    method="SLSQP",
+                    constraints={"type": "ineq", "fun": room, "jac": lambda v: -self.slopes(v)},
+                    options={"ftol": max(_PRECISION * rtol, 4 * EPSILON), "maxiter": 100},
+                ).x
+        except StopIteration as runaway:
+            return HORIZON * unit(runaway.value) if np.abs(runaway.value).max() < 1e20 else start
+
+    def deepest(self, start: Array) -> Array:
+        """Where a climb from `start` makes the largest excess least, down to -0.1."""
+
+        def excess(points: Array) -> Array:  # the last coordinate is the depth
+            depth = points[:, -1:]
+            return np.hstack([self.excess(points[:, :-1]) + depth, depth - 0.1])
+
+        def gradients(point: Array) -> Array:
+            return homogeneous(np.vstack([self.slopes(point[:-1]), 0 * start]))
+
+        depth = -min(self.excess(start[None]).max(initial=0.0), _WALL)
+        lifted = Region(self.dim + 1, excess, self.inside, gradients)
+        return lifted.climb(Linear(homogeneous(0 * start)[None]), np.append(start, depth))[:-1]
+
+    def step_in(self, point: Array) -> Array | None:
+        """A member beside the end of a climb, along the inward normals, or None.
+
+        This finds corners that the chord from an anchor misses.
+        """
+        excess, size = self.excess(point[None])[0], 1 + lengths(point)
+        if (excess <= 0).all() and self.inside(point[None])[0]:
+            return point
+        slopes = self.slopes(point)
+        distances = excess / nonzero(lengths(slopes))
+        if np.isfinite(slopes).all() and distances.max(initial=0) < CLOSE * size:
+            for share in _RETREATS:
+                misses = distances + share * size * max(0.1, self.noise / _RETREATS[1])
+                moved = point - np.linalg.lstsq(unit(slopes[misses > 0]), misses[misses > 0])[0]
+                if (self.excess(moved[None]) <= 0).all() and self.inside(moved[None])[0]:
+                    return moved
+        return None
+
+    def pull(self, anchor: Array, guesses: Array) -> Array:
+        """Move each guess along its chord toward a member, just far enough to be inside."""
+        strict = self.excess(anchor[None]).max(initial=-1) < 0
+
+        def inside(points: Array) -> Any:  # with room to spare, spend none of the tolerance
+            return (self.excess(points) <= 0).all(axis=1) if strict else self.inside(points)
+
+        return pull(inside, anchor, guesses)
+
+    def shoot(self, anchor: Array, rays: Array) -> Array:
+        """About the farthest member on each ray from the anchor."""
+        radii = np.append(0.0, _RADII)
+        grid = lines.along(np.tile(anchor, (len(rays), 1)), rays, np.tile(_RADII, (len(rays), 1)))
+        member = self.inside(grid).reshape(len(rays), -1)
+        last = (member * np.arange(1, len(radii))).max(axis=1)
+        inner, outer = radii[last], radii[np.minimum(last + 1, len(_RADII))]
+        return bisect(
+            self.inside, anchor + inner[:, None] * rays, anchor + outer[:, None] * rays, 4
+        )
+
+    @cached_property
+    def looks_convex(self) -> bool:
+        """Whether the chords between some scattered members stay inside."""
+        if self.anchor is None:
+            return True
+        rays = unit(np.random.default_rng(0).normal(size=(64, self.dim)))
+        with np.errstate(all="ignore"):
+            cloud = self.anchor + rays * np.geomspace(0.5, 8, len(rays))[:, None]
+            members = np.vstack([self.anchor, cloud[self.inside(cloud)]])
+            return bool(self.inside((members + np.roll(members, 1, axis=0)) / 2).all())
+
+    def tight_slopes(self, point: Array) -> Array:
+        """The gradients of the inequalities that are tight at a point."""
+        slopes = np.nan_to_num(self.slopes(point), posinf=0, neginf=0)
+        return slopes[self.excess(point[None])[0] > -(_ACTIVE + 100 * self.noise) * lengths(slopes)]
+
+    def is_stationary(self, point: Array, direction: Array) -> bool:
+        """Whether a unit direction is a positive combination of the tight normals."""
+        from scipy.optimize import nnls
+
+        normals, near = unit(self.tight_slopes(point)), _ACTIVE + 100 * self.noise
+        return bool(normals.any()) and nnls(normals.T, direction)[1] < near**0.5
+
+
+def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: int) -> Array:
+    """Halve segments that lead from a member to a point outside, and return their inner ends."""
+    for _ in range(steps if len(inner) else 0):
+        middle = (inner + outer) / 2
+        kept = inside(middle)[:, None]
+        inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
+    return inner
+
+
+def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Array:
+    """The first member on the way from each guess to `anchor`, which must be one."""
+    points = np.where(np.isfinite(guesses), guesses, anchor)
+    rows, moves = np.arange(len(points)), points - anchor
+    for share in (0.0, *_RETREATS):
+        points[rows] = anchor + (1 - share) * moves[rows]
+        rows = rows[~inside(points[rows])]
+        if not rows.size:
+            return points
+    inner = anchor + (1 - CLOSE) * moves[rows]
+    close = inside(inner)
+    inner[~close] = anchor
+    points[rows] = bisect(inside, inner, points[rows], 14 if close.all() else 44)
+    return points
