@@ -1,5 +1,6 @@
 """`setgeom intervals`."""
 
+import re
 from argparse import Namespace
 
 import setgeom as sg
@@ -45,7 +46,7 @@ def _print_table(records: list[output.Record]) -> None:
                 record["status"],
                 *ends[2:],
                 *output.numbers([record["hausdorff"]]),
-                footnotes.mark(record["note"]),
+                footnotes.mark(re.sub(f"^{record['status']}(; |$)", "", record["note"])),
             ]
         )
     output.print_table(rows, "<>>><>>><")

@@ -24,11 +24,6 @@ from setgeom.solvers.bounds import Limits
 if TYPE_CHECKING:
     import pandas as pd
 
-_DOUBTS = {
-    Status.BOUNDED: "bounded: the ends are safe, but may be too wide",
-    Status.LOCAL: "local: the true ends may lie further out",
-}
-
 
 def default_method(fit: Fit) -> str:
     """The method of `interval` when none is named."""
@@ -112,10 +107,8 @@ def intervals(
 
 
 def _note(found: Interval) -> str:
-    """A doubt leads the note, since pandas prints a wide table without its middle columns."""
-    return "; ".join(
-        [_DOUBTS[found.status], *found.notes] if found.status in _DOUBTS else found.notes
-    )
+    """A doubtful status leads the note, as pandas hides the middle columns of a wide table."""
+    return "; ".join([found.status] * (found.status != Status.EXACT) + list(found.notes))
 
 
 def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:

@@ -19,6 +19,8 @@ def as_series(values: Any) -> Any:
         return _from_polars(values)
     if hasattr(values, "to_pylist"):  # Arrow
         values = values.to_pylist()
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
     column = pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
     column = column.reset_index(drop=True)
     if column.dtype.kind == "f":  # a nullable type keeps NaN apart from missing values
@@ -67,7 +69,7 @@ def codes(labels: Any, what: str, kept: Array) -> Array:
         raise InputError(f"{what} needs one label for each of {len(kept)} rows, not {shape}")
     try:
         numbers, levels = as_series(labels).array[kept].factorize()
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold labels, such as numbers or text: {error}") from None
     if (numbers < 0).any():
         raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")

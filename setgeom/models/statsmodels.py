@@ -44,6 +44,8 @@ def from_statsmodels(result: Any) -> Linear | GLM:
         raise InputError("a penalised or constrained fit cannot be carried over; see `within=`")
     if model.exog is None:
         raise InputError("this result has had its data removed")
+    if model.endog.ndim != 1:
+        raise InputError("a result with several outcomes cannot be carried over; fit each alone")
     if np.any(getattr(model, "freq_weights", 1) != 1):
         raise InputError(
             "freq_weights cannot be carried over, as the split needs every observation as a row "
@@ -71,7 +73,7 @@ def _require_solution(model: Linear | GLM, params: Any) -> None:
     if not explained <= _AGREEMENT * lengths(residuals) / len(y) ** 0.5 + _PRECISION * lengths(y):
         raise InputError(
             "the result's params do not solve the model that its data describe: the fit has not "
-            "converged, or used an option that cannot be carried over"
+            "converged, lost digits to nearly collinear columns, or used an unknown option"
         )
 
 

@@ -52,6 +52,7 @@ def test_a_formula_keeps_its_names_and_rows():
     ("result", "message"),
     [
         (lambda: sm.OLS(COUNTS, X), "expected a result"),
+        (lambda: sm.OLS(X[:, 1:], TIME).fit(), "several outcomes"),
         (lambda: sm.Probit(BINARY, X).fit(disp=0), "Probit cannot"),
         (lambda: sm.GLS(COUNTS, X, sigma=TIME).fit(), "GLS cannot"),
         (lambda: sm.GLM(TIME, X, sm.families.Gaussian(sm.families.links.Log())).fit(), "Log link"),
