@@ -26,7 +26,7 @@ class LevelSet(Partial):
 
     >>> import setgeom as sg
     >>> print(sg.project(sg.LevelSet(lambda x: (x**4).sum() - 16, [0, 0]), [1, 0]))
-    [-2, 2]
+    [-2, 2] (local)
     """
 
     def __init__(
