@@ -13,6 +13,7 @@ from setgeom.models.cumulant import Cumulant, as_cumulant
 from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
+from setgeom.models.labels import require_aligned
 from setgeom.models.regression import Regression, as_column
 from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
@@ -62,6 +63,7 @@ class GLM(Regression):
                 "a GLM cannot absorb fixed effects: demeaning removes them only from a linear "
                 "model; enter them as dummies, or use Linear"
             )
+        require_aligned(X, offset=offset)
         super().__init__(X, y, names, clusters, weights)
         self.family, kept = as_cumulant(family), self.units.kept
         self.offset = None

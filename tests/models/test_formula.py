@@ -379,6 +379,8 @@ def test_arrays_in_another_order_are_refused(frame):
         sg.Linear(frame[["x"]], frame.y.sort_values())
     with pytest.raises(sg.InputError, match="instruments has"):
         sg.IV(frame[["x"]], frame.y, frame.z.sort_values())
+    with pytest.raises(sg.InputError, match="offset has"):
+        sg.GLM(frame[["x"]], frame.flag, offset=frame.z.sort_values())
 
 
 def test_a_pair_of_keys_is_a_label(frame):
