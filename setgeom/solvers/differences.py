@@ -15,6 +15,10 @@ RowFunction: TypeAlias = Callable[[Array], Array]
 
 FINE = 2e-3
 """The share of a `spacing` over which a smooth function is differenced."""
+_SHORTEST_MOVE = 1e-10
+"""As a share of the point, which must be able to tell a fine step from none."""
+_UNMOVED = 1e-6
+"""A column that changes by this share of the largest change is not judged for jumps."""
 
 
 def spacing(function: RowFunction, point: Array, moves: Array, size: Array | float) -> Array:
@@ -42,8 +46,8 @@ def spacing(function: RowFunction, point: Array, moves: Array, size: Array | flo
 
     with np.errstate(all="ignore"):
         steps = np.array([max(stretch(move), stretch(-move)) for move in moves])
-        # The point must be able to tell a fine step from none.
-        floor = 1e-10 / (np.abs(moves) / np.abs(point)).max(axis=1, where=moves != 0, initial=0)
+        shares = (np.abs(moves) / np.abs(point)).max(axis=1, where=moves != 0, initial=0)
+        floor = _SHORTEST_MOVE / shares
     return moves * np.maximum(nonzero(steps), floor)[:, None]
 
 
@@ -78,8 +82,7 @@ def jumps(function: RowFunction, point: Array, moves: Array) -> bool:
         with np.errstate(all="ignore"):
             wide, narrow = lengths(changes.T)
             ratios = 1000 * narrow / wide
-        if (
-            np.isfinite(wide) & (wide > 1e-6 * wide.max()) & ((ratios < 0.02) | (ratios > 8))
-        ).any():
+        moved = np.isfinite(wide) & (wide > _UNMOVED * wide.max())
+        if (moved & ((ratios < 0.02) | (ratios > 8))).any():
             return True
     return False

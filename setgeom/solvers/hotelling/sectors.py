@@ -19,8 +19,6 @@ from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, roundoff
 from setgeom.solvers.tree import Cones, branch_and_bound
 
-MAX_DIM = 12
-"""The search starts from 2^dim cones."""
 _NODES = 200_000
 _THINNEST = 1e-6
 """The least width that a gap is measured against, as a share of the objective's scale."""
