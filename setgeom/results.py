@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from setgeom.arrays import Array, as_array
+from setgeom.arrays import Array, as_floats
 from setgeom.errors import InputError
 
 Pair: TypeAlias = tuple[float, float]
@@ -106,10 +106,7 @@ class Interval:
     @classmethod
     def union(cls, pairs: Iterable[Iterable[float]]) -> "Interval":
         """The union of `(low, high)` pairs or of intervals. Pieces that touch are merged."""
-        parts = [
-            pair if isinstance(pair, Interval) else cls(*as_array(pair, "a piece", (2,), True))
-            for pair in pairs
-        ]
+        parts = [pair if isinstance(pair, Interval) else cls(*_ends(pair)) for pair in pairs]
         merged: list[Pair] = []
         for low, high in sorted(piece for part in parts for piece in part.pieces):
             if merged and low <= merged[-1][1]:
@@ -153,3 +150,11 @@ class Interval:
 
     def __repr__(self) -> str:
         return f"Interval({'; '.join([f'{self._numbers()}, {self.status}', *self.notes])})"
+
+
+def _ends(piece: Iterable[float]) -> Array:
+    """Computed ends may be past the limit on inputs, so any size will do."""
+    ends = as_floats(piece, "a piece")
+    if ends.shape != (2,):
+        raise InputError(f"a piece must have shape (2), not {ends.shape}")
+    return ends

@@ -13,6 +13,12 @@ def test_a_union_merges_and_prints():
     assert (0 in union, 1 in union, tuple(union), union.width) == (False, True, (-inf, inf), inf)
 
 
+def test_a_union_takes_ends_of_any_size_but_only_in_pairs():
+    assert sg.Interval.union([(-1e70, 1e70)]).width == 2e70
+    with pytest.raises(sg.InputError, match="a piece"):
+        sg.Interval.union([(1, 2, 3)])
+
+
 def test_close_ends_print_apart():
     assert str(sg.Interval(1e8 - 1, 1e8 + 1)) == "[99999999, 100000001]"
     assert str(sg.Interval(999, 1001)) == "[999, 1001]"
