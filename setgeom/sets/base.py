@@ -320,7 +320,10 @@ class AffineImage(ConicForm, Set):
     def inside(self, points: Array) -> Array:
         if not self.is_faithful:
             return super().inside(points)
-        return self.base.inside(self._source(points)) & self.frame.holds(points)
+        inside = self.base.inside(self._source(points)) & self.frame.holds(points)
+        if self.tolerance > 2 * self.base.tolerance and not inside.all():
+            inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own
+        return inside
 
     def crossings(self, points: Array, directions: Array) -> Array:
         if self.is_faithful:

@@ -94,6 +94,10 @@ def maximize(problem: Problem, objective: Objective, limits: Limits, dim: int) -
         rows = bounds.unsettled(0.51 * limits.rtol * np.clip(bounds.lower, 1e-3, 1))
         if not rows.size:
             break
+    if type(objective) is Linear and problem.form and problem.form.is_cone:
+        # On a cone, any finite bound leaves the apex as the maximum.
+        held = np.isfinite(bounds.upper)
+        bounds.lower[held] = bounds.upper[held] = bounds.points[held] = 0.0
     return bounds
 
 
@@ -153,10 +157,8 @@ def _signs(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bo
     scores, directions = problem.form, objective.directions
     if (bounds := signs.unbounded(scores, directions)) is not None:
         return bounds
-    if scores.is_cone and scores.system is not None:  # any finite bound leaves only the apex
-        bounds = Search(scores.system, Limits(max_nodes=0)).maximize(directions)
-        finite = np.isfinite(bounds.upper).all()
-        return Bounds.solved(directions, 0 * directions) if finite else bounds
+    if scores.is_cone and scores.system is not None:  # any finite bound will do
+        return Search(scores.system, Limits(max_nodes=0)).maximize(directions)
     return signs.maximize(scores, directions, limits)
 
 

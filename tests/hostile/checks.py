@@ -46,10 +46,11 @@ class Subject:
         moves = self.rng.normal(size=(300, len(seeds))) @ (seeds - seeds.mean(axis=0))
         moves *= 10 ** self.rng.uniform(-3, 1, (300, 1))
         points = seeds[self.rng.integers(len(seeds), size=300)] + moves
+        points = askable(points)
         return points[self.region.contains(points)]
 
     def check_witnesses(self, *points):
-        assert all(map(self.region.contains, present(points))), "a witness is outside"
+        assert all(map(self.region.contains, askable(present(points)))), "a witness is outside"
 
     def slack(self, direction=None):
         """The doubt in a length, or in the value along a direction."""
@@ -86,6 +87,12 @@ class Refereed(Subject):
 
 def present(points):
     return [point for point in points if point is not None]
+
+
+def askable(points):
+    """Those within the limit on the size of inputs."""
+    points = np.array(points, ndmin=2)
+    return points[np.abs(points).max(axis=1) < 1e60] if points.size else []
 
 
 def at_most(small, large, slack, what):

@@ -45,6 +45,16 @@ def width(sample):
     return sample.instruments.shape[1]
 
 
+def rank(*columns):
+    matrix = np.hstack(columns)
+    return np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300), rtol=1e-11)
+
+
+def is_exogenous(sample):
+    Z, X = sample.instruments[in_use(sample)], sample.X[in_use(sample)]
+    return rank(Z, X) == rank(Z)
+
+
 def is_grouped(sample):
     return sample.weights is not None or sample.clusters is not None
 
@@ -82,6 +92,7 @@ REFUSALS = [
         "too few .* for the Anderson–Rubin set",
         lambda s: units(s) <= width(s) - dim(s) + s.endogenous,
     ),
+    ("anderson_rubin", sg.InputError, "needs an endogenous regressor", is_exogenous),
     (
         "anderson_rubin, classical",
         sg.InputError,
