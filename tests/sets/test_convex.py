@@ -272,6 +272,13 @@ def test_constraints_that_meet_only_at_infinity_have_no_member(given):
     assert not s.contains([100, 0])
 
 
+def test_the_edge_of_a_curve_allows_for_rounding():
+    x = cp.Variable(2)
+    assert sg.ConvexSet(x, [cp.log(x) >= 0, x <= 2]).contains([1 - 1e-15, 1])
+    face = sg.ConvexSet(x, [cp.sum(cp.entr(x)) >= 0, x[0] == 0])
+    assert ends(face, [0, 1]) == pytest.approx((0, 1), abs=1e-6)
+
+
 def test_the_image_of_free_auxiliaries_is_a_line():
     x = cp.Variable(2)
     s = sg.ConvexSet(x, [x == np.array([[1, 2], [1, 2]]) @ cp.Variable(2)])

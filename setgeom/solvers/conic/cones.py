@@ -228,13 +228,14 @@ class Exponential(Cone):
 
     def simplified(self) -> list[Block]:
         x, y, z = self.matrix
-        return [self if z.any() else Orthant(np.array([-x, y, -y]))]
+        return [self if y.any() and z.any() else Orthant(np.array([-x, y, -y, z]))]
 
     def profile(self) -> Array:
         return np.vstack([Block.profile(self.over(rows)) for rows in np.split(self.matrix, [2])])
 
     def refutes(self, slacks: Array, errors: Array) -> Array:
-        return self.margins(slacks + errors * self.axis)[:, 0] < 0
+        ends = (self.margins(slacks + errors * [-1, side, 1])[:, 0] for side in (-1, 1))
+        return np.maximum(*ends) < 0
 
     def margins(self, slacks: Array) -> Array:
         x, (y, z) = slacks[:, 0], np.maximum(slacks[:, 1:], _TINY).T

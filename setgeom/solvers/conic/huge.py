@@ -59,9 +59,9 @@ def _split(cones: Cones) -> tuple[Cones, Cones] | None:
     distances = np.concatenate([_distances(block, cones.dim) for block in blocks])
     ranked = np.sort(np.append(np.abs(distances).clip(1), 1.0))
     edge = ranked[:-1][ranked[1:] > _HUGE * ranked[:-1]].min(initial=np.inf)
-    if not (distances > edge).any() or (distances < -edge).any():
-        return None
     huge, count = distances > edge, len(blocks[0].matrix)
+    if huge.all() or not huge.any() or (distances < -edge).any():
+        return None
     near, far = (
         Cones(cones.dim, blocks[0].matrix[side[:count]], (*compress(cones.curved, side[count:]),))
         for side in (~huge, huge)
