@@ -51,6 +51,16 @@ class ConicSet(ConicForm, Set):
         point = Program(self.cones).anchor
         return None if point is None else self.frame.outward(point[: self.frame.rank])
 
+    @cached_property
+    def _near(self) -> "ConicSet | None":
+        """The set without its huge limits, whose frame shows the near faces sharply."""
+        frame, cones = self._given
+        if (parts := huge.split(cones)) is None:
+            return None
+        near = object.__new__(ConicSet)
+        near.__dict__.update(dim=self.dim, names=None, _given=(frame, parts[0]))
+        return near
+
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))
         inside = np.concatenate([ConicForm.inside(self, part) for part in parts])
@@ -58,6 +68,8 @@ class ConicSet(ConicForm, Set):
         if self.frame.rank < frame.rank and len(self.frame.normals) and not cones.hidden:
             # Where curved constraints only touch, the frame finds the place to some digits only.
             inside |= frame.holds(points) & (cones.excess(frame.inward(points)) <= 0).all(axis=1)
+        if self._near is not None:
+            inside &= self._near.inside(points)
         if cones.is_graded:
             coordinates = frame.inward(points)
             errors = _AS_WRITTEN * np.abs(homogeneous(coordinates))
@@ -69,6 +81,18 @@ class ConicSet(ConicForm, Set):
         return inside
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
+        if self._near is None:
+            return self._reach(directions, limits)
+        bounds = Bounds.unknown(*directions.shape)
+        near = self._near.reach(directions, limits)
+        shared = np.isfinite(near.lower)
+        shared[shared] = self.inside(near.points[shared])
+        bounds.improve(near[shared], shared)
+        if not shared.all():
+            bounds.improve(self._reach(directions[~shared], limits), ~shared)
+        return bounds
+
+    def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Pull in the witnesses that left the set when they left the frame."""
         bounds = super().reach(directions, limits)
         rows = np.flatnonzero(np.isfinite(bounds.lower) & (not self.cones.hidden))

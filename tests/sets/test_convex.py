@@ -314,6 +314,17 @@ def test_a_long_thin_triangle_is_bounded(power):
         assert top.status == "exact" and sg.polygon(s).area == pytest.approx(length, rel=1e-3)
 
 
+@pytest.mark.parametrize("size", [1e9, 1e15])
+def test_a_set_in_large_units_keeps_its_measures(size):
+    simplex = sg.Polyhedron(np.vstack([-np.eye(3), np.ones(3)]), [0, 0, 0, size])
+    assert sg.log_volume(simplex).value == pytest.approx(np.log(size**3 / 6), abs=0.03)
+    assert ends(simplex, [1, 2, -3]) == pytest.approx((-3 * size, 2 * size))
+    x = cp.Variable(3)
+    assert ends(sg.ConvexSet(x, [cp.norm(x) <= size, x >= 1.1]), [1, 0, 0]) == pytest.approx(
+        (1.1, size), rel=1e-6
+    )
+
+
 @pytest.mark.parametrize("limit", [1e10, 1e20, 1e50])
 def test_a_huge_limit_acts_like_an_infinite_one(limit):
     s = sg.Polyhedron([[1, 0], [0, 1], [-1, 0], [0, -1]], [limit, limit, 0, -1.1])
@@ -321,6 +332,7 @@ def test_a_huge_limit_acts_like_an_infinite_one(limit):
     assert ends(s, [0, 1]) == pytest.approx((1.1, limit))
     assert ends(s & sg.Ellipsoid([1, 1], np.eye(2)), [0, 1]) == pytest.approx((1.1, 2))
     assert ends(s & sg.Polyhedron([[1, 1]], [3]), [1, 0]) == pytest.approx((0, 1.9))
+    assert ends(s & sg.Polyhedron([[0, 1]], [3]), [0, 1]) == pytest.approx((1.1, 3))
     x = cp.Variable(2)
     ball = sg.ConvexSet(x, [cp.norm(x) <= min(limit, 1e20), x >= 1.1])
     assert ball.support([-1, 0]).value == pytest.approx(-1.1) and not ball.contains([1, 2])

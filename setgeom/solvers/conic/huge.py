@@ -1,59 +1,45 @@
 """Conic sets with huge limits, which act like infinite ones wherever they do not bind.
 
-A frame that showed the whole of 1.1 <= x <= 1e20 would round the near end away. So the frame comes
-from the other constraints, and a wide one is made only for directions that reach a huge limit.
+A frame centred in 1.1 <= x <= 1e20 would round the near end away, so it is centred at that end.
 """
 
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
-from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.conic import scaling
 from setgeom.solvers.conic.cones import Block, Bowl, Orthant
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.program import Program
-from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.conic.program import NEAR
+from setgeom.solvers.frame import Frame
 
 _HUGE = 1e8
 """A limit is huge if it is this many times further than one, and than all nearer limits."""
 
 
 def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
-    """`scaling.fit` without regard to huge limits, which the constraints still include."""
-    if (parts := _split(cones)) is None:
+    """`scaling.fit`, with huge limits left out of the centre, and out of the scale if it can be."""
+    shrink = 1 / lengths(frame.basis.T).clip(1)  # "huge" is meant in the user's units
+    stretched = cones.substitute(np.diag(np.append(shrink, 1)))
+    if (parts := split(stretched)) is None:
         return scaling.fit(frame, cones, rounded)
+    basis, inverse = frame.basis * shrink, frame.inverse / shrink[:, None]
+    frame, cones = replace(frame, basis=basis, inverse=inverse, natural=False), stretched
     inner, near = scaling.fit(frame, parts[0], rounded)
-    if inner.free.shape[1] > frame.free.shape[1]:  # the huge limits may end these moves
-        moves = frame.basis @ frame.inverse @ inner.free
-        wide = spanned(inner.center, np.hstack([inner.basis, moves]), frame.free)
-        near = near.substitute(inner.transition(wide.center, wide.basis))
-        inner = replace(wide, natural=False, void=inner.void)
-    far = parts[1].substitute(frame.transition(inner.center, inner.basis))
-    return inner, cones if inner is frame else Cones.joined([near, far]).normalized()
+    if inner.natural or inner.void:
+        far = parts[1].substitute(frame.transition(inner.center, inner.basis))
+        return inner, Cones.joined([near, far]).normalized()
+    whole, fitted = scaling.fit(frame, cones, rounded)
+    alike = not cones.hidden and not whole.void and len(whole.normals) == len(frame.normals)
+    if alike and lengths(whole.inward(inner.center)) < NEAR:
+        whole = replace(whole, center=inner.center)
+        fitted = cones.substitute(frame.transition(whole.center, whole.basis)).normalized()
+    return whole, fitted
 
 
-def maximize(cones: Cones, directions: Array, rtol: float) -> Bounds:
-    """Bound the support function along unit directions, in a wide frame where that is needed."""
-    program = Program(cones)
-    bounds = program.maximize(directions, rtol)
-    rows = np.flatnonzero(bounds.gap > rtol * np.abs(bounds.lower).clip(1))
-    if rows.size and program.anchor is not None and _split(cones):
-        frame, wide = scaling.fit(Frame.identity(np.zeros(cones.dim)), cones, rounded=False)
-        found = frame.reach(directions[rows], partial(Program(wide).maximize, rtol=rtol))
-        if not cones.hidden:  # the wide frame has blurred the near faces
-            points = multistart.pull(program.cones.holds, program.anchor, found.points)
-            bounds.improve(Bounds.attained(directions[rows], points), rows)
-            found.lower[np.isfinite(found.lower)] = -np.inf
-        bounds.improve(found, rows)
-    return bounds
-
-
-def _split(cones: Cones) -> tuple[Cones, Cones] | None:
+def split(cones: Cones) -> tuple[Cones, Cones] | None:
     """The other constraints and the huge limits, if there are any."""
     blocks = [Orthant(cones.rows[cones.binding]), *cones.curved]
     distances = np.concatenate([_distances(block, cones.dim) for block in blocks])
