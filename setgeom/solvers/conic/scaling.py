@@ -55,7 +55,7 @@ class _View:
     def along(cls, dim: int, center: Array, move: Array) -> "_View":
         """The view in which a move is much shorter, and all across it is as it was."""
         axes = np.linalg.qr(move[:dim, None], mode="complete")[0]
-        axes[:, 0] = unit(move[:dim]) / _ZOOM
+        axes[:, :1] *= 1 / _ZOOM if move[:dim].any() else 1
         frame = replace(Frame.identity(center[:dim]), basis=axes, inverse=np.linalg.inv(axes))
         return cls(frame, center[dim:], np.maximum(np.abs(unit(move)[dim:]) / _ZOOM, 1))
 
@@ -224,6 +224,9 @@ def _dikin(cones: Cones, point: Array) -> tuple[_View, float]:
     slacks = (block.matrix @ homogeneous(point) for block in cones.blocks)
     metric = np.vstack([b.metric(s) for b, s in zip(cones.blocks, slacks, strict=True)])
     span, dim = whiten(metric), cones.dim
+    slopes = np.abs(_level_rows(cones)[:, :-1] @ unit(span.null.T).T).max(axis=0, initial=0)
+    if (slopes > STRICT).any():  # a far face ends this move, so it is not free
+        return _View.along(dim, point, span.null[:, slopes.argmax()]), np.inf
     axes = span.basis / nonzero(lengths(metric @ span.basis).max(initial=0))
     inner = spanned(point[:dim], axes[:dim], span.null[:dim])
     if inner.rank + inner.free.shape[1] < dim:  # too thin to whiten in one step
