@@ -28,7 +28,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     basis, inverse = frame.basis * shrink, frame.inverse / shrink[:, None]
     frame, cones = replace(frame, basis=basis, inverse=inverse, natural=False), stretched
     inner, near = scaling.fit(frame, parts[0], rounded)
-    if inner.natural or inner.void:
+    if inner.void or (inner.natural and inner.free.shape == frame.free.shape):
         far = parts[1].substitute(frame.transition(inner.center, inner.basis))
         return inner, Cones.joined([near, far]).normalized()
     whole, fitted = scaling.fit(frame, cones, rounded)
