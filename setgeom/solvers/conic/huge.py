@@ -9,10 +9,11 @@ from itertools import compress
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.conic import scaling
 from setgeom.solvers.conic.cones import Block, Bowl, Orthant
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.program import NEAR
+from setgeom.solvers.conic.program import NEAR, Program
 from setgeom.solvers.frame import Frame
 
 _HUGE = 1e8
@@ -37,6 +38,10 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         whole = replace(whole, center=inner.center)
         fitted = cones.substitute(frame.transition(whole.center, whole.basis)).normalized()
     return whole, fitted
+
+
+def maximize(cones: Cones, directions: Array, rtol: float) -> Bounds:
+    return Program(cones).maximize(directions, rtol)
 
 
 def split(cones: Cones) -> tuple[Cones, Cones] | None:
