@@ -10,8 +10,8 @@ from setgeom.memo import remembered
 from setgeom.solvers import boxes
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.program import Program
 from setgeom.solvers.form import Form
 from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.hotelling.form import Passing
@@ -184,7 +184,7 @@ def _quadric(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> 
 
 
 def _conic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
-    return huge.maximize(problem.cones, objective.directions, limits.rtol)
+    return Program(problem.cones).maximize(objective.directions, limits.rtol)
 
 
 def _duality(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:

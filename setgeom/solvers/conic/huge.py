@@ -9,12 +9,11 @@ from itertools import compress
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
-from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.conic import scaling
 from setgeom.solvers.conic.cones import Block, Bowl, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import NEAR, Program
-from setgeom.solvers.frame import Frame
+from setgeom.solvers.frame import Frame, spanned
 
 _HUGE = 1e8
 """A limit is huge if it is this many times further than one, and than all nearer limits."""
@@ -29,19 +28,19 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     basis, inverse = frame.basis * shrink, frame.inverse / shrink[:, None]
     frame, cones = replace(frame, basis=basis, inverse=inverse, natural=False), stretched
     inner, near = scaling.fit(frame, parts[0], rounded)
-    if inner.void or (inner.natural and inner.free.shape == frame.free.shape):
-        far = parts[1].substitute(frame.transition(inner.center, inner.basis))
-        return inner, Cones.joined([near, far]).normalized()
-    whole, fitted = scaling.fit(frame, cones, rounded)
-    alike = not cones.hidden and not whole.void and len(whole.normals) == len(frame.normals)
-    if alike and lengths(whole.inward(inner.center)) < NEAR:
-        whole = replace(whole, center=inner.center)
-        fitted = cones.substitute(frame.transition(whole.center, whole.basis)).normalized()
-    return whole, fitted
-
-
-def maximize(cones: Cones, directions: Array, rtol: float) -> Bounds:
-    return Program(cones).maximize(directions, rtol)
+    far = parts[1]
+    ends = inner.reach(-far.rows[:, :-1] @ frame.inverse, Program(near).maximize).upper
+    if not inner.void and (far.curved or (ends == np.inf).any()):
+        reached = Cones.joined([parts[0], replace(far, rows=far.rows[ends == np.inf])])
+        whole = scaling.fit(frame, reached, rounded)[0]
+        if whole.void or len(whole.normals) > len(inner.normals):  # too long to show its width
+            moves = np.hstack([inner.basis, inner.free])
+            whole = replace(spanned(inner.center, moves, frame.free), natural=False)
+        if lengths(whole.inward(inner.center)) < NEAR:
+            whole = replace(whole, center=inner.center)
+        near, inner = near.substitute(inner.transition(whole.center, whole.basis)), whole
+    far = far.substitute(frame.transition(inner.center, inner.basis))
+    return inner, Cones.joined([near, far]).normalized()
 
 
 def split(cones: Cones) -> tuple[Cones, Cones] | None:
