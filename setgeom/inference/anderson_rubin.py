@@ -133,7 +133,9 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
     return region.labelled(label, alpha, (note,) if rejected else ())
 
 
+@remembered
 def reduction(fit: Fit) -> Reduction:
+    """Kept on the fit: on the model it would make a cycle, which holds the data in memory."""
     model = fit.model
     if not isinstance(model, IV):
         raise InputError(
@@ -147,7 +149,6 @@ def reduction(fit: Fit) -> Reduction:
     return _reduce(model)
 
 
-@remembered
 def _reduce(model: IV) -> Reduction:
     """In whitened instruments the first stage is a small matrix, so no row is needed again."""
     first, endogenous, left = model.first_stage

@@ -55,10 +55,11 @@ def newton(propose: Callable[[Array], Step | None], point: Array) -> tuple[Array
             continue
         with np.errstate(all="ignore"):
             known, terms = step.losses, terms if step.losses is known else step.losses(point)
-            level, noise = terms.sum(), roundoff(64) * np.abs(terms).sum()
+            before = terms
             for share in _HALVINGS:
                 terms = known(point + share * step.move)
-                if (gain := level - terms.sum()) >= -noise:
+                gain = before.sum() - terms.sum()
+                if gain >= 0 or gain >= -roundoff(64) * np.abs(before).sum():
                     break
             else:
                 break
