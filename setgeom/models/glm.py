@@ -173,6 +173,9 @@ class GLM(Regression):
         return ConvexLevel(self, pivot, slack)
 
     def loss_test(self, pilot: Array, limit: float, hessian: Array | Model | None) -> Described:
+        if isinstance(hessian, GLM):
+            shares = hessian._variances(pilot) / hessian.units.count
+            hessian = np.linalg.qr(hessian.X * np.sqrt(shares)[:, None], mode="r")
         return IndexLossStatistic(self, pilot, limit, hessian)
 
     # Sums over the rows, for many points at once.

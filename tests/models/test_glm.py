@@ -210,3 +210,12 @@ def test_fits_and_sets_pickle():
 def test_bad_input(options, message):
     with pytest.raises(sg.InputError, match=message):
         sg.GLM(**{"X": np.ones(8), "y": np.full(8, 0.5), **options}).fit()
+
+
+def test_the_bias_correction_does_not_square_the_design():
+    X, y = sample("logistic", 60, 2)
+    mixing = np.array([[1, 1], [0, 1e-7]])
+    plain, mixed = (sg.GLM(design, y, "logistic").fit() for design in (X, X @ mixing))
+    points = plain.estimate + np.random.default_rng(0).normal(size=(20, 2))
+    found = sg.bias_corrected(mixed).excess(points @ np.linalg.inv(mixing).T)
+    np.testing.assert_allclose(found, sg.bias_corrected(plain).excess(points), atol=1e-5)

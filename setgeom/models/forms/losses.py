@@ -98,11 +98,13 @@ class LossStatistic(_Losses):
         self, model: "Model", pilot: Array, limit: float, hessian: "Array | Model | None"
     ) -> None:
         super().__init__(model, pilot)
-        if hessian is not None:
-            hessian = (
-                hessian.T @ hessian if isinstance(hessian, np.ndarray) else hessian.jacobian(pilot)
-            )
-        self.limit, self.hessian = limit, hessian
+        self.limit, self.is_corrected = limit, hessian is not None
+        # H = R'MR. A root R is never squared, which would lose twice the digits of collinearity.
+        if hessian is None or isinstance(hessian, np.ndarray):
+            self.root = np.empty((0, len(pilot))) if hessian is None else hessian
+            self.middle = np.eye(len(self.root))
+        else:
+            self.root, self.middle = np.eye(len(pilot)), hessian.jacobian(pilot)
         if np.isinf(self.baseline).any():
             raise InputError(
                 f"the pilot estimate gives some row of {model.part} no density, so the "
@@ -111,10 +113,9 @@ class LossStatistic(_Losses):
         self.frame = self.round_frame(2 * abs(limit), pilot)
 
     def judge(self, thetas: Array, losses: Array) -> Array:
-        moves, penalties = thetas - self.reference, 0.0
-        if self.hessian is not None:
-            penalties = np.vecdot(moves @ self.hessian, moves) / 2
-        margins = self._statistics(losses, penalties) - self.limit
+        moves = thetas - self.reference
+        turned = moves @ self.root.T
+        margins = self._statistics(losses, np.vecdot(turned @ self.middle, turned) / 2) - self.limit
         return np.where(moves.any(axis=1), margins, -1.0) / max(self.limit, 1.0)
 
     def _statistics(self, losses: Array, penalties: Array | float) -> Array:
@@ -131,15 +132,16 @@ class IndexLossStatistic(LossStatistic):
     def slopes(self, theta: Array) -> Array:
         move, moments = theta - self.reference, self.model.moments(theta)
         losses = self.model.units.total(self.model.losses(theta[None])[0] - self.baseline)
-        push = 0 * move if self.hessian is None else self.hessian @ move
+        turned = self.root @ move
+        push = self.middle @ turned
         centred, count = losses - losses.mean(), len(losses)
         square = nonzero(centred @ centred)
-        level = losses.mean() + push @ move / 2
-        slope = moments.mean(axis=0) + push - level / square * (centred @ moments)
+        level = losses.mean() + push @ turned / 2
+        slope = moments.mean(axis=0) + push @ self.root - level / square * (centred @ moments)
         return slope[None] * (count * (count - 1) / square) ** 0.5 / max(self.limit, 1.0)
 
     def limit_margin(self, base: Array, ray: Array) -> float:
         losses, exponential = self.model.limit_losses(base, ray)
-        if not losses.any() or (self.hessian is not None and not exponential):
+        if not losses.any() or (self.is_corrected and not exponential):
             return np.inf  # the quadratic term outgrows a linear loss
         return float(self._statistics(losses[None], 0.0)[0]) - self.limit
