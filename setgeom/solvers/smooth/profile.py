@@ -10,6 +10,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.tolerance import roundoff
 
 _STEPS = 40
 
@@ -37,6 +38,9 @@ def maximize(
             price = np.vecdot(slopes, aims)
             upper = (np.vecdot(slopes, points) - values + noise) / price
             upper += radius * lengths(aims - slopes / price[:, None])
+            # Each of those terms is a sum of at most dim + 4 products, of these sizes.
+            sizes = (lengths(slopes) * (lengths(points) + radius) + np.abs(values)) / price
+            upper += roundoff(directions.shape[1] + 4) * (sizes + radius)
             found.upper = np.where(price > 0, upper, np.inf)
             bounds.improve(found, rows)
             # The curvature along the last step scales the ball.

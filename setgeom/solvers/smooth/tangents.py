@@ -10,7 +10,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.smooth.region import Region
-from setgeom.solvers.tolerance import INSIDE
+from setgeom.solvers.tolerance import INSIDE, roundoff
 
 _STEPS = 14
 _RADIUS = 1e-5
@@ -47,9 +47,12 @@ def _solve(region: Region, anchor: Array, directions: Array) -> Bounds:
         # At one corner, the tangent from another is below the function, unless a gradient is wrong.
         above = offsets @ normals.mT - levels[:, None] - values[:, :, None]
         sound = above.max(axis=(1, 2)) < INSIDE / 10 + 100 * region.noise
-        enclosed = (weights > 1e-3 * weights.mean(axis=1, keepdims=True)).all(axis=1)
+        # The exact weights lie within `error` of these, and it is they that must be positive.
+        error = roundoff(dim) * _CONDITION * lengths(weights)
+        enclosed = weights.min(axis=1) > error + 1e-3 * weights.mean(axis=1)
+        allowance = error * lengths(levels) + roundoff(dim + 2) * lengths(points[rows])
         done = enclosed & (np.abs(rise) < _RADIUS)
-        upper[rows[done & sound]] = (np.vecdot(c, points[rows]) + rise)[done & sound]
+        upper[rows[done & sound]] = (np.vecdot(c, points[rows]) + rise + allowance)[done & sound]
         # The tangents overstate the rise by half of what they promise across the direction.
         rise -= np.vecdot(weights, np.vecdot(normals, middle[:, None] - offsets)) / 2
         steps = middle + rise[:, None] * c
@@ -60,7 +63,7 @@ def _solve(region: Region, anchor: Array, directions: Array) -> Bounds:
     if proved.any():
         members = region.pull(anchor, points[proved])
         bounds.improve(Bounds.attained(directions[proved], members), proved)
-        bounds.cap(upper + 4 * region.noise)
+        bounds.cap(upper + 4 * region.noise)  # the tangents were taken at rounded points
     return bounds
 
 
