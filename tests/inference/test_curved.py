@@ -129,11 +129,14 @@ def test_the_spn_slab_in_the_box():
     np.testing.assert_allclose(tuple(found), [-raw.best(room, -c), raw.best(room, c)], atol=1e-6)
 
 
-def test_a_distant_part_of_the_box_is_found():
+@pytest.mark.parametrize("nudge", range(4))
+def test_a_distant_part_of_the_box_is_found(nudge):
     rng = np.random.default_rng(112)
     n, d = rng.choice([150, 500]), rng.integers(3, 7)
     X = np.column_stack([np.ones(n), rng.normal(size=(n, d - 1))])
-    fit, raw = fitted("poisson", X, rng.poisson(np.exp(0.3 * X @ rng.normal(size=d))))
+    y = rng.poisson(np.exp(0.3 * X @ rng.normal(size=d)))
+    X[:, 1:] += rng.integers(-nudge, nudge + 1, (n, d - 1)) * np.spacing(X[:, 1:])
+    fit, raw = fitted("poisson", X, y)
     found = sg.interval(fit, "x1", bounding="spn")
     far, limit = found.witnesses[0], stats.norm.isf((1 - (1 - 0.05 / n) ** (1 / d)) / 2)
     assert found.low < -2.3  # the part that holds the estimate ends at -1.21

@@ -17,7 +17,7 @@ from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.tolerance import STRICT, roundoff
 
 _LIFTED = 30
@@ -199,7 +199,7 @@ class Projector:
             if np.isnan(step).any():
                 break
             place = place + self.moves @ step
-            self._offer(target, found, multistart.pull(s.inside, self.start, place[None]))
+            self._offer(target, found, pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
         norm, radius = self.norm, 1.01 * float(self.norm(target - found.point))

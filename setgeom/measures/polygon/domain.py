@@ -12,7 +12,7 @@ from setgeom.measures.polygon import convex
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.smooth.multistart import FAR
+from setgeom.solvers.smooth.region import FAR
 from setgeom.solvers.tolerance import roundoff
 
 _NODES = 8

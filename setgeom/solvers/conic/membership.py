@@ -6,7 +6,7 @@ from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.presolve import simplify
 from setgeom.solvers.conic.program import Program
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import INSIDE
 
 _SOLVED_INSIDE = 1e-8
@@ -34,7 +34,7 @@ class Membership:
         return np.reshape(ends, (-1, 2)) / pace
 
 
-def least_excess(fibre: multistart.Region) -> float:
+def least_excess(fibre: Region) -> float:
     """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
     points = np.zeros((1, fibre.dim))
     for _ in range(2):

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
+from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.cones import Bowl, Cone, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.objective import Linear
+from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, INSIDE, roundoff
 
 _ACCURACY = 1e-10
@@ -213,10 +215,11 @@ class Program:
             corners[runaway | ~self.cones.holds(corners, roundoff(16))] = np.nan
             bounds.improve(Bounds.attained(directions, corners))
         bounds.cap(np.array([self.bound(*pair) for pair in zip(directions, guesses, strict=True)]))
-        for row in np.flatnonzero(runaway & (bounds.lower > -np.inf)):
-            ray = recession.mend(self.blocks, ends[row])
-            if ray is not None and directions[row] @ ray > VISIBLE:
-                bounds.escape(row, ray)
+        if len(starts := ends[runaway & (bounds.lower > -np.inf)]):
+            mended = (recession.mend(self.blocks, start) for start in starts)
+            candidates = (ray[None] for ray in mended if ray is not None)
+            proof = rays.each(lambda ray: recession.recedes(self.blocks, ray))
+            rays.hunt(bounds, Linear(directions), candidates, proof, least=VISIBLE)
         return bounds
 
     def _corner(self, guess: Guess) -> Array:
@@ -226,7 +229,7 @@ class Program:
 
     def _members(self, guesses: Array) -> Array:
         if self.anchor is not None:
-            return multistart.pull(self.cones.holds, self.anchor, guesses)
+            return pull(self.cones.holds, self.anchor, guesses)
         guesses = np.where(np.isnan(guesses), self.deepest.point[:-1], guesses)
         members = self.cones.holds(guesses, 10 * FEASIBLE)
         if any(not isinstance(block, Bowl) for block in self.cones.curved):

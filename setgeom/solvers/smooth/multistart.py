@@ -10,7 +10,7 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region, pull
 
-__all__ = ["FAR", "Region", "maximize", "pull"]
+__all__ = ["maximize", "pull"]
 
 _GIVEN = 6
 """How many of the caller's starts are climbed for one function."""
