@@ -233,7 +233,16 @@ class Intersection(_Compound):
     def has_open_rays(self) -> bool:  # type: ignore[override]
         return all(part.is_searched and part.has_open_rays for part in self.parts)
 
+    @cached_property
+    def near(self) -> "Intersection | None":
+        parts: list[Any] = [part.near or part for part in self.parts]
+        some = any(part.near for part in self.parts) and self._lifted is None
+        return Intersection(parts) if some else None
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self._near_first(directions, limits, self._reach)
+
+    def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
         parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
         # Each step is a method, its work limit, and the share of `rtol` that then settles a row.

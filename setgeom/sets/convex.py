@@ -16,7 +16,7 @@ from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import pull
 
 _AS_WRITTEN = 1e-8
 """The share of its own size by which each coordinate of a member may be off."""
@@ -52,8 +52,7 @@ class ConicSet(ConicForm, Set):
         return None if point is None else self.frame.outward(point[: self.frame.rank])
 
     @cached_property
-    def _near(self) -> "ConicSet | None":
-        """The set without its huge limits, whose frame shows the near faces sharply."""
+    def near(self) -> "ConicSet | None":
         frame, cones = self._given
         if (parts := huge.split(cones)) is None:
             return None
@@ -68,8 +67,8 @@ class ConicSet(ConicForm, Set):
         if self.frame.rank < frame.rank and len(self.frame.normals) and not cones.hidden:
             # Where curved constraints only touch, the frame finds the place to some digits only.
             inside |= frame.holds(points) & (cones.excess(frame.inward(points)) <= 0).all(axis=1)
-        if self._near is not None:
-            inside &= self._near.inside(points)
+        if self.near is not None:
+            inside &= self.near.inside(points)
         if cones.is_graded:
             coordinates = frame.inward(points)
             errors = _AS_WRITTEN * np.abs(homogeneous(coordinates))
@@ -81,16 +80,7 @@ class ConicSet(ConicForm, Set):
         return inside
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        if self._near is None:
-            return self._reach(directions, limits)
-        bounds = Bounds.unknown(*directions.shape)
-        near = self._near.reach(directions, limits)
-        shared = np.isfinite(near.lower)
-        shared[shared] = self.inside(near.points[shared])
-        bounds.improve(near[shared], shared)
-        if not shared.all():
-            bounds.improve(self._reach(directions[~shared], limits), ~shared)
-        return bounds
+        return self._near_first(directions, limits, self._reach)
 
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Pull in the witnesses that left the set when they left the frame."""
@@ -100,7 +90,7 @@ class ConicSet(ConicForm, Set):
             start = self.anchor if self._interior is None else self._interior
             points = np.full_like(bounds.points[rows], np.nan)
             if start is not None and self.inside(start[None])[0]:
-                points = multistart.pull(self.inside, start, bounds.points[rows])
+                points = pull(self.inside, start, bounds.points[rows])
             bounds.points[rows] = points
             bounds.lower[rows] = Bounds.attained(directions[rows], points).lower
         return bounds

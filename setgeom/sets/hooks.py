@@ -1,6 +1,7 @@
 """What a kind of set supplies, with the default for each hook. `Set` adds what users call."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -99,6 +100,11 @@ class Hooks(ABC):
         """A member that is known without a search, if there is one."""
         center = self.frame.center
         return center if self.inside(center[None])[0] else None
+
+    @cached_property
+    def near(self) -> "Hooks | None":
+        """The set without its huge limits, if it has any. Its frame shows the rest sharply."""
+        return None
 
     def inside(self, points: Array) -> Array:
         """`contains` for a stack of points."""
@@ -208,6 +214,22 @@ class Hooks(ABC):
     def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
         return system.substitute(self.frame.transition(center, basis))
+
+    def _near_first(
+        self, directions: Array, limits: Limits, whole: Callable[[Array, Limits], Bounds]
+    ) -> Bounds:
+        """The answers of `near` where no huge limit binds, and elsewhere those of `whole`."""
+        if self.near is None:
+            return whole(directions, limits)
+        bounds, near = Bounds.unknown(*directions.shape), self.near.reach(directions, limits)
+        shared = np.isfinite(near.lower)
+        if shared.any():
+            shared[shared] = self.inside(near.points[shared])
+        shared |= near.upper == -np.inf
+        bounds.improve(near[shared], shared)
+        if not shared.all():
+            bounds.improve(whole(directions[~shared], limits), ~shared)
+        return bounds
 
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
