@@ -130,6 +130,11 @@ class Set(Hooks):
         """The set of matrix @ x + shift."""
         return AffineImage(self, matrix, shift, names)
 
+    @property
+    def _factors(self) -> tuple["Set", ...]:
+        """The sets that stand for this one in an intersection."""
+        return (self,)
+
     def _shift(self, shift: Any) -> Array:
         if hasattr(shift, "keys"):  # a mapping or a Series is matched by name
             return naming.direction(shift, self.names, self.dim)
@@ -214,9 +219,7 @@ class Intersection(_Compound):
         if len(dims := {part.dim for part in sets}) > 1:
             raise InputError(f"sets of dimensions {sorted(dims)} cannot be intersected")
         super().__init__(sets[0].dim, reduce(naming.common_names, (s.names for s in sets)))
-        self.parts = tuple(
-            part for s in sets for part in (s.parts if isinstance(s, Intersection) else [s])
-        )
+        self.parts = tuple(part for s in sets for part in s._factors)
         alphas = [s.alpha for s in sets if s.alpha is not None]
         self.__dict__.update(
             label=" ∩ ".join(s.label for s in sets if s.label) or None,
@@ -232,6 +235,10 @@ class Intersection(_Compound):
     @property
     def has_open_rays(self) -> bool:  # type: ignore[override]
         return all(part.is_searched and part.has_open_rays for part in self.parts)
+
+    @property
+    def _factors(self) -> tuple[Set, ...]:
+        return self.parts
 
     @cached_property
     def near(self) -> "Intersection | None":

@@ -1,6 +1,7 @@
 """Boxes, and their affine images."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from setgeom.arrays import Array, as_array, as_floats, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
+from setgeom.sets.polyhedron import Polyhedron
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic import huge
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.tolerance import STRICT
 
 
 class Parallelotope(Shape):
@@ -72,16 +76,27 @@ class Box(Parallelotope):
 
     # These take the ends as they were given, as the frame would round the smaller one.
 
+    @cached_property
+    def _polyhedron(self) -> Polyhedron | None:
+        """With huge limits, the same set as a polyhedron, whose frame keeps the near ends."""
+        levels = np.append(self.high, -self.low)
+        if not huge.among(levels[np.isfinite(levels)]).any():
+            return None
+        return Polyhedron(np.kron([[1], [-1]], np.eye(self.dim)), levels, self.names)
+
+    @property
+    def _factors(self) -> tuple[Set, ...]:
+        return (self._polyhedron or self,)
+
     def inside(self, points: Array) -> Array:
-        """A huge far end must not blur the near one by more than rounding does."""
+        """A far end must not blur the near one by more than rounding does."""
+        if self._polyhedron:
+            return self._polyhedron.inside(points)
         inside = super().inside(points)
-        half = np.abs(self.frame.basis).sum(axis=1)
-        if (wide := half > 1e4).any():
+        if (wide := np.abs(self.frame.basis).sum(axis=1) > 1e4).any():
             levels = points[:, wide]
-            slack = 1e-6 + 1e-9 * np.abs(levels) + 1e-14 * half[wide]
-            inside &= (np.maximum(levels - self.high[wide], self.low[wide] - levels) <= slack).all(
-                1
-            )
+            beyond = np.maximum(levels - self.high[wide], self.low[wide] - levels)
+            inside &= (beyond <= STRICT * (1e3 + np.abs(levels))).all(axis=1)
         return inside
 
     def excess(self, points: Array) -> Array:

@@ -326,8 +326,10 @@ def test_a_set_in_large_units_keeps_its_measures(size):
 
 
 @pytest.mark.parametrize("limit", [1e10, 1e20, 1e50])
-def test_a_huge_limit_acts_like_an_infinite_one(limit):
+@pytest.mark.parametrize("as_box", [False, True])
+def test_a_huge_limit_acts_like_an_infinite_one(limit, as_box):
     s = sg.Polyhedron([[1, 0], [0, 1], [-1, 0], [0, -1]], [limit, limit, 0, -1.1])
+    s = sg.Box([0, 1.1], limit) if as_box else s
     assert s.contains([[0, 1.1], [0, 1.09], [-0.01, 2]]).tolist() == [True, False, False]
     assert ends(s, [0, 1]) == pytest.approx((1.1, limit))
     assert ends(s & sg.Ellipsoid([1, 1], np.eye(2)), [0, 1]) == pytest.approx((1.1, 2))
@@ -338,3 +340,13 @@ def test_a_huge_limit_acts_like_an_infinite_one(limit):
     x = cp.Variable(2)
     ball = sg.ConvexSet(x, [cp.norm(x) <= min(limit, 1e20), x >= 1.1])
     assert ball.support([-1, 0]).value == pytest.approx(-1.1) and not ball.contains([1, 2])
+
+
+def test_a_huge_limit_in_within_gives_the_interval_of_an_infinite_one():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    fit = sg.Linear(np.column_stack([np.ones(200), x]), 1.1 * x + rng.normal(size=200)).fit()
+    huge, endless = (
+        sg.interval(fit, [0, 1], within=sg.Box([-limit, 1.1], limit)) for limit in (1e20, np.inf)
+    )
+    assert huge.status == "exact" and tuple(huge) == pytest.approx((1.1, endless.high))

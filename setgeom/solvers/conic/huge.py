@@ -43,17 +43,22 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     return inner, Cones.joined([near, far]).normalized()
 
 
-def split(cones: Cones) -> tuple[Cones, Cones] | None:
-    """The other constraints and the huge limits, if there are any."""
-    blocks = [Orthant(cones.rows[cones.binding]), *cones.curved]
-    distances = np.concatenate([_distances(block, cones.dim) for block in blocks])
+def among(distances: Array) -> Array:
+    """Which limits are huge, given how far the origin is inside each. Not all of them can be."""
     ranked = np.sort(np.append(np.abs(distances).clip(1), 1.0))
     edge = ranked[:-1][ranked[1:] > _HUGE * ranked[:-1]].min(initial=np.inf)
-    huge, count = distances > edge, len(blocks[0].matrix)
-    if huge.all() or not huge.any() or (distances < -edge).any():
+    huge = distances > edge
+    return huge & (not huge.all() and not (distances < -edge).any())
+
+
+def split(cones: Cones) -> tuple[Cones, Cones] | None:
+    """The other constraints and the huge limits, if there are any."""
+    rows = cones.rows[cones.binding]
+    huge = among(np.concatenate([_distances(b, cones.dim) for b in (Orthant(rows), *cones.curved)]))
+    if not huge.any():
         return None
     near, far = (
-        Cones(cones.dim, blocks[0].matrix[side[:count]], (*compress(cones.curved, side[count:]),))
+        Cones(cones.dim, rows[side[: len(rows)]], (*compress(cones.curved, side[len(rows) :]),))
         for side in (~huge, huge)
     )
     return near, far.mapped(np.eye(far.size + 1)[:, [*range(far.dim), -1]], far.dim)
