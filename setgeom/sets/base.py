@@ -333,9 +333,14 @@ class AffineImage(ConicForm, Set):
         gradients = self.base.gradients(self._source(point))
         return None if gradients is None else gradients @ self._undo
 
+    @cached_property
+    def near(self) -> "AffineImage | None":
+        near: Any = self.base.near
+        return near and AffineImage(near, self.matrix, self.shift, None)
+
     def inside(self, points: Array) -> Array:
         if not self.is_faithful:
-            return super().inside(points)
+            return super().inside(points) & (self.near is None or self.near.inside(points))
         inside = self.base.inside(self._source(points)) & self.frame.holds(points)
         if self.tolerance > 2 * self.base.tolerance and not inside.all():
             inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own

@@ -88,6 +88,9 @@ class Box(Parallelotope):
     def _factors(self) -> tuple[Set, ...]:
         return (self._polyhedron or self,)
 
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        return (self._polyhedron or super()).image(matrix, shift, names)
+
     def inside(self, points: Array) -> Array:
         """A far end must not blur the near one by more than rounding does."""
         if self._polyhedron:

@@ -335,6 +335,7 @@ def test_a_huge_limit_acts_like_an_infinite_one(limit, as_box):
     assert ends(s & sg.Ellipsoid([1, 1], np.eye(2)), [0, 1]) == pytest.approx((1.1, 2))
     assert ends(s & sg.Polyhedron([[1, 1]], [3]), [1, 0]) == pytest.approx((0, 1.9))
     assert ends(s & sg.Polyhedron([[0, 1]], [3]), [0, 1]) == pytest.approx((1.1, 3))
+    assert sg.marginal(s + 1, [1]).contains([[2], [2.2]]).tolist() == [False, True]
     bitten = s & sg.Quadric(-np.eye(2), [0, 0], 4)
     assert bitten.support([0, -1]).value == pytest.approx(-1.1)
     x = cp.Variable(2)
