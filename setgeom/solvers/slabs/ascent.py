@@ -13,6 +13,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.slabs.flat import cut_ball, cut_cube
+from setgeom.solvers.tolerance import STRICT
 
 Slabs: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
 """For rows of the batch, and a point for each: the level, the spread, and their two gradients."""
@@ -69,8 +70,9 @@ def ascend(
         if step > 1 and not cube:
             # On the sphere, a pull toward the last point stands in for the slab's curvature.
             bend = price * np.vecdot(normals - previous, move) / nonzero(np.vecdot(move, move))
-            pull = np.nan_to_num(np.maximum(bend, -0.6 * resistance.clip(0)))
-            pulled = aims + (pull * np.isclose(lengths(points), 1))[:, None] * points
+            held = np.isfinite(bend) & (np.vecdot(points, points) > 1 - STRICT)
+            pull = np.where(held, np.fmax(bend, -0.6 * np.fmax(resistance, 0)), 0.0)
+            pulled = aims + pull[:, None] * points
         low, high = np.full(len(places), -np.inf), np.vecdot(normals, points) + room
         moved, price = (cut_cube if cube else cut_ball)(pulled, normals, low, high)
         lost = ~np.isfinite(moved).all(axis=1)
@@ -81,7 +83,7 @@ def ascend(
         settled = member & (change < _SETTLED * rtol)
         over = settled | (change == 0) | (step == steps - 1)
         state = points, level, spread, spread_slope, normals, price, settled
-        for field, last in zip(ends, state, strict=True):
+        for field, last in zip(ends, state, strict=True) if over.any() else ():
             field[places[over]] = last[over]
         going = ~over if watch is None else ~over & watch(step, rows[places], points, member, move)
         points = moved
