@@ -89,7 +89,8 @@ class Box(Parallelotope):
         return (self._polyhedron or self,)
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
-        return (self._polyhedron or super()).image(matrix, shift, names)
+        image = self._polyhedron.image if self._polyhedron else super().image
+        return image(matrix, shift, names)
 
     def inside(self, points: Array) -> Array:
         """A far end must not blur the near one by more than rounding does."""
