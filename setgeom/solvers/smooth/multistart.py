@@ -8,9 +8,7 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers import lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region, pull
-
-__all__ = ["maximize", "pull"]
+from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region
 
 _GIVEN = 6
 """How many of the caller's starts are climbed for one function."""
