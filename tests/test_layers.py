@@ -49,6 +49,16 @@ def test_models_know_nothing_of_sets():
     }
 
 
+def test_inference_builds_sets_and_imports_no_algorithm():
+    types = {"bounds", "frame", "resizing", "linalg", "tolerance", "objective", "bodies", "grading"}
+    for path in (PACKAGE / "inference").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("setgeom.solvers"):
+                for alias in node.names:
+                    parts = {*node.module.split(".")[2:], alias.name}
+                    assert parts & (types | {"form", "table"}), f"{path.name} imports {alias.name}"
+
+
 def test_importing_loads_no_heavy_library():
     script = "import sys, setgeom; print(*sys.modules)"
     loaded = subprocess.run(
