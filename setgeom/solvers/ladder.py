@@ -233,14 +233,14 @@ ROUTES = [
         _quadric,
     ),
     Route("conic", (Linear,), lambda p: p.cones, _conic),
-    Route("duality", (Linear,), lambda p: p.system, _duality),
+    Route("duality", (Linear,), lambda p: p.system and p.system.dim, _duality),
     Route(
         "statistic",
         (Linear,),
         lambda p: isinstance(p.form, Statistic) and not p.form.is_convex,
         _statistic,
     ),
-    Route("cuts", (Linear,), lambda p: True, _cuts),
+    Route("cuts", (Linear,), lambda p: not p.system or p.system.dim, _cuts),
     Route(
         "boxes",
         (Objective,),
