@@ -351,3 +351,17 @@ def test_a_huge_limit_in_within_gives_the_interval_of_an_infinite_one():
         sg.interval(fit, [0, 1], within=sg.Box([-limit, 1.1], limit)) for limit in (1e20, np.inf)
     )
     assert huge.status == "exact" and tuple(huge) == pytest.approx((1.1, endless.high))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_polyhedron_with_nearly_parallel_faces_is_no_point(seed):
+    rng = np.random.default_rng(seed)
+    rows, room = rng.normal(size=(16, 4)), rng.uniform(0.1, 1, 16)
+    room += rows @ rng.normal(size=4)
+    turn = np.linalg.qr(rng.normal(size=(4, 4))).Q
+    thin = rows / np.logspace(0, -9, 4) @ turn.T
+    found = sg.project(sg.Polyhedron(thin, room + thin @ np.full(4, 5)), turn[:, 0])
+    ends = [
+        sign * linprog([sign, 0, 0, 0], rows, room, bounds=(None, None)).fun for sign in (1, -1)
+    ]
+    assert found.inner == pytest.approx(5 * turn[:, 0].sum() + np.array(ends), abs=1e-3)

@@ -68,7 +68,7 @@ def _solver(
                 raise
             return failed
         point, slack, dual = (np.array(part) for part in (found.x, found.s, found.z))
-        if not np.isfinite(point.sum() + slack.sum() + dual.sum()):
+        if not np.isfinite(np.concatenate([point, slack, dual])).all():
             return failed
         return Guess(point, slack, dual, "DualInfeasible" in str(found.status))
 

@@ -94,7 +94,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
     view = _approached(view, cones) if cones.is_graded else view
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
-    zooms, moves, bounded, moved = 0, 0, False, False
+    zooms, moves, bounded, moved, whitened = 0, 0, False, False, False
     for step in range(30):
         current, fitted = view.of(cones), frame.within(view.frame)
         if not current.size:
@@ -102,6 +102,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
         program, dim = Program(current), current.dim
         point, depth = program.deepest.point[:-1], program.deepest.point[-1]
         floor = 16 * max(noise, fitted.rounding)
+        short = depth < -max(floor, VISIBLE)
         if depth > max(floor, VISIBLE) and program.cones.holds(point[None])[0]:
             if frame.natural and not step and depth > 1e-2:
                 return frame, cones
@@ -120,10 +121,15 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             if bounded and stretch < 10:
                 break
             bounded, noise = True, 0.0
-        elif depth < -max(floor, VISIBLE) and np.abs(point).max() < NEAR:
+        elif short and np.abs(point).max() < NEAR and (whitened or program.is_empty):
             return replace(fitted, void=program.is_empty), program.cones
         elif np.abs(point).max() > 10 and not moved:
             inner, moved = _View.stretched(dim, point, np.ones(current.size)), True
+        elif short and not whitened:
+            # With no proof that the set is empty, nearly parallel faces may have stalled Clarabel.
+            rows = _level_rows(program.cones)[:, :dim]
+            span = replace(measured(rows, np.zeros(len(rows))), center=point[:dim])
+            inner, moved, whitened = _View(span, point[dim:], np.ones(current.hidden)), False, True
         elif floor < 0.1 * VISIBLE and zooms < 5:
             zoom = max(_ZOOM, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
