@@ -8,54 +8,26 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
+
+from setgeom.results import digits_apart
 
 Record: TypeAlias = dict[str, Any]
 
 _DIGITS = 4
 
 
-class Footnotes:
-    """Numbers the distinct notes of a table."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def mark(self, note: str) -> str:
-        return f"[{self.numbers.setdefault(note, len(self.numbers) + 1)}]" if note else ""
-
-    def print(self) -> None:
-        if self.numbers:
-            print()
-        width = max(shutil.get_terminal_size().columns, 40)
-        for note, number in self.numbers.items():
-            print(textwrap.fill(f"[{number}] {printable(note)}", width, subsequent_indent="    "))
-
-
-def print_heading(lines: Iterable[str], style: str) -> None:
-    """Print above a table. Beside data it goes to standard error, which leaves the data pure."""
-    text = "\n".join(map(printable, lines))
+def report(
+    heading: Iterable[str], records: list[Record], style: str, tabulate: Callable[..., None]
+) -> None:
+    """Print a table, or data with every digit, whose heading goes to standard error."""
+    text = "\n".join(map(printable, heading))
     if style == "table":
         print(text, end="\n\n")
-    else:
-        print(text, file=sys.stderr)
-
-
-def print_table(rows: Sequence[Sequence[str]], alignment: str) -> None:
-    """Print columns, each aligned by its "<" or ">"."""
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            f"{cell:{side}{width + len(cell) - _width(cell)}}"
-            for cell, side, width in zip(row, alignment, widths, strict=True)
-        )
-        print("  ".join(cells).rstrip())
-
-
-def print_data(records: list[Record], style: str) -> None:
-    """Print JSON or CSV, with every digit."""
+        tabulate(records)
+        return
+    print(text, file=sys.stderr)
     if style == "json":
         print(json.dumps(_strict(records), indent=2, allow_nan=False))
         return
@@ -66,13 +38,32 @@ def print_data(records: list[Record], style: str) -> None:
     writer.writerows(map(_inert, record.values()) for record in records)
 
 
+def print_table(rows: Sequence[Sequence[str]], alignment: str, notes: Iterable[str] = ()) -> None:
+    """Print columns, each aligned by its "<" or ">", and then the footnotes."""
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            f"{cell:{side}{width + len(cell) - _width(cell)}}"
+            for cell, side, width in zip(row, alignment, widths, strict=True)
+        )
+        print("  ".join(cells).rstrip())
+    if notes:
+        print()
+    width = max(shutil.get_terminal_size().columns, 40)
+    for number, note in enumerate(notes, 1):
+        print(textwrap.fill(f"[{number}] {printable(note)}", width, subsequent_indent="    "))
+
+
+def footnote(note: str, notes: dict[str, int]) -> str:
+    """The mark of a note, which joins the table's numbered `notes` if it is new."""
+    return f"[{notes.setdefault(note, len(notes) + 1)}]" if note else ""
+
+
 def numbers(values: Sequence[float], *spans: Sequence[float]) -> list[str]:
     """Format with four digits, or as many as show the length of each (low, high) in `spans`."""
-    digits = _DIGITS
-    for low, high in spans:
-        if 0 < high - low < math.inf:
-            digits = max(digits, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))
-    return [_number(value + 0.0, min(digits, 17)) for value in values]
+    digits = max((digits_apart(span, _DIGITS) for span in spans), default=_DIGITS)
+    return [_number(value + 0.0, digits) for value in values]
 
 
 def printable(text: str) -> str:

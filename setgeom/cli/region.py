@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from setgeom.inference.catalogue import SETS
 from setgeom.measures.common import infinite
 from setgeom.models.base import Fit
 from setgeom.progress import progress
-from setgeom.results import Bracket, Interval
+from setgeom.results import Interval
 from setgeom.sets.base import Set
 
 _ORIENTED = ("sen", "spn", "gan")
@@ -46,13 +47,9 @@ def run(options: Namespace) -> None:
     with progress(None, len(sets) * (1 + len(_MEASURES)), "measures") as bar:
         records = [_record(name, s, wald, coords, options, bar) for name, s in sets.items()]
     title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
-    output.print_heading([title, fit.describe(), *notes], options.format)
-    if options.format == "table":
-        _print_tables(records)
-    elif options.format == "csv":
-        output.print_data([row for record in records for row in _flat(record)], "csv")
-    else:
-        output.print_data(records, "json")
+    if options.format == "csv":
+        records = [row for record in records for row in _flat(record)]
+    output.report([title, fit.describe(), *notes], records, options.format, _print_tables)
 
 
 def _build(name: str, fit: Fit, options: Namespace) -> Set:
@@ -105,7 +102,9 @@ def _record(
         "projections": list(map(_projection, shown, projections)),
     }
     for key, measure in measures.items():
-        record[key] = _bracket(measure())
+        size = measure()
+        record[key] = {part: float(getattr(size, part)) for part in ("value", "lower", "upper")}
+        record[key]["status"] = size.status
         bar.update()
     return record
 
@@ -113,11 +112,6 @@ def _record(
 def _projection(name: str, found: Interval) -> Record:
     gaps = {"pieces": found.pieces} if found.pieces[1:] else {}
     return {"name": name, "low": found.low, "high": found.high, "status": found.status, **gaps}
-
-
-def _bracket(found: Bracket) -> Record:
-    numbers = {key: float(getattr(found, key)) for key in ("value", "lower", "upper")}
-    return {**numbers, "status": found.status}
 
 
 def _flat(record: Record) -> Iterator[Record]:
@@ -133,24 +127,23 @@ def _flat(record: Record) -> Iterator[Record]:
 
 
 def _print_tables(records: list[Record]) -> None:
-    footnotes = output.Footnotes()
+    notes: dict[str, int] = {}
+    mark = partial(output.footnote, notes=notes)
     rows: list[list[str]] = []
     for record in records:
-        label = " ".join([record["label"], *map(footnotes.mark, record["notes"])])
+        label = " ".join([record["label"], *map(mark, record["notes"])])
         rows += [[""] * 6] * bool(rows) + [[label, "value", "low", "high", "status", ""]]
         for found in record["projections"]:
             ends = found["low"], found["high"]
             shown = output.numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
             gaps = f"in pieces: {Interval.union(found['pieces'])}" if "pieces" in found else ""
-            rows.append([f"  {found['name']}", "", *shown, found["status"], footnotes.mark(gaps)])
+            rows.append([f"  {found['name']}", "", *shown, found["status"], mark(gaps)])
         for key, title in _MEASURES.items():
             *values, status = record[key].values()
             value, *bounds = output.numbers(values, *[values[1:]] * (status != "exact"))
-            rows.append(
-                [f"  {title}", value, *(("", "") if status == "exact" else bounds), status, ""]
-            )
-    output.print_table(rows, "<>>><<")
-    footnotes.print()
+            bounds = ["", ""] if status == "exact" else bounds
+            rows.append([f"  {title}", value, *bounds, status, ""])
+    output.print_table(rows, "<>>><<", notes)
 
 
 def _check_picture(path: Path) -> None:
@@ -174,7 +167,5 @@ def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -
         figure: Any = sg.plot(regions, coords, estimate=estimate).figure
     else:
         figure = sg.plot_pairs(regions, estimate=estimate)
-    try:
-        figure.savefig(path, dpi=200, bbox_inches="tight")
-    finally:
-        pyplot.close(figure)
+    pyplot.close(figure)  # which leaves it whole, and leaks nothing if the saving fails
+    figure.savefig(path, dpi=200, bbox_inches="tight")

@@ -24,14 +24,10 @@ def run(options: Namespace) -> None:
     ]
     if failures := table["failures"].sum():
         heading.append(f"{failures:,} runs failed; their errors are in the saved rows")
-    output.print_heading(heading, options.format)
-    if options.format != "table":
-        output.print_data(records, options.format)
-        return
-    columns = table.attrs["headline"]
-    rows = [[_cell(record[column]) for column in columns] for record in records]
-    alignment = "".join(">" if table[column].dtype.kind in "fiu" else "<" for column in columns)
-    output.print_table([columns, *rows], alignment)
+    sides = {c: ">" if table[c].dtype.kind in "fiu" else "<" for c in table.attrs["headline"]}
+    rows = [list(sides), *([_cell(record[column]) for column in sides] for record in records)]
+    alignment = "".join(sides.values())
+    output.report(heading, records, options.format, lambda _: output.print_table(rows, alignment))
 
 
 def _cell(value: Any) -> str:

@@ -2,6 +2,5 @@
 
 from setgeom.plotting.forest import plot_intervals
 from setgeom.plotting.regions import notebook_svg, plot, plot_pairs
-from setgeom.plotting.style import PALETTE, plain
 
-__all__ = ["PALETTE", "notebook_svg", "plain", "plot", "plot_intervals", "plot_pairs"]
+__all__ = ["notebook_svg", "plot", "plot_intervals", "plot_pairs"]

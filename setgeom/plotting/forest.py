@@ -1,6 +1,5 @@
 """A table of intervals as a forest plot."""
 
-import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -33,13 +32,10 @@ def plot_intervals(table: Any, *, scale: str = "auto") -> "Figure":
     check_choice(scale, "scale", ("auto", "common", "row"))
     estimates, honest, wald = _read(table)
     count = len(estimates)
-    spots = [
-        np.array(
-            [estimate, *(x for piece in a.pieces + b.pieces for x in piece if math.isfinite(x))]
-        )
-        for estimate, a, b in zip(estimates, honest, wald, strict=True)
-    ]
-    low, high = np.array([(row.min(), row.max()) for row in spots]).T
+    ends = map(
+        np.append, estimates, (a.pieces + b.pieces for a, b in zip(honest, wald, strict=True))
+    )
+    low, high = np.array([np.sort(row[np.isfinite(row)])[[0, -1]] for row in ends]).T
     spread = high.max() - low.min()
     narrowest = (high - low)[high > low].min(initial=np.inf)
     common = scale == "common" or scale == "auto" and spread < 15 * narrowest
@@ -117,11 +113,7 @@ def _bars(
     ends = np.reshape([piece for found in intervals for piece in found.pieces], (-1, 2))
     ends = (ends - origins[rows, None]) / units[rows, None]
     shown, heights = ends.clip(*span), np.column_stack([rows, rows]) + shift
-    for marker, chosen in {
-        "|": np.isfinite(ends),
-        "<": ends == -np.inf,
-        ">": ends == np.inf,
-    }.items():
+    for marker, chosen in ("|", np.isfinite(ends)), ("<", ends == -np.inf), (">", ends == np.inf):
         if chosen.any():
             ax.plot(shown[chosen], heights[chosen], marker, color=color, ms=5, clip_on=False)
     beside = ax.get_yaxis_transform()

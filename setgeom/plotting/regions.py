@@ -53,10 +53,8 @@ def plot(
     `truth` and the labelled `points` are marked. `diameter=True` joins the two witnesses of each
     set's diameter, and `contrast` marks the points at which that contrast is least and greatest.
     """
-    sets, names, dim = _gather(set_or_dict)
-    pair = _chosen(coords, names, dim)
+    sets, pair, titles, marks = _gather(set_or_dict, coords, estimate, truth, points)
     layers = [Layer(label, region, pair) for label, region in sets]
-    marks = _marks(estimate, truth, points, names, dim, pair)
     window = check_window(window)
     spots = [landmarks(layers), *marks.values()]
     may_grow = window is None and all(layer.whole is not None for layer in layers)
@@ -85,7 +83,7 @@ def plot(
         style = {"color": outline.get_color(), "ms": 5, "lw": 0.9, "mfc": "white", "zorder": 3}
         for ends, marker, text in found:
             handles += ax.plot(*ends.T, marker, label=plain(text), **style)
-    _name_axes(ax, names or naming.default_names(dim), pair)
+    ax.set(xlabel=titles[0], ylabel=titles[1])
     place: Any = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)} if own else {}
     legend = ax.legend(
         handles=handles, fontsize="small", handlelength=2.6, frameon=not own, **place
@@ -112,12 +110,10 @@ def plot_pairs(
     """
     from matplotlib import pyplot
 
-    sets, names, dim = _gather(set_or_dict)
-    kept = _chosen(coords, names, dim)
+    sets, kept, titles, marks = _gather(set_or_dict, coords, estimate, truth, points)
     count = len(kept)
     if not 2 <= count <= MAX_PAIRED:
         raise InputError(f"a corner plot takes 2 to {MAX_PAIRED} `coords`, not {count}")
-    marks = _marks(estimate, truth, points, names, dim, kept)
     panels = {
         (x, y): [Layer(label, region, (kept[x], kept[y])) for label, region in sets]
         for x, y in combinations(range(count), 2)
@@ -130,12 +126,11 @@ def plot_pairs(
 
     size = 2.4 + 1.5 * count
     figure = pyplot.figure(figsize=(size, size), layout="constrained")
-    grid, shown = figure.add_gridspec(count, count), names or naming.default_names(dim)
+    grid = figure.add_gridspec(count, count)
     for (x, y), layers in panels.items():
-        ax = figure.add_subplot(grid[y, x])
+        ax = figure.add_subplot(grid[y, x], xlabel=titles[x], ylabel=titles[y])
         handles = _panel(ax, layers, spans[[x, y]].T.ravel(), None, 0)
         handles += _mark(ax, {label: point[:, [x, y]] for label, point in marks.items()})
-        _name_axes(ax, shown, (kept[x], kept[y]))
     # A set may be unbounded, or need a hull, in some panels only; the legend has the fullest entry.
     for index, handle in enumerate(handles[: len(sets)]):
         entries = (
@@ -143,11 +138,10 @@ def plot_pairs(
             for pair, layers in panels.items()
         )
         handle.set_label(max(entries, key=len))
-    extents = [ranges(region, np.eye(dim)[kept], LIMITS) for _, region in sets]
+    extents = [ranges(region, np.eye(region.dim)[kept], LIMITS) for _, region in sets]
     for axis, span in enumerate(spans):
-        ax = figure.add_subplot(grid[axis, axis], xlim=span, ylim=(-0.7, len(sets) + 0.7))
+        ax = figure.add_subplot(grid[axis, axis], xlim=span, xlabel=titles[axis])
         _diagonal(ax, [extent[axis] for extent in extents], span)
-        ax.set_xlabel(plain(shown[kept[axis]]))
     for ax in figure.axes:
         _open_frame(ax)
         ax.locator_params(axis="x", nbins=3)
@@ -171,8 +165,10 @@ def notebook_svg(s: Set) -> str | None:
     return text.getvalue()
 
 
-def _gather(given: Any) -> tuple[list[tuple[str, Set]], naming.Names | None, int]:
-    """The labelled sets, and the names and the number of the coordinates that they share."""
+def _gather(
+    given: Any, coords: Any, estimate: Any, truth: Any, points: Any
+) -> tuple[list[tuple[str, Set]], list[int], list[str], dict[str, Array]]:
+    """The labelled sets, the coordinates to show, their titles, and the marked points in them."""
     if isinstance(given, Mapping):
         labels, sets = list(given), list(given.values())
     else:
@@ -183,19 +179,12 @@ def _gather(given: Any) -> tuple[list[tuple[str, Set]], naming.Names | None, int
         raise InputError("give a set, a list of sets or a mapping from labels to sets")
     if len(dims := {s.dim for s in sets}) > 1:
         raise InputError(f"sets of dimensions {sorted(dims)} cannot share a picture")
-    names = reduce(naming.common_names, (s.names for s in sets))
-    return list(zip(map(str, labels), sets, strict=True)), names, sets[0].dim
-
-
-def _chosen(coords: Any, names: naming.Names | None, dim: int) -> list[int]:
-    return list(range(dim)) if coords is None else naming.coordinates(coords, names, dim)
-
-
-def _marks(
-    estimate: Any, truth: Any, points: Any, names: naming.Names | None, dim: int, kept: list[int]
-) -> dict[str, Array]:
-    """Each labelled point as a row. It has all the coordinates, or only those that are shown."""
-    marks = {}
+    if not hasattr(points, "keys") and points is not None:
+        raise InputError('points must map labels to points, as in {"Null": [0, 0]}')
+    names, dim = reduce(naming.common_names, (s.names for s in sets)), sets[0].dim
+    kept = list(range(dim)) if coords is None else naming.coordinates(coords, names, dim)
+    titles = [plain((names or naming.default_names(dim))[axis]) for axis in kept]
+    marks = {}  # a point has all the coordinates, or only those that are shown
     for label, point in {"Estimate": estimate, "True value": truth, **(points or {})}.items():
         if point is None:
             continue
@@ -203,7 +192,7 @@ def _marks(
             marks[label] = as_array(point, "a marked point", (len(kept),))[None]
         else:
             marks[label] = naming.points(point, names, dim)[0][:, kept]
-    return marks
+    return list(zip(map(str, labels), sets, strict=True)), kept, titles, marks
 
 
 def _span(values: Array) -> tuple[float, float]:
@@ -239,10 +228,6 @@ def _make_room(ax: "Axes", legend: "Legend", layers: list[Layer]) -> None:
     if share < 0.4 and any(box.intersects(layer.whole.boundary) for layer in layers):
         legend.set_loc("upper right")
         ax.set_ylim(low, low + (high - low) / (1 - share))
-
-
-def _name_axes(ax: "Axes", names: naming.Names, pair: Sequence[int]) -> None:
-    ax.set(xlabel=plain(names[pair[0]]), ylabel=plain(names[pair[1]]))
 
 
 def _panel(
@@ -281,9 +266,7 @@ def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array,
         extent = project(region, vector)
         ends = [end for end in extent.witnesses if end is not None]
         wanted.append((ends, "s", f"{text} on {layer.label}: {typeset(extent)}"))
-    return [
-        (np.array(ends)[:, layer.coords], form, text) for ends, form, text in wanted if len(ends)
-    ]
+    return [(np.array(at)[:, layer.coords], form, text) for at, form, text in wanted if len(at)]
 
 
 def _diagonal(ax: "Axes", extents: list[Interval], span: Array) -> None:
@@ -297,5 +280,6 @@ def _diagonal(ax: "Axes", extents: list[Interval], span: Array) -> None:
             ax.plot(shown, [height] * 2, linewidth=1.6, **style)
             for end, cut, arrow in zip(shown, shown != ends, "<>", strict=True):
                 ax.plot(end, height, arrow if cut else "|", color=style["color"], clip_on=False)
+    ax.set_ylim(-0.7, len(extents) + 0.7)
     ax.yaxis.set_visible(False)
     ax.spines["left"].set_visible(False)

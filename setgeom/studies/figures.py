@@ -1,7 +1,7 @@
 """Pictures of a study: each measure against one column of the grid, with its Monte Carlo error."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting.style import PALETTE, plain, stroke
 from setgeom.results import Status
+from setgeom.studies.grid import listed
 from setgeom.studies.summary import Layout, groups, share_name, summarize
 
 if TYPE_CHECKING:
@@ -33,17 +34,13 @@ def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None)
     """
     layout, summary = Layout.of(rows), summarize(rows)
     measured = [*layout.shares, *layout.sizes]
-    if measures is None:
-        measures = measured
-    measures = [measures] if isinstance(measures, str) else list(measures)
+    measures = measured if measures is None else listed(measures)
     shares = [f"{name}_{share}" for name in layout.sizes for share in _SHARES]
     for name in measures:
         check_choice(name, "a measure", [*measured, *(s for s in shares if s in summary)])
-    counts = {name: summary[name].nunique(dropna=False) for name in layout.grid}
-    if x is None:
-        x = max(
-            (name for name in counts if counts[name] > 1), key=counts.__getitem__, default="method"
-        )
+    if x is None:  # with no column that varies, the methods go side by side
+        counts = {"method": 1} | {name: summary[name].nunique(dropna=False) for name in layout.grid}
+        x = max(counts, key=counts.__getitem__)
     check_choice(x, "x", [*layout.grid, "method"])
     others = [name for name in layout.grid if name != x]
     parts = [summary.iloc[cell] for cell in groups(summary, others)]
@@ -52,12 +49,19 @@ def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None)
             f"a figure takes 1 to {MAX_PANELS} panels, not {len(parts) * len(measures)}; "
             "choose `measures`, or select some of the rows"
         )
-    figure, axes = panels(len(measures), len(parts))
-    methods = list(summary["method"].unique())
-    for column, part in zip(axes.T, parts, strict=True):
-        column[0].set_title(plain(", ".join(f"{name} = {part[name].iloc[0]}" for name in others)))
+    titles = [", ".join(f"{name} = {part[name].iloc[0]}" for name in others) for part in parts]
+    return compare(titles, parts, measures, x, list(summary["method"].unique()))
+
+
+def compare(
+    titles: list[str], tables: list["pd.DataFrame"], measures: list[str], x: str, methods: list[str]
+) -> "Figure":
+    """A column of panels for each table of summaries, and a row for each measure."""
+    figure, axes = panels(len(measures), len(tables))
+    for column, title, table in zip(axes.T, titles, tables, strict=True):
+        column[0].set_title(plain(title))
         for ax, measure in zip(column, measures, strict=True):
-            draw(ax, part, measure, x, methods)
+            draw(ax, table, measure, x, methods)
     return with_legend(figure)
 
 
@@ -78,18 +82,12 @@ def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Arra
 
 def with_legend(figure: "Figure") -> "Figure":
     """Add one legend, below the panels, for all their lines."""
-    lines: dict[Any, Any]
-    lines = {line.get_gid(): line for ax in figure.axes for line in ax.lines if line.get_gid()}
+    lines = {label: line for ax in figure.axes for line in ax.lines if (label := line.get_gid())}
     widest = max(1, int(12 * figure.get_figwidth() / (8 + max(map(len, lines)))))
-    depth = math.ceil(len(lines) / widest)
+    columns = math.ceil(len(lines) / math.ceil(len(lines) / widest))
     ordered = sorted(lines, key=lambda label: -lines[label].get_zorder())
-    figure.legend(
-        [lines[label] for label in ordered],
-        [plain(label) for label in ordered],
-        loc="outside lower center",
-        ncols=math.ceil(len(lines) / depth),
-        frameon=False,
-    )
+    entries = [lines[label] for label in ordered], list(map(plain, ordered))
+    figure.legend(*entries, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 
@@ -113,8 +111,8 @@ def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Seq
     """One panel. A method's place in `methods` fixes its colour, dashes and marker."""
     places = _horizontal(ax, summary[x])
     column = next(c for c in (f"{measure}_median", share_name(measure), measure) if c in summary)
-    values, low, high = _numbers(summary, column, ["", "_low", "_high"])
-    lower, upper = _numbers(summary, measure, ["_lower", "_upper"])
+    wanted = [column, f"{column}_low", f"{column}_high", f"{measure}_lower", f"{measure}_upper"]
+    values, low, high, lower, upper = summary.reindex(columns=wanted).to_numpy(float).T
     shown = np.isfinite(values)
     if column.endswith("_median") and _spans(values[shown], 4):
         _logarithmic(ax.yaxis)
@@ -142,10 +140,6 @@ def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Seq
     if x in ("n", "N"):
         _state_rates(ax, summary, measure, "right")
     ax.set(xlabel=plain(x), ylabel=plain(_title(measure, column)))
-
-
-def _numbers(summary: "pd.DataFrame", stem: str, endings: Iterable[str]) -> Array:
-    return summary.reindex(columns=[stem + ending for ending in endings]).to_numpy(float).T
 
 
 def _horizontal(ax: "Axes", values: "pd.Series") -> Array:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -18,12 +17,13 @@ MAX_POINTS = 100_000
 def expand(grid: Any) -> dict[str, Point]:
     """The distinct points of a grid, by key: from a mapping of axes, or from a list of points."""
     if isinstance(grid, Mapping):
-        axes = [_listed(values) for values in grid.values()]
-        _check_size(math.prod(map(len, axes)))
-        points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*axes)]
-    else:
-        points = _listed(grid)
-        _check_size(len(points))
+        names, axes = list(grid), map(listed, grid.values())
+        grid = (dict(zip(names, values, strict=True)) for values in itertools.product(*axes))
+    points = listed(grid)
+    if not points:
+        raise InputError("the grid is empty; give each name at least one value")
+    if len(points) > MAX_POINTS:
+        raise InputError(f"the grid has more points than the limit of {MAX_POINTS:,}")
     for point in points:
         if not isinstance(point, Mapping) or not all(isinstance(name, str) for name in point):
             raise InputError(
@@ -46,17 +46,11 @@ def from_key(text: str, names: Iterable[str]) -> Point:
     return {name: _plain(values[name], name) for name in names}
 
 
-def _listed(values: Any) -> list[Any]:
+def listed(values: Any) -> list[Any]:
+    """One value or several, as a list that stops just past the limit on a grid."""
     if isinstance(values, str) or not np.iterable(values):
         return [values]
     return list(itertools.islice(values, MAX_POINTS + 1))
-
-
-def _check_size(count: int) -> None:
-    if count == 0:
-        raise InputError("the grid is empty; give each name at least one value")
-    if count > MAX_POINTS:
-        raise InputError(f"the grid has more points than the limit of {MAX_POINTS:,}")
 
 
 def _plain(value: Any, name: str) -> Any:

@@ -21,6 +21,7 @@ from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set
 from setgeom.sets.section import marginal
+from setgeom.studies.grid import listed
 
 CONTEXT = ("truth", "fit", "alpha", "contrast", "started")
 """What a measure receives, if it has a parameter of that name."""
@@ -56,9 +57,8 @@ def hausdorff(region: Set | Interval, fit: Fit, alpha: float, contrast: Array) -
     if isinstance(region, Interval):
         return distances.hausdorff(region, interval(fit, contrast, alpha, method="wald"))
     box = wald(fit, alpha)
-    return distances.hausdorff(
-        region, box if box.dim == region.dim else marginal(box, region.names)
-    )
+    box = box if box.dim == region.dim else marginal(box, region.names)
+    return distances.hausdorff(region, box)
 
 
 def seconds(region: Set | Interval, started: float) -> float:
@@ -79,16 +79,6 @@ class Measure:
     function: Callable[..., Any]
     needs: tuple[str, ...]
 
-    @classmethod
-    def of(cls, name: str, function: Any) -> "Measure":
-        if not callable(function):
-            check_choice(function, "a measure that is not a function", NAMED)
-            function = NAMED[function]
-        later = list(_signature(function).parameters)[1:]
-        needs = tuple(parameter for parameter in later if parameter in CONTEXT)
-        check_call(function, f"the measure {name!r}", ["region"], needs)
-        return cls(name, function, needs)
-
     def fill(self, row: dict[str, Any], region: Set | Interval, context: dict[str, Any]) -> None:
         """Enter the value in a row, with its bounds and status if it has them."""
         value = self.function(region, **{key: context[key] for key in self.needs})
@@ -105,21 +95,31 @@ class Measure:
 
 
 def collect(measures: Any) -> tuple[Measure, ...]:
-    """The measures from names and functions, given as one, as a list or by column name."""
-    if isinstance(measures, Mapping):
-        pairs = [(str(name), measure) for name, measure in measures.items()]
-    else:
-        several = isinstance(measures, Iterable) and not isinstance(measures, str)
-        pairs = [(name_of(measure), measure) for measure in (measures if several else [measures])]
-    if not pairs:
+    """The measures from names and functions."""
+    found = []
+    for name, function in labelled(measures):
+        if not callable(function):
+            check_choice(function, "a measure that is not a function", NAMED)
+            function = NAMED[function]
+        needs = tuple(key for key in list(_signature(function).parameters)[1:] if key in CONTEXT)
+        check_call(function, f"the measure {name!r}", ["region"], needs)
+        found.append(Measure(name, function, needs))
+    if not found:
         raise InputError("a study needs at least one measure")
-    return tuple(Measure.of(name, measure) for name, measure in pairs)
+    return tuple(found)
+
+
+def labelled(given: Any) -> list[tuple[str, Any]]:
+    """Methods or measures with their labels, from one, a list or a mapping."""
+    if isinstance(given, Mapping):
+        return [(str(name), each) for name, each in given.items()]
+    return [(name_of(each), each) for each in listed(given)]
 
 
 def check_columns(grid_names: Iterable[str], measures: Iterable[Measure]) -> None:
     """Refuse names that would share a column."""
     columns = [measure.name + ending for measure in measures for ending in ("", *DETAILS)]
-    fixed = ["method", "replication", "error", "grid_point", "replications", "failures"]
+    fixed = ["method", "replication", "error", "grid_point", "_probe", "replications", "failures"]
     name, count = Counter([*grid_names, *columns, *fixed]).most_common(1)[0]
     if count > 1:
         raise InputError(

@@ -7,100 +7,97 @@ no such evidence, the replay goes on until it finds some, or has reproduced ever
 
 import json
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setgeom.studies import workers
 from setgeom.studies.grid import Point
 from setgeom.studies.plan import Plan, Row
-from setgeom.studies.store import KEYS
+from setgeom.studies.store import KEYS, Store
+from setgeom.studies.workers import replicate
 
 if TYPE_CHECKING:
     import pandas as pd
 
 AGREEMENT = 1e-5
 """The relative difference that another machine or release may make to a number."""
+_CELL = ["grid_point", "method"]
 
 
-class Replay:
-    """`doubted` names the measures that their digests cannot vouch for."""
+def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -> "pd.DataFrame":
+    """The stored rows, once a replay has shown that they are this plan's."""
+    import pandas as pd
 
-    def __init__(
-        self, plan: Plan, points: Mapping[str, Point], doubted: Collection[str], runner: Any
-    ) -> None:
-        self.plan, self.points, self.doubted, self.runner = plan, points, doubted, runner
-        self.columns = [each.name for each in plan.measures if "started" not in each.needs]
-        self.probes: dict[Any, str] = {}
-        """New evidence by the row's index, which once stored shortens the next replay."""
+    saved = store.read()
+    rerun = partial(_rerun, plan, {**store.points(saved), **points}, runner)
+    measures = [each.name for each in plan.measures if "started" not in each.needs]
+    columns = [*measures, "_probe"]
+    needed = {"_probe", *store.doubted()} & set(columns)
+    unproved: dict[Any, set[str]] = {}
+    probes = {}  # new evidence, which once stored shortens the next replay
+    queue, size = _queue(saved, columns), 1
+    while len(queue):
+        rows = queue.groupby(_CELL).head(size).to_dict("index")
+        for (index, old), new in zip(rows.items(), rerun(rows.values()), strict=True):
+            old = {name: value for name, value in old.items() if pd.notna(value)}
+            shown = _evidence(old, measures)
+            if changed := _changed(old, new, columns):
+                # What differs between two runs today, as a timing does, cannot be checked.
+                noisy = _changed(new, rerun([old])[0], columns)
+                if "_probe" not in noisy and changed - noisy:
+                    raise store.different(_describe(min(changed - noisy), old, new))
+                shown |= needed if "_probe" in noisy else noisy
+            elif "_probe" in new and "_probe" not in old:
+                probes[index] = new["_probe"]
+            cell = old["grid_point"], old["method"]
+            unproved[cell] = unproved.get(cell, needed) - shown
+        queue, size = queue.drop(list(rows)), 4 * size
+        queue = queue[queue.set_index(_CELL).index.isin([c for c in unproved if unproved[c]])]
+    if probes:
+        probes |= saved["_probe"].dropna().to_dict() if "_probe" in saved else {}
+        store.write(saved.assign(_probe=saved.index.map(probes)))
+    store.describe()
+    return saved
 
-    def difference(self, saved: "pd.DataFrame") -> str | None:
-        """Say where a stored row is not reproduced, if one is not."""
-        import pandas as pd
 
-        saved = saved.reindex(columns=[*dict.fromkeys([*saved, *self.columns, "_probe"])])
-        saved = saved.sort_values("replication")
-        # A failure may have been a passing one, so it is replayed only if there is nothing else.
-        filled = saved[[*self.columns, "_probe"]].notna().any(axis=1)
-        cells = [saved["grid_point"], saved["method"]]
-        first = saved.groupby(cells).cumcount() == 0
-        saved = saved[filled | (first & ~filled.groupby(cells).transform("any"))]
-        saved = saved.sort_values("_probe", key=lambda probes: probes.isna(), kind="stable")
-        needed = {"_probe", *self.doubted} & {"_probe", *self.columns}
-        unproved: dict[Any, set[str]] = {}
-        size = 1
-        while len(saved):
-            chosen = saved.groupby(KEYS[::2]).head(size)
-            rows = chosen.to_dict("index")
-            for (index, old), new in zip(rows.items(), self._run(rows.values()), strict=True):
-                old = {name: value for name, value in old.items() if pd.notna(value)}
-                shown = self._evidence(old)
-                if changed := self._changed(old, new):
-                    # What differs between two runs today, as a timing does, cannot be checked.
-                    noisy = self._changed(new, self._run([old])[0])
-                    if "_probe" not in noisy and changed - noisy:
-                        return _describe(min(changed - noisy), old, new)
-                    shown |= needed if "_probe" in noisy else noisy
-                elif "_probe" in new and "_probe" not in old:
-                    self.probes[index] = new["_probe"]
-                cell = old["grid_point"], old["method"]
-                unproved[cell] = unproved.get(cell, needed) - shown
-            saved, size = saved.drop(chosen.index), 4 * size
-            going = [cell for cell, names in unproved.items() if names]
-            saved = saved[saved.set_index(KEYS[::2]).index.isin(going)]
-        return None
+def _queue(saved: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
+    """The rows to replay, those with a probe first."""
+    saved = saved.reindex(columns=[*dict.fromkeys([*saved, *columns])]).sort_values("replication")
+    # A failure may have been a passing one, so it is replayed only if there is nothing else.
+    filled, cells = saved[columns].notna().any(axis=1), [saved[name] for name in _CELL]
+    saved = saved[filled | ~(saved.duplicated(_CELL) | filled.groupby(cells).transform("any"))]
+    return saved.sort_values("_probe", key=lambda probes: probes.isna(), kind="stable")
 
-    def _run(self, rows: Iterable[Any]) -> list[Row]:
-        """Today's version of each row."""
-        keys = [tuple(row[name] for name in KEYS) for row in rows]
-        wanted: dict[str, list[int]] = {}
-        for point, number in sorted({key[:2] for key in keys}):
-            wanted.setdefault(point, []).append(number)
-        names = {key[2] for key in keys}
-        methods = {name: method for name, method in self.plan.methods.items() if name in names}
-        plan = replace(self.plan, methods=methods, probes_all=True)
-        batches = workers.replicate(plan, self.points, wanted, self.runner)
-        found = {tuple(row[name] for name in KEYS): row for batch in batches for row in batch}
-        return [found[key] for key in keys]
 
-    def _changed(self, old: Row, new: Row) -> set[str]:
-        names = [name for name in [*self.columns, "_probe"] if name in old]
-        if not names:
-            return {name for name in self.columns if name in new}
+def _rerun(plan: Plan, points: Mapping[str, Point], runner: Any, rows: Iterable[Any]) -> list[Row]:
+    """Today's version of each row."""
+    keys = list(map(itemgetter(*KEYS), rows))
+    wanted: dict[str, list[int]] = {}
+    for point, number in sorted({key[:2] for key in keys}):
+        wanted.setdefault(point, []).append(number)
+    names = {key[2] for key in keys}
+    methods = {name: method for name, method in plan.methods.items() if name in names}
+    batches = replicate(replace(plan, methods=methods, probes_all=True), points, wanted, runner)
+    found = {itemgetter(*KEYS)(row): row for batch in batches for row in batch}
+    return [found[key] for key in keys]
+
+
+def _changed(old: Row, new: Row, columns: list[str]) -> set[str]:
+    if names := old.keys() & columns:
         return {name for name in names if name not in new or not _agree(old[name], new[name])}
-
-    def _evidence(self, old: Row) -> set[str]:
-        """The columns that could not have agreed by chance. A set's size is as good as a probe."""
-        shown = {name for name in self.columns if _is_telling(old.get(name, 0))}
-        if "_probe" in old or any(f"{name}_status" in old for name in shown):
-            shown.add("_probe")
-        return shown
+    return (new.keys() & columns) - {"_probe"}  # what failed before has a value now
 
 
-def _is_telling(value: float) -> bool:
-    return math.isfinite(value) and value != round(value)
+def _evidence(old: Row, measures: list[str]) -> set[str]:
+    """The columns that could not have agreed by chance. A set's size is as good as a probe."""
+    shown = {name for name in measures if math.isfinite(x := old.get(name, 0)) and x != round(x)}
+    if "_probe" in old or any(f"{name}_status" in old for name in shown):
+        shown.add("_probe")
+    return shown
 
 
 def _agree(old: Any, new: Any) -> bool:

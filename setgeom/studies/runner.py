@@ -1,6 +1,6 @@
 """The study: every method on the same simulated data sets, over a grid of settings."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -14,9 +14,9 @@ from setgeom.inference.normalized import sen
 from setgeom.progress import progress
 from setgeom.studies import store, workers
 from setgeom.studies.grid import Point, expand
-from setgeom.studies.measures import check_call, check_columns, collect, name_of
+from setgeom.studies.measures import check_call, check_columns, collect, labelled
 from setgeom.studies.plan import Plan, Row
-from setgeom.studies.replay import Replay
+from setgeom.studies.replay import resume
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,13 +61,13 @@ def study(
     >>> rows.shape, list(rows.columns)
     ((400, 6), ['n', 'd', 'method', 'replication', 'covers', 'error'])
     """
-    points = expand({} if grid is None else grid)
+    alpha, points = check_share(alpha, "alpha"), expand({} if grid is None else grid)
     plan = Plan(
         design,
         tuple(next(iter(points.values()))),
         _methods(methods, contrast),
         collect(measures),
-        check_share(alpha, "alpha"),
+        alpha,
         _pilot(pilot),
         contrast,
         _seed(rng),
@@ -76,60 +76,39 @@ def study(
         raise InputError("the grid cannot have an entry 'rng', which is the design's random stream")
     check_columns(plan.grid_names, plan.measures)
     check_call(design, "the design", [], ["rng", *plan.grid_names])
+    if callable(replications):
+        check_call(replications, "replications", [], plan.grid_names)
     counts = _counts(replications, points, len(plan.methods))
     with ExitStack() as stack:
         runner = stack.enter_context(workers.pool(n_jobs, client, scheduler))
-        saved, record = store.tabulate([]), None
+        saved = store.tabulate([])
         if out is not None:
-            description = plan.describe()
-            path, doubted = stack.enter_context(store.claim(out, description))
-            folder = store.Store(path, description, points)
-            saved = _resume(folder, plan, points, doubted, runner)
-            record = stack.enter_context(folder.recording())
+            files = store.ROWS, store.JOURNAL
+            folder = stack.enter_context(store.claim(out, plan.describe(), files, points))
+            saved = resume(folder, plan, points, runner)
+            folder.fold()  # so that nothing is appended to a line that was cut short
+            stack.callback(folder.fold)
             saved = saved[saved["replication"] < saved["grid_point"].map(counts).astype(float)]
         wanted = _missing(counts, saved)
         bar = stack.enter_context(progress(None, sum(map(len, wanted.values())), "Replications"))
         rows: list[Row] = []
         for batch in stack.enter_context(closing(workers.replicate(plan, points, wanted, runner))):
-            if record:
-                record(batch)
+            if out is not None:
+                folder.append(batch)
             rows += batch
             bar.update(len(batch) // len(plan.methods))
-    layout = {
-        "grid": plan.grid_names,
-        "methods": plan.methods,
-        "measures": [measure.name for measure in plan.measures],
-        "alpha": plan.alpha,
-    }
+    columns = [measure.name for measure in plan.measures]
+    layout = {"grid": plan.grid_names, "methods": plan.methods, "measures": columns, "alpha": alpha}
     table = store.arrange(store.join([saved, store.tabulate(rows)]), points, layout)
     return table.drop(columns=store.INTERNAL)
-
-
-def _resume(
-    folder: store.Store, plan: Plan, points: Mapping[str, Point], doubted: list[str], runner: Any
-) -> "pd.DataFrame":
-    """The stored rows, once a replay has shown that they are this plan's."""
-    saved = folder.read()
-    if len(saved):
-        replay = Replay(plan, {**folder.points(saved), **points}, doubted, runner)
-        if difference := replay.difference(saved):
-            raise store.different(folder.folder, difference)
-        if replay.probes:
-            stored = saved["_probe"].dropna().to_dict() if "_probe" in saved else {}
-            folder.write(saved.assign(_probe=saved.index.map({**stored, **replay.probes})))
-    store.describe(folder.folder, folder.study)
-    return saved
 
 
 def _methods(methods: Any, contrast: Any) -> dict[str, Callable[..., Any]]:
     if methods is None:
         methods = {"O-SeN": sen} if contrast is None else {"SeN slab": interval}
-    if isinstance(methods, Mapping):
-        named = {str(name): method for name, method in methods.items()}
-    else:
-        methods = list(methods) if isinstance(methods, Iterable) else [methods]
-        named = {name_of(method): method for method in methods}
-    if not named or len(named) < len(methods):
+    pairs = labelled(methods)
+    named = dict(pairs)
+    if not named or len(named) < len(pairs):
         raise InputError('methods must map distinct labels to functions, as in {"O-SeN": sg.sen}')
     places = ["fit"] if contrast is None else ["fit", "contrast"]
     for name, method in named.items():

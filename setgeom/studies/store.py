@@ -7,8 +7,9 @@ Only the process that holds the folder's lock writes to it.
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,11 +39,13 @@ def load_study(out: Any) -> "pd.DataFrame":
     return arrange(rows, store.points(rows), study).drop(columns=INTERNAL)
 
 
+@dataclass(frozen=True)
 class Store:
-    """The rows of one study, in a folder that has been claimed for it. The `first` points lead."""
+    """The rows of one study in its folder. The `first` points lead the table."""
 
-    def __init__(self, folder: Path, study: Mapping[str, Any], first: Iterable[str] = ()) -> None:
-        self.folder, self.study, self.first = folder, study, first
+    folder: Path
+    study: Mapping[str, Any]
+    first: Iterable[str] = ()
 
     def points(self, rows: "pd.DataFrame") -> dict[str, grid.Point]:
         keys = dict.fromkeys([*self.first, *rows["grid_point"].unique()])
@@ -70,36 +73,41 @@ class Store:
         replace(self.folder / ROWS, table.astype(mixed).to_parquet(index=False))
         (self.folder / JOURNAL).unlink(missing_ok=True)
 
-    @contextmanager
-    def recording(self) -> Iterator[Callable[[list[Row]], None]]:
-        """Yield the function that saves rows."""
-        self._fold()  # so that nothing is appended to a line that was cut short
-        try:
-            yield self._append
-        finally:
-            self._fold()
-
-    def _append(self, rows: list[Row]) -> None:
+    def append(self, rows: list[Row]) -> None:
         with open(self.folder / JOURNAL, "ab") as journal:
             journal.write("".join([json.dumps(row) + "\n" for row in rows]).encode())
 
-    def _fold(self) -> None:
+    def fold(self) -> None:
+        """Move the journal's rows into the table."""
         if (self.folder / JOURNAL).exists():
             self.write(self.read())
+
+    def describe(self) -> None:
+        """Record which study the folder holds, in today's format."""
+        manifest = {"format": FORMAT, "version": VERSION, "study": self.study}
+        replace(self.folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+
+    def different(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.folder} holds a different study ({reason}); choose another folder"
+        )
+
+    def doubted(self) -> list[str]:
+        """The measures that may have changed in a way that their digests miss."""
+        stored = _read_manifest(self.folder)["study"]
+        known = stored.get("variables", stored["measures"])  # version 1 has only the second
+        return [name for name, now in self.study["variables"].items() if known.get(name) != now]
 
 
 @contextmanager
 def claim(
-    out: Any, study: Mapping[str, Any], files: Iterable[str] = (ROWS, JOURNAL)
-) -> Iterator[tuple[Path, list[str]]]:
-    """Lock a folder for this study, unless it is another's or already has any of `files`.
-
-    Yield the folder, and the measures that may have changed in a way that their digests miss.
-    """
+    out: Any, study: Mapping[str, Any], files: Iterable[str], first: Iterable[str] = ()
+) -> Iterator[Store]:
+    """Lock a folder for this study, unless it is another's or already has any of `files`."""
     from filelock import FileLock, Timeout
 
     folder = _folder(out)
-    taken = [name for name in files if (folder / name).exists()]
+    store, taken = Store(folder, study, first), [name for name in files if (folder / name).exists()]
     if (folder / MANIFEST).exists():
         _read_manifest(folder)  # a stranger's folder gets no lock file
     elif taken:
@@ -109,37 +117,22 @@ def claim(
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / LOCK, timeout=0))
             if not (folder / MANIFEST).exists():
-                describe(folder, study)
+                store.describe()
         except Timeout:
             raise InputError(
                 f"another run is writing to {folder}; wait for it to end, or choose another folder"
             ) from None
         except OSError as error:
             raise InputError(f"a study cannot be saved in {folder}: {error.strerror}") from None
-        yield folder, _compare(folder, study)
-
-
-def describe(folder: Path, study: Mapping[str, Any]) -> None:
-    """Record which study a folder holds, in today's format."""
-    manifest = {"format": FORMAT, "version": VERSION, "study": study}
-    replace(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
-
-
-def different(folder: Path, reason: str) -> InputError:
-    return InputError(f"{folder} holds a different study ({reason}); choose another folder")
-
-
-def _compare(folder: Path, study: Mapping[str, Any]) -> list[str]:
-    """Refuse another study, and list the doubted measures."""
-    manifest = _read_manifest(folder)
-    stored, given, digests = manifest["study"], study, "variables"
-    if manifest["version"] == 1:  # whose digests can be compared only for installed functions
-        stored, given, digests = _outline(stored), _outline(study), "measures"
-    changed = [name for name in given if name != "variables" and stored.get(name) != given[name]]
-    if changed:
-        raise different(folder, f"it differs in: {', '.join(changed)}")
-    known = manifest["study"].get(digests, {})
-    return [name for name, now in study.get("variables", {}).items() if known.get(name) != now]
+        manifest = _read_manifest(folder)
+        stored = manifest["study"]
+        if manifest["version"] == 1:  # whose digests can be compared only for installed functions
+            stored, study = _outline(stored), _outline(study)
+        if changed := [
+            key for key in study if key != "variables" and stored.get(key) != study[key]
+        ]:
+            raise store.different(f"it differs in: {', '.join(changed)}")
+        yield store
 
 
 def _outline(study: Mapping[str, Any]) -> dict[str, Any]:

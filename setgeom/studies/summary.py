@@ -1,6 +1,5 @@
 """A study's rows condensed, with Monte Carlo errors."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -75,33 +74,21 @@ def summarize(rows: "pd.DataFrame", size: str | None = None) -> "pd.DataFrame":
     elif size not in layout.grid:
         raise InputError(f"size must be one of the grid's columns {layout.grid}, not {size!r}")
     keys = [*layout.grid, "method"]
-    cells = list(groups(rows, keys))
-    columns = {
-        **{
-            name: rows[name].astype("boolean").to_numpy(float, na_value=np.nan)
-            for name in layout.shares
-        },
-        **{name: rows[name].to_numpy(float, na_value=np.nan) for name in layout.sizes},
-    }
+    cells = groups(rows, keys)
     table = rows[keys].iloc[[cell[0] for cell in cells]].reset_index(drop=True)
     failed = rows["error"].notna().to_numpy() if "error" in rows else np.zeros(len(rows), bool)
     table["replications"] = [len(cell) for cell in cells]
     table["failures"] = [failed[cell].sum() for cell in cells]
     parts = [table]
-    for name, values in columns.items():
+    for name in [*layout.shares, *layout.sizes]:
+        kind, condense = ("boolean", _share) if name in layout.shares else (float, _center)
+        values = rows[name].astype(kind).to_numpy(float, na_value=np.nan)
         known = [cell[~np.isnan(values[cell])] for cell in cells]
-        if name in layout.shares:
-            parts.append(pd.DataFrame([_share(share_name(name), values[cell]) for cell in known]))
-            continue
-        parts.append(pd.DataFrame([_center(name, values[cell]) for cell in known]))
+        parts.append(pd.DataFrame([condense(name, values[cell]) for cell in known]))
         if f"{name}_status" in rows:
             parts.append(pd.DataFrame(_details(name, rows, known)))
     table = pd.concat(parts, axis=1)
-    if (
-        size is not None
-        and pd.api.types.is_numeric_dtype(table[size])
-        and table[size].nunique() > 1
-    ):
+    if size is not None and table[size].dtype.kind in "iuf" and table[size].nunique() > 1:
         for name in layout.sizes:
             _add_rate(table, name, size, [key for key in keys if key != size])
     table.attrs = dict(rows.attrs)
@@ -112,17 +99,17 @@ def share_name(measure: str) -> str:
     return "coverage" if measure == "covers" else f"{measure}_share"
 
 
-def groups(table: "pd.DataFrame", keys: list[str]) -> Iterator[Array]:
+def groups(table: "pd.DataFrame", keys: list[str]) -> list[Array]:
     """The positions of the rows that agree in `keys`, in order of first appearance."""
     labels = np.zeros(len(table), dtype=int)
     if keys:
         labels = table.groupby(keys, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    return iter(np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]))
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
-def _share(name: str, values: Array) -> dict[str, float]:
+def _share(measure: str, values: Array) -> dict[str, float]:
     """The mean, its standard error, and Wilson's interval, which has a width even at 0 and 1."""
-    count, share = len(values) or np.nan, _mean(values)
+    name, count, share = share_name(measure), len(values) or np.nan, _mean(values)
     variance, pull = share * (1 - share) / count, _Z**2 / count
     middle, half = share + pull / 2, _Z * (variance + pull / (4 * count)) ** 0.5
     return {
@@ -168,10 +155,8 @@ def _add_rate(table: "pd.DataFrame", name: str, size: str, others: list[str]) ->
         if len(used) > 1:
             centred = x[used] - x[used].mean()
             weights = centred / (centred @ centred)
-            rates[cell] = (
-                weights @ y[used],
-                np.linalg.norm(weights * np.where(weights, errors[used], 0)),
-            )
+            error = np.linalg.norm(weights * np.where(weights, errors[used], 0))
+            rates[cell] = weights @ y[used], error
     table[[f"{name}_rate", f"{name}_rate_se"]] = rates
 
 

@@ -126,6 +126,7 @@ def test_notebook_views():
         (lambda: sg.plot(BALL, ("a", "z")), "unknown name"),
         (lambda: sg.plot([BALL, DISC], (0, 1)), "dimensions"),
         (lambda: sg.plot(DISC, estimate=[1, 2, 3]), "2 coordinates"),
+        (lambda: sg.plot(DISC, points=[[0, 0]]), "map labels to points"),
         (lambda: sg.plot(DISC, contrast="z"), "unknown name"),
         (lambda: sg.plot_pairs(sg.Box([0] * 13, [1] * 13)), "2 to 12"),
     ],

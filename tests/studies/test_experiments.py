@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import setgeom as sg
-from setgeom.studies.experiments import EXPERIMENTS, joint, run_experiment, universal
+from setgeom.studies.experiments import EXPERIMENTS, run_experiment, universal, zfunctionals
 
-JOINT = {name: joint.SETS[name] for name in ("Wald", "SeN", "O-SeN", "SpN", "O-SpN", "GaN")}
+JOINT = {name: zfunctionals.SETS[name] for name in ("Wald", "SeN", "O-SeN", "SpN", "O-SpN", "GaN")}
 TABLES = [  # from a separate simulation of the definitions: its draws and coverage, then our draws
     ("gaussian", 1000, 5, universal.SETS, 10_000, [0.996, 0.848, 0.995, 0.953], 1000),
     ("gaussian", 500, 2, universal.SETS, 10_000, [0.998, 0.745, 0.986, 0.950], 1000),

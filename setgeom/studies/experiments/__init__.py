@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from setgeom.arrays import check_choice
 from setgeom.studies import store
-from setgeom.studies.experiments import contrasts, joint, universal
+from setgeom.studies.experiments import universal, zfunctionals
 from setgeom.studies.experiments.base import Experiment
 from setgeom.studies.summary import summarize
 
@@ -16,11 +16,11 @@ EXPERIMENTS: dict[str, Experiment] = {
     "universal-normal": universal.NORMAL,
     "universal-laplace": universal.LAPLACE,
     "three-way-split": universal.THREE_WAY,
-    "joint-sets": joint.COMPARISON,
-    "diameter-rate": joint.DIAMETER,
-    "contrasts": contrasts.COMPARISON,
-    "hausdorff-rate": contrasts.HAUSDORFF,
-    "bounding-sets": contrasts.BOUNDING,
+    "joint-sets": zfunctionals.JOINT_SETS,
+    "diameter-rate": zfunctionals.DIAMETER,
+    "contrasts": zfunctionals.CONTRASTS,
+    "hausdorff-rate": zfunctionals.HAUSDORFF,
+    "bounding-sets": zfunctionals.BOUNDING,
 }
 
 _HEADLINE = ("coverage", "coverage_se", "_median", "_unbounded")
@@ -41,8 +41,8 @@ def run_experiment(
     check_choice(name, "the experiment", EXPERIMENTS)
     experiment, files = EXPERIMENTS[name], ["summary.csv", f"{name}.png"]
     parts = list(experiment.parts)
-    with store.claim(out, {"experiment": name, "parts": parts}, [*files, *parts]) as (folder, _):
-        options = {"n_jobs": n_jobs, "scheduler": scheduler}
+    with store.claim(out, {"experiment": name, "parts": parts}, [*files, *parts]) as claimed:
+        folder, options = claimed.folder, {"n_jobs": n_jobs, "scheduler": scheduler}
         summaries = {
             label: summarize(part.run(quick, out=folder / label, **options))
             for label, part in experiment.parts.items()

@@ -1,12 +1,10 @@
-"""What an experiment is made of, and the pieces that several of them share."""
+"""What an experiment is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
-from setgeom.studies import designs, figures
+from setgeom.studies import designs
 from setgeom.studies.runner import study
 
 if TYPE_CHECKING:
@@ -14,8 +12,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Methods: TypeAlias = Mapping[str, Callable[..., Any]]
-
-GAMMA = "log d / log N"
 
 
 @dataclass(frozen=True)
@@ -65,21 +61,3 @@ def sample(rng: Any, design: str, n: int, d: int) -> designs.Sample:
 def at_size(n: int, counts: Mapping[int, int]) -> dict[tuple[int, int], int]:
     """The replications at one sample size, from those for each dimension."""
     return {(n, d): count for d, count in counts.items()}
-
-
-def with_gamma(summary: "pd.DataFrame") -> "pd.DataFrame":
-    return summary.assign(**{GAMMA: np.log(summary["d"]) / np.log(summary["n"])})
-
-
-def draw_rates(summary: "pd.DataFrame", measure: str, x: str, power: float) -> "Figure":
-    """A measure against (d/N) ** power: a panel for each of four methods, and a line for each d."""
-    summary = summary.assign(**{x: (summary["d"] / summary["n"]) ** power})
-    figure, axes = figures.panels(2, 2, sharey=True)
-    dims = [f"d = {d}" for d in summary["d"].unique()]
-    tables = summary.groupby(["design", "method"], sort=False)
-    for ax, ((design, method), table) in zip(axes.flat, tables, strict=True):
-        lines = table.assign(method="d = " + table["d"].astype(str))
-        figures.draw(ax, lines, measure, x, dims)
-        figures.power_law(ax, lines, measure, x)
-        ax.set_title(f"{method}, {design}")
-    return figures.with_legend(figure)

@@ -25,6 +25,7 @@ SETS: Methods = {
     "Studentized": studentized,
     "Bias-corrected": bias_corrected,
 }
+_LIMIT = "Pale: limits of Theorem 1 and Remark 2"
 _BY_SIZE = {(n, 5): 10_000 for n in (10, 20, 50, 100, 200, 500, 1000, 2000, 5000)}
 _BY_DIM = at_size(500, {2: 10_000, 10: 5000, 25: 3000, 50: 3000, 100: 3000, 175: 500, 250: 300})
 
@@ -58,9 +59,6 @@ def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
     return figures.with_legend(figure)
 
 
-_LIMIT = "Pale: limits of Theorem 1 and Remark 2"
-
-
 @remembered
 def _thirds(fit: Fit) -> tuple[Fit, Array]:
     """The fit on the pilot third and one to evaluate on, and the spare third's Hessian."""
@@ -76,6 +74,7 @@ def corrected_from(fit: Fit, alpha: float, hessian: str) -> Set:
     return bias_corrected(thirds, alpha, hessian=spare if hessian == "spare" else hessian)
 
 
+_THIRDS = {2: 4000, 5: 4000, 10: 4000, 25: 3000, 50: 2000, 100: 1000, 150: 600, 200: 400, 240: 300}
 _HESSIANS = {
     f"Hessian from the {third} third": partial(corrected_from, hessian=third)
     for third in ("evaluation", "spare", "pilot")
@@ -83,36 +82,14 @@ _HESSIANS = {
 
 
 def _draw_hessians(summary: "pd.DataFrame") -> "Figure":
-    figure, ((ax,),) = figures.panels(1, 1)
-    figures.draw(ax, summary, "covers", "d", list(_HESSIANS))
-    ax.set_title("The bias-corrected set, on three parts of 250 rows")
-    return figures.with_legend(figure)
+    title = "The bias-corrected set, on three parts of 250 rows"
+    return figures.compare([title], [summary], ["covers"], "d", list(_HESSIANS))
 
 
 NORMAL = _coverage("Coverage of universal inference and its remedies (Figure 2)", "gaussian", 1)
 LAPLACE = _coverage("The same with Laplace errors (Figure A.2)", "laplace", 2)
 THREE_WAY = Experiment(
     "Coverage of the bias-corrected set by where its Hessian comes from (section S.6)",
-    {
-        "coverage": Part(
-            ["gaussian"],
-            at_size(
-                750,
-                {
-                    2: 4000,
-                    5: 4000,
-                    10: 4000,
-                    25: 3000,
-                    50: 2000,
-                    100: 1000,
-                    150: 600,
-                    200: 400,
-                    240: 300,
-                },
-            ),
-            _HESSIANS,
-            pilot=1 / 3,
-        )
-    },
+    {"coverage": Part(["gaussian"], at_size(750, _THIRDS), _HESSIANS, pilot=1 / 3)},
     _draw_hessians,
 )
