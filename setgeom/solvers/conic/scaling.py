@@ -130,7 +130,8 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             rows = _level_rows(program.cones)[:, :dim]
             span = replace(measured(rows, np.zeros(len(rows))), center=point[:dim])
             inner, moved, whitened = _View(span, point[dim:], np.ones(current.hidden)), False, True
-        elif floor < 0.1 * VISIBLE and zooms < 5:
+        elif floor < (100 if whitened else 0.1) * VISIBLE and zooms < 5:
+            # A whitened view is blurred by its own length, which a zoom shortens.
             zoom = max(_ZOOM, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
             noise, zooms, moved = noise / zoom, zooms + 1, False
