@@ -4,15 +4,19 @@ The corrections are Bell and McCaffrey's, from "Bias Reduction in Standard Error
 Regression with Multi-Stage Samples". They are HC2 for rows, and CR2 for clusters.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, nonzero
+from setgeom.arrays import EPSILON, Array, blocks, nonzero
 from setgeom.models.units import Units
 from setgeom.solvers.tolerance import STRICT
+
+_LIGHT = 0.1
+"""The size of H_gg up to which a power series is faster than an eigendecomposition."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +32,22 @@ class Leverage:
     def power(self, loadings: Array, exponent: float) -> Array:
         """(I - H_gg)^exponent times each unit's rows, less what the unit alone fits exactly.
 
-        With H_gg = RR' and R'R = diag(λ), a function f of H_gg is I + R diag((f(λ) - 1) / λ) R'.
+        The exponent lies in [-1, 0]. With g(λ) = ((1 - λ)^exponent - 1) / λ, the power is both
+        I + H_gg g(H_gg) and I + U_g g(U_g'U_g) U_g', so the smaller Gram matrix serves.
         """
-        scaled = np.empty_like(loadings)
-        for rows, roots, shares in self._blocks:
-            fitted = shares > 1 - STRICT
-            growth = np.where(fitted, 0.0, np.where(fitted, 1.0, 1 - shares) ** exponent) - 1
-            block = loadings[rows]
-            if roots is None:
-                scaled[rows] = block * (growth + 1)[..., None]
+        if self.units.clusters is None:
+            return loadings * _power(np.vecdot(self.columns, self.columns), exponent)[:, None]
+        scaled = loadings.copy()
+        for rows, grams in self._batches:
+            if exponent == 0 and grams.spectra is None:
+                continue
+            block = loadings.take(rows, axis=0)
+            if rows.shape[1] < self.columns.shape[1]:
+                block += grams.matrices @ grams.growth(block, exponent)
             else:
-                scaled[rows] = block + roots @ (
-                    (growth / nonzero(shares))[..., None] * (roots.mT @ block)
-                )
+                own = self.columns.take(rows, axis=0)
+                block += own @ grams.growth(own.mT @ block, exponent)
+            scaled[rows] = block
         return scaled
 
     def unseen(self, loadings: Array) -> Array:
@@ -67,27 +74,53 @@ class Leverage:
         return values if self.units.groups is None else self.units.groups @ values
 
     @cached_property
-    def _blocks(self) -> list[tuple[Array, Array | None, Array]]:
-        """For the units of each size: their rows, R and λ. Single rows need no R."""
-        blocks: list[tuple[Array, Array | None, Array]] = []
+    def _batches(self) -> list[tuple[Array, "_Grams"]]:
+        """The rows of clusters that share a size, and their Gram matrices. Few can be heavy."""
+        batches = []
         for rows in self._rows_by_size():
-            block = self.columns[rows]
-            if rows.shape[1] == 1:
-                blocks.append((rows, None, np.vecdot(block, block)))
-            elif rows.shape[1] < block.shape[2]:  # the smaller Gram matrix serves
-                shares, vectors = np.linalg.eigh(block @ block.mT)
-                blocks.append((rows, vectors * np.sqrt(np.abs(shares))[:, None], np.abs(shares)))
-            else:
-                shares, vectors = np.linalg.eigh(block.mT @ block)
-                blocks.append((rows, block @ vectors, shares))
-        return blocks
+            own = self.columns.take(rows, axis=0)
+            grams = own @ own.mT if rows.shape[1] < own.shape[2] else own.mT @ own
+            norms = np.sqrt(np.einsum("gij,gij->g", grams, grams))
+            for part in filter(np.any, (norms <= _LIGHT, norms > _LIGHT)):
+                batches.append((rows[part], _Grams(grams[part], float(norms[part].max()))))
+        return batches
 
     def _rows_by_size(self) -> Iterator[Array]:
-        clusters = self.units.clusters
-        if clusters is None:
-            yield np.arange(self.units.rows)[:, None]
-            return
-        order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
-        starts = np.cumsum(sizes) - sizes
-        for size in np.unique(sizes):
-            yield order[starts[sizes == size, None] + np.arange(size)]
+        """A row of indices for each cluster, in stacks that stay in the cache."""
+        order, starts = self.units.groups.indices, self.units.groups.indptr
+        sizes = np.diff(starts)
+        for size in np.unique(sizes).tolist():
+            rows = order[starts[:-1][sizes == size, None] + np.arange(size)]
+            for part in blocks(len(rows), size * self.columns.shape[1], budget=2**16):
+                yield rows[part]
+
+
+class _Grams:
+    """A stack of Gram matrices, whose eigenvalues are at most `norm` and at most 1."""
+
+    def __init__(self, matrices: Array, norm: float) -> None:
+        self.matrices, self.norm = matrices, max(norm, EPSILON)
+        self.spectra = np.linalg.eigh(matrices) if norm > _LIGHT else None
+
+    def growth(self, values: Array, exponent: float) -> Array:
+        """The function g of each matrix, times its values.
+
+        The binomial series has coefficients in [0, 1], so it is cut where norm^k falls below ε.
+        """
+        if self.spectra is not None:
+            shares, vectors = self.spectra
+            rates = (_power(shares, exponent) - 1) / nonzero(shares)
+            return vectors @ (rates[..., None] * (vectors.mT @ values))
+        term = -exponent * values
+        total = term.copy()
+        for order in range(1, int(math.log(EPSILON, self.norm))):
+            term = self.matrices @ term
+            term *= (order - exponent) / (order + 1)
+            total += term
+        return total
+
+
+def _power(shares: Array, exponent: float) -> Array:
+    """(1 - λ)^exponent, or zero where λ is 1."""
+    fitted = shares > 1 - STRICT
+    return np.where(fitted, 0.0, np.where(fitted, 1.0, 1 - shares) ** exponent)
