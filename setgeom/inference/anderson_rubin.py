@@ -135,7 +135,10 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
 
 @remembered
 def reduction(fit: Fit) -> Reduction:
-    """Kept on the fit: on the model it would make a cycle, which holds the data in memory."""
+    """In whitened instruments the first stage is a small matrix, so no row is needed again.
+
+    It is kept on the fit: on the model it would make a cycle, which holds the data in memory.
+    """
     model = fit.model
     if not isinstance(model, IV):
         raise InputError(
@@ -146,11 +149,6 @@ def reduction(fit: Fit) -> Reduction:
             "the Anderson–Rubin set needs an endogenous regressor, but the instruments reproduce "
             "every column of X"
         )
-    return _reduce(model)
-
-
-def _reduce(model: IV) -> Reduction:
-    """In whitened instruments the first stage is a small matrix, so no row is needed again."""
     first, endogenous, left = model.first_stage
     fitted, signs = model.whitening.inverse @ first, np.append(np.ones(endogenous.sum()), -1.0)
     controls, given = fitted[:, :-1][:, ~endogenous], fitted[:, np.append(endogenous, True)] * signs

@@ -20,11 +20,13 @@ def check(fit: Fit, alpha: float) -> float:
     return check_share(alpha, "alpha")
 
 
-def require_units(fit: Fit, least: int, what: str) -> None:
-    count, units = fit.counts[1], fit.model.units
-    if count < least:
+def require_units(fit: Fit, what: str, least: int = 2, split: bool = True) -> None:
+    """Refuse a fit that has no split, if one is needed, or too few units to evaluate."""
+    if split:
+        fit.require_split(what)
+    if (count := fit.counts[1]) < least:
         raise InputError(
-            f"too few {units.noun} for {what} with {fit.model.dim} coefficients: "
+            f"too few {fit.model.units.noun} for {what} with {fit.model.dim} coefficients: "
             f"{fit.evaluation.part} has {count} and needs at least {least}"
         )
 

@@ -14,7 +14,7 @@ from setgeom.arrays import Array, blocks, nonzero
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import Reduction, anderson_rubin, reduction
 from setgeom.measures.project import ranges
-from setgeom.models.base import ABSORB_HINT, Fit, name_columns
+from setgeom.models.base import Fit, name_columns
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric
@@ -53,7 +53,7 @@ def lone_controls(fit: Fit, contrasts: Array) -> list[str | None]:
     reduced = reduction(fit)
     model, reasons = reduced.model, list[str | None]([None] * len(contrasts))
     unseen = np.concatenate([*map(reduced.leverage.unseen, _loadings(reduced, contrasts))])
-    unit, hint = ("row", "") if model.units.groups is None else ("cluster", f"; {ABSORB_HINT}")
+    unit, hint = model.units.noun.removesuffix("s"), model.units.hint
     for row in np.flatnonzero(unseen > STRICT):
         names = np.compress((contrasts[row] != 0) & ~model.endogenous, fit.names).tolist()
         reasons[row] = f"no variance to go by: only one {unit} informs {name_columns(names)}{hint}"

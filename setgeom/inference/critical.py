@@ -8,17 +8,20 @@ from scipy import special
 
 from setgeom.arrays import Array, as_array, check_choice, nonzero
 from setgeom.errors import InputError
+from setgeom.solvers.tolerance import CANCELLED
 
 DRAWS = 10_000
 SMALLEST_BOOTSTRAP_LEVEL = 50 / DRAWS
 """Below this level too few draws lie in the tail, and Šidák's value is used."""
+_SMALLEST = 1e-150
+"""The least divisor of a quantile, whose square must not overflow."""
 
 
 def normal(tail: float) -> float:
     return -float(special.ndtri(tail))
 
 
-def student(df: int, tail: float) -> float:
+def student(df: float, tail: float) -> float:
     return math.sqrt(hotelling(1, df + 1, 2 * tail) * df / (df + 1))
 
 
@@ -26,10 +29,10 @@ def chi_square(df: float, tail: float) -> float:
     return float(special.chdtri(df, tail))
 
 
-def hotelling(dim: int, count: int, tail: float) -> float:
+def hotelling(dim: int, count: float, tail: float) -> float:
     """dn/(n - d) times the upper quantile of F(d, n - d)."""
     half, rest = dim / 2, (count - dim) / 2
-    below = max(float(special.betaincinv(rest, half, tail)), 1e-150)
+    below = max(float(special.betaincinv(rest, half, tail)), _SMALLEST)
     return count * float(special.betainccinv(half, rest, tail)) / below
 
 
@@ -58,6 +61,6 @@ def gaussian_maxima(scores: Array, seed: int) -> Array:
     scale = nonzero(np.sqrt(covariance.diagonal()))
     values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
     # The symmetric root, unlike the eigenvectors, does not jump with rounding.
-    root = vectors * np.sqrt(np.where(values > 1e-12, values, 0.0)) @ vectors.T
+    root = vectors * np.sqrt(np.where(values > CANCELLED, values, 0.0)) @ vectors.T
     draws = root @ np.random.default_rng(seed).standard_normal((len(root), DRAWS))
     return np.sort(np.abs(draws, out=draws).max(axis=0))

@@ -3,32 +3,29 @@
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.models.base import Fit, Model, name_columns
+from setgeom.models.base import Fit, name_columns
 from setgeom.models.units import Units
 from setgeom.names import Names
 from setgeom.solvers.linalg import product
 
+_BLIND = 1e-8
+"""The relative accuracy of the entries of a blind spot."""
+
 
 def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
     """For each contrast, the reason that its interval is the whole line, or None."""
-    checks = [(_free(fit.model), "not identified: {} in the data")]
+    frames = {"not identified: {} in the data": fit.model.solution.frame}
     if split:
-        evaluation = fit.evaluation
-        checks += [
-            (_free(evaluation), "not identified in the evaluation half: {} there"),
-            (
-                (fit.pilot_solution.frame.free, fit.pilot_solution.frame.noise),
-                "not identified in the pilot half: {} there",
-            ),
-        ]
+        frames["not identified in the evaluation half: {} there"] = fit.evaluation.solution.frame
+        frames["not identified in the pilot half: {} there"] = fit.pilot_solution.frame
     reasons: list[str | None] = [None] * len(contrasts)
-    for (free, noise), message in checks:
-        for row, names in _exposed(contrasts, free, noise, fit.names):
+    for message, frame in frames.items():
+        for row, names in _exposed(contrasts, frame.free, frame.noise, fit.names):
             cause = _cause(fit.model.units, len(names))
             cause += ", or beyond the instruments' reach," * fit.model.has_instruments
             reasons[row] = reasons[row] or message.format(f"{name_columns(names)} {cause}")
     model = fit.evaluation if split else fit.model
-    for row, names in _exposed(contrasts, model.blind_spots, 1e-8, fit.names):
+    for row, names in _exposed(contrasts, model.blind_spots, _BLIND, fit.names):
         reasons[row] = reasons[row] or (
             f"no variance to go by in {model.part}: the outcome is constant, or fitted exactly, "
             f"on the rows set apart by {name_columns(names)}"
@@ -41,10 +38,6 @@ def _cause(units: Units, columns: int) -> str:
         return "is zero" if columns == 1 else "are collinear"
     effects = f"the {units.sources['effects'] or 'given'} fixed effects"
     return f"is absorbed by {effects}" if columns == 1 else f"are collinear, given {effects},"
-
-
-def _free(model: Model) -> tuple[Array, float]:
-    return model.solution.frame.free, model.solution.frame.noise
 
 
 def _exposed(contrasts: Array, moves: Array, noise: float, names: Names) -> list[tuple[int, Names]]:

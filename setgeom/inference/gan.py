@@ -18,8 +18,7 @@ def gan(fit: Fit, alpha: float = 0.05, *, orient: Any = "identity") -> Set:
     "jacobian" on real data.
     """
     alpha = common.check(fit, alpha)
-    fit.require_split("the GaN set")
-    common.require_units(fit, 2, "the GaN set")
+    common.require_units(fit, "the GaN set")
     columns, dim = common.orientation(fit, orient), fit.model.dim
     if columns.shape[1] != dim:
         raise InputError(

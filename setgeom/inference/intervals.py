@@ -42,7 +42,7 @@ def interval(
     splits: int = 1,
     rows: str = "all",
     correction: str | None = None,
-    rtol: float = 1e-6,
+    rtol: float = Limits.rtol,
     max_nodes: int | None = None,
 ) -> Interval:
     """The honest interval for one contrast: a vector, a name or a string such as "a - 2*b".
@@ -70,7 +70,7 @@ def intervals(
     splits: int = 1,
     rows: str = "all",
     correction: str | None = None,
-    rtol: float = 1e-6,
+    rtol: float = Limits.rtol,
     max_nodes: int | None = None,
 ) -> "pd.DataFrame":
     """A table of honest intervals beside Wald's, by default one for each coefficient.

@@ -28,8 +28,8 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     Its guarantee holds at any sample size, but only if the model is right. `sigma` is the error
     standard deviation of a linear regression; None profiles it out.
     """
-    alpha = _check(fit, alpha, "the universal set")
-    _require_independent_rows(fit, "the universal set")
+    alpha = _check(fit, alpha, "the universal set", independent=True)
+    fit.require_split("the universal set")
     model, threshold = fit.evaluation, -math.log(alpha)
     if not model.has_variance and sigma is not None:
         raise InputError(f"sigma belongs to linear regression; a {type(model).__name__} has none")
@@ -48,8 +48,8 @@ def studentized(fit: Fit, alpha: float = 0.05) -> Set:
     The model need not be right. The set is conservative, the more so with many coefficients.
     """
     alpha = _check(fit, alpha, "the studentized set")
-    common.require_units(fit, 2, "the studentized set")
-    return _statistic(fit, quantile.normal(alpha), None).labelled("Studentized", alpha)
+    common.require_units(fit, "the studentized set")
+    return _statistic(fit, alpha, None, "Studentized")
 
 
 def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation") -> Set:
@@ -59,13 +59,13 @@ def bias_corrected(fit: Fit, alpha: float = 0.05, *, hessian: Any = "evaluation"
     For linear regression take σ = 1, so that H is X'X over the number of rows or clusters.
     """
     alpha = _check(fit, alpha, "the bias-corrected set")
-    common.require_units(fit, 2, "the bias-corrected set")
+    common.require_units(fit, "the bias-corrected set")
     if isinstance(hessian, str):
         check_choice(hessian, "hessian", ("evaluation", "pilot"))
         hessian = fit.half(hessian)
     else:
         hessian = square_root(as_array(hessian, "hessian", (fit.model.dim,) * 2), "hessian").T
-    return _statistic(fit, quantile.normal(alpha), hessian).labelled("Bias-corrected", alpha)
+    return _statistic(fit, alpha, hessian, "Bias-corrected")
 
 
 def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) -> Set:
@@ -74,8 +74,7 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     `df` is the number of coefficients by default. With 1, projections are profile intervals. A
     linear regression's error variance is profiled out.
     """
-    alpha = _check(fit, alpha, "the likelihood-ratio set", split=False)
-    _require_independent_rows(fit, "the likelihood-ratio set")
+    alpha = _check(fit, alpha, "the likelihood-ratio set", independent=True)
     frame, rows = fit.model.solution.frame, fit.model.units.rows
     limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
     slack = limit / 2
@@ -91,23 +90,19 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     return region.labelled("Likelihood ratio", alpha)
 
 
-def _check(fit: Fit, alpha: float, what: str, split: bool = True) -> float:
+def _check(fit: Fit, alpha: float, what: str, independent: bool = False) -> float:
     alpha = common.check(fit, alpha)
     if not fit.model.has_likelihood:
         raise InputError(
             f"{what} needs a likelihood, which {type(fit.model).__name__} does not have; "
             "use a set built on moments, such as sen"
         )
-    if split:
-        fit.require_split(what)
-    return alpha
-
-
-def _require_independent_rows(fit: Fit, what: str) -> None:
     units = fit.model.units
-    if units.clusters is not None or (units.weights is not None and np.ptp(units.weights)):
+    is_weighted = units.weights is not None and np.ptp(units.weights)
+    if independent and (units.clusters is not None or is_weighted):
         cause = "weights" if units.clusters is None else "clusters"
         raise InputError(f"{what} loses its coverage with {cause}; use studentized instead")
+    return alpha
 
 
 def _positive(value: Any, what: str) -> float:
@@ -148,6 +143,7 @@ def _profiled_slack(fit: Fit, threshold: float) -> float:
     return expected * max(math.expm1(exponent) - excess, 0.0) / 2
 
 
-def _statistic(fit: Fit, limit: float, hessian: Array | Model | None) -> Set:
+def _statistic(fit: Fit, alpha: float, hessian: Array | Model | None, label: str) -> Set:
     pilot = fit.pilot_solution.frame.center
-    return build(fit.evaluation.loss_test(pilot, limit, hessian), fit.names)
+    described = fit.evaluation.loss_test(pilot, quantile.normal(alpha), hessian)
+    return build(described, fit.names).labelled(label, alpha)

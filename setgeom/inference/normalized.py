@@ -1,4 +1,4 @@
-"""The self-normalised and split-normalised sets, and the score ellipsoid."""
+"""The self-normalised and split-normalised sets and slabs, and the sets that bound a slab."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from setgeom.sets.base import Set
 from setgeom.sets.build import build
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers.resizing import resized
+from setgeom.solvers.slabs.table import Faces
 
 
 def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = None) -> Set:
@@ -23,7 +24,7 @@ def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: An
     alpha = common.check(fit, alpha)
     if critical is None:
         critical = "sidak" if fit.model.has_instruments else "bootstrap"
-    common.require_units(fit, 2, "the SeN set")
+    common.require_units(fit, "the SeN set", split=False)
     columns = common.orientation(fit, orient)
     limit = _limit(fit, alpha, columns, critical)
     label = _label("SeN", orient)
@@ -36,8 +37,7 @@ def spn(
 ) -> Set:
     """The split-normalised set: as `sen`, with the variance taken at the pilot estimate."""
     alpha = common.check(fit, alpha)
-    fit.require_split("the SpN set")
-    common.require_units(fit, 2, "the SpN set")
+    common.require_units(fit, "the SpN set")
     columns = common.orientation(fit, orient)
     limit = _limit(fit, alpha, columns, critical)
     faces = fit.evaluation.faces(columns, limit, common.pilot_errors(fit, columns))
@@ -50,13 +50,35 @@ def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
     Its guarantee is the classical one for a fixed number of coefficients.
     """
     alpha = common.check(fit, alpha)
-    fit.require_split("the score ellipsoid")
     solution = fit.evaluation.solution
     rank = max(solution.frame.rank, 1)
-    common.require_units(fit, rank + 1, "the score ellipsoid")
+    common.require_units(fit, "the score ellipsoid", rank + 1)
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
     frame = solution.frame.within(resized(common.pilot_spread(fit), radius))
     return Ellipsoid.framed(frame, fit.names).labelled(common.label(fit, "Score ellipsoid"), alpha)
+
+
+def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
+    """The set that keeps a slab finite. The named ones miss with a chance that vanishes with N."""
+    if isinstance(bounding, Set):
+        return bounding
+    total = fit.model.units.count
+    if bounding == "spn":
+        return spn(fit, alpha / total, critical="sidak")
+    # Without residuals the SeN set is a cone, and the others are its apex.
+    if bounding == "sen" and fit.model.moments(fit.estimate).any():
+        return sen(fit, 1 / total, critical="bonferroni")
+    return score_ellipsoid(fit, alpha / total)
+
+
+def slabs(fit: Fit, contrasts: Array, alpha: float, method: str) -> Faces:
+    """The "sen" or "spn" slab of each contrast."""
+    count, limit = fit.counts[1], quantile.normal(alpha / 2)
+    if fit.model.units.clusters is not None:
+        limit = quantile.student(count - 1, alpha / 2) * (count / (count - 1)) ** 0.5
+    columns = fit.pilot_solution.orient(contrasts)
+    errors = common.pilot_errors(fit, columns) if method == "spn" else None
+    return fit.evaluation.faces(columns, limit, errors)
 
 
 def _limit(fit: Fit, alpha: float, columns: Array, critical: Any) -> float:

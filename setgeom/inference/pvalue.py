@@ -19,6 +19,9 @@ from setgeom.results import Interval
 _MIDDLE = 0.7
 _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
+_RESOLUTION = 1e-9
+_TOUCHING = 1e-300
+"""The depth of an end, which belongs to its interval."""
 
 
 def pvalue(
@@ -53,7 +56,7 @@ def pvalue(
 def _depth(number: float, found: Interval) -> float:
     """How far inside an interval a number lies, or a negative distance. It is never zero."""
     depth = max((min(number - low, high - number) for low, high in found.pieces), default=-LARGEST)
-    return min(depth, LARGEST) or 1e-300
+    return min(depth, LARGEST) or _TOUCHING
 
 
 def _least_level(depth: Callable[[float], float]) -> float:
@@ -71,6 +74,6 @@ def _least_level(depth: Callable[[float], float]) -> float:
     near, covered = _MIDDLE, at(_MIDDLE) > 0
     for far in _STEPS[covered]:
         if (at(far) > 0) != covered:
-            return math.erfc(brentq(at, near, far, xtol=1e-9, maxiter=1000) / math.sqrt(2))
+            return math.erfc(brentq(at, near, far, xtol=_RESOLUTION, maxiter=1000) / math.sqrt(2))
         near = far
     return float(covered)

@@ -18,7 +18,7 @@ from setgeom.inference.controls import (
     lone_controls,
 )
 from setgeom.inference.estimability import obstacles
-from setgeom.inference.slab import bounding_set, slabs
+from setgeom.inference.normalized import bounding_set, slabs
 from setgeom.inference.wald import ellipsoid
 from setgeom.measures.project import ranges
 from setgeom.measures.table import paired_ranges, stands
@@ -85,8 +85,7 @@ class Recipe:
             naming.common_names(fit.names, region.names)
         self._check_splits(fit)
         if self.has_slab:
-            fit.require_split(f"method={self.method!r}")
-            common.require_units(fit, 2, "an interval")
+            common.require_units(fit, f"an interval by method={self.method!r}")
         elif self.method == "anderson_rubin":
             reduction(fit)  # which refuses a model that it has no meaning for
 
@@ -136,9 +135,8 @@ class Recipe:
 
     def _check_splits(self, fit: Fit) -> None:
         splits = self.splits
-        if isinstance(splits, bool) or not (
-            isinstance(splits, Integral) and 0 < splits <= MAX_SPLITS
-        ):
+        is_whole = isinstance(splits, Integral) and not isinstance(splits, bool)
+        if not (is_whole and 0 < splits <= MAX_SPLITS):
             raise InputError(f"splits must be an integer from 1 to {MAX_SPLITS}, not {splits!r}")
         if splits > 1:
             if not self.has_slab and self.rows == "all":

@@ -16,6 +16,7 @@ from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.resizing import resized
+from setgeom.solvers.tolerance import STRICT
 
 _LABELS = {None: "Wald", "bias": "Bias-corrected Wald", "jackknife": "Jackknife Wald"}
 
@@ -95,7 +96,7 @@ def _leverages(fit: Fit, model: Any, correction: str) -> Array:
             f"correction={correction!r} is defined only for linear regression without clusters"
         )
     leverages = lengths(model.weighted_design @ model.solution.frame.basis) ** 2 / len(model.y)
-    if correction == "jackknife" and leverages.max() > 1 - 1e-9:
+    if correction == "jackknife" and leverages.max() > 1 - STRICT:
         given = fit.model.units.kept & (True if model is fit.model else ~fit.pilot_mask)
         row = np.flatnonzero(given)[leverages.argmax()]
         raise InputError(

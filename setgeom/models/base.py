@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from typing import Any, ClassVar, NamedTuple, Self
@@ -27,10 +27,9 @@ from setgeom.names import Names
 from setgeom.solvers import differences
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product
 from setgeom.solvers.slabs.table import Faces
-
-HALVES = ("evaluation", "pilot", "all")
-ABSORB_HINT = "if the model has a dummy for each cluster, remove those with `absorb`"
+from setgeom.solvers.tolerance import STRICT
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +38,23 @@ class Linearization:
 
     The frame is centred on the point, and is free in the directions that the data cannot tell
     apart. `slope` is J @ basis, and `dual.T @ slope` is the identity, so that the inverse of J
-    (with spare instruments, the two-stage least squares map) is Q = basis @ dual.T.
+    (with spare instruments, the two-stage least squares map) is Q = basis @ dual.T. The columns
+    of `idle` are the combinations of moments that are zero on these rows.
     """
 
     frame: Frame
     dual: Array
     slope: Array
+    idle: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     def orient(self, contrasts: Array) -> Array:
         """The columns a = Q'ξ, for the rows ξ of `contrasts`."""
         frame = self.frame
         columns = self.dual @ combine(contrasts, frame.basis).T
-        if frame.free.size and len(self.dual) == len(frame.center):
-            columns += frame.drift(contrasts).T  # keeps Q invertible where J is not
+        # Pairing each free direction with an idle moment keeps the rank of Q where J loses it.
+        if pairs := min(frame.free.shape[1], self.idle.shape[1]):
+            drift = product(contrasts, frame.free[:, :pairs], frame.noise)
+            columns += self.idle[:, :pairs] @ drift.T
         return columns
 
 
@@ -135,7 +138,7 @@ class Model(ABC):
 
     def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
         """Each a'ψ̄ within `limit` standard errors: the given `errors`, or else its own at θ."""
-        return CurvedFaces(self, columns, limit, None if errors is None else limit * errors)
+        return CurvedFaces(self, columns, limit, errors)
 
     def aligned(self, pilot: Array, columns: Array, limit: float) -> Described:
         """With a = columns @ (θ - θ̃): a'ψ̄(θ) within `limit` of its standard errors at θ̃."""
@@ -294,16 +297,16 @@ class Fit:
 
     def half(self, rows: str) -> Model:
         """The model on the "evaluation" half, the "pilot" half or "all" rows."""
-        check_choice(rows, "rows", HALVES)
+        check_choice(rows, "rows", ("evaluation", "pilot", "all"))
         return self.model if rows == "all" else getattr(self, rows)
 
     def moments(self, theta: Any, rows: str = "evaluation") -> Array:
         """ψ at θ, weighted, with one row for each unit of the chosen half."""
-        return self.half(rows).moments(self._point(theta))
+        return self.half(rows).moments(naming.direction(theta, self.names, self.model.dim))
 
     def jacobian(self, theta: Any, rows: str = "evaluation") -> Array:
         """The Jacobian of the mean of `moments` at θ."""
-        return self.half(rows).jacobian(self._point(theta))
+        return self.half(rows).jacobian(naming.direction(theta, self.names, self.model.dim))
 
     def require_split(self, what: str) -> None:
         if not self.is_split:
@@ -334,9 +337,6 @@ class Fit:
             f"<table><tr><th></th><th>estimate</th></tr>{rows}</table></div>"
         )
 
-    def _point(self, theta: Any) -> Array:
-        return naming.direction(theta, self.names, len(self.names))
-
     def _check_counts(self) -> None:
         units, dim = self.model.units, self.model.dim
         pilot, evaluation = self.counts
@@ -344,10 +344,9 @@ class Fit:
             if units.rows < dim:
                 raise InputError(f"{units.rows} rows are too few for {dim} coefficients")
         elif evaluation < dim or (pilot < dim and self.estimator is None):
-            hint = "" if units.clusters is None else f"; {ABSORB_HINT}"
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
-                f"the evaluation half has {evaluation}, and each needs at least {dim}{hint}"
+                f"the evaluation half has {evaluation}, and each needs at least {dim}{units.hint}"
             )
 
 
@@ -369,7 +368,7 @@ def _split(units: Units, pilot: Any, generator: np.random.Generator) -> tuple[Ar
         if units.clusters is not None and (chosen[units.clusters] != mask).any():
             raise InputError("the pilot mask cuts through a cluster; each must stay whole")
     elif pilot != 0:
-        size = max(1, int(check_share(pilot, "pilot") * units.count + 1e-9))
+        size = max(1, int(check_share(pilot, "pilot") * units.count + STRICT))
         chosen[generator.permutation(units.count)[:size]] = True
     rows = chosen if units.clusters is None else chosen[units.clusters]
     return rows, int(np.count_nonzero(chosen))

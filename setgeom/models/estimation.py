@@ -119,8 +119,7 @@ class Expansion:
         """The expansion along moves that are nearer to orthogonal, in which jumps blur less."""
         _, values, vectors = np.linalg.svd(np.nan_to_num(self.metric.T @ self.changes))
         stretch = np.maximum(values / nonzero(values[0]), 0.1)[:, None]
-        moves = vectors / stretch @ self.moves
-        return replace(self, moves=moves)
+        return replace(self, moves=vectors / stretch @ self.moves)
 
 
 def solve(start: Expansion) -> tuple[Expansion, bool]:
@@ -183,9 +182,8 @@ def _cross(here: Expansion, step: Array, miss: Array, aim: Array) -> Array:
             reached = here.mean(here.point + share * direction) @ here.metric
             turned = not reached @ aim > 0
             near, far = (near, share) if turned else (share, far)
-            if far - near < _BISECTED * near or (
-                far == np.inf and reached @ aim > 1.5 * miss @ aim
-            ):
+            is_lost = far == np.inf and reached @ aim > 1.5 * miss @ aim
+            if is_lost or far - near < _BISECTED * near:
                 break
             share = 4 * share if far == np.inf else (near + far) / 2
         for end in (near, far) if far < np.inf else ():
@@ -239,12 +237,7 @@ def _simplex(
 
     dim = len(point)
     corners = np.vstack([np.zeros(dim), np.eye(dim)])
-    options = {
-        "initial_simplex": corners,
-        "xatol": _SIMPLEX,
-        "fatol": _SIMPLEX,
-        "adaptive": dim > 2,
-    }
+    options = {"initial_simplex": corners, "adaptive": dim > 2}
     for _ in range(20):
         moves, level = differences.spacing(losses, point, moves, 1.0), total(point)
         with np.errstate(all="ignore"):
@@ -253,6 +246,7 @@ def _simplex(
                 corners[0],
                 (point, moves),
                 method="Nelder-Mead",
+                tol=_SIMPLEX,
                 options=options,
             )
         point = point + found.x @ moves

@@ -14,7 +14,7 @@ from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.labels import require_aligned
-from setgeom.models.regression import Regression, as_column
+from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
 
@@ -24,10 +24,6 @@ _SETTLED = 1e-7
 """The relative change in every η at which Newton's method stops."""
 _STALLED = 1e-14
 """A fall in the loss, as a share of the first information, that counts as none."""
-_TIED = 1e-13
-"""The relative gap at which residuals are an exact fit's, and rates along a ray are equal."""
-_UNINFORMED = 1e-11
-"""A residual this small a share of its mean shows no variance."""
 _CONCAVE = 1e-5
 """How far below zero differences may put ℓ'', for η of order one."""
 
@@ -106,7 +102,7 @@ class GLM(Regression):
     def residuals(self, theta: Array) -> Array:
         residuals = self.family.mean(self.predictor(theta)) - self.y
         # An exact fit leaves nothing, not rounding.
-        residuals[lengths(residuals) <= _TIED * lengths(self.y)] = 0.0
+        residuals[lengths(residuals) <= TIED * lengths(self.y)] = 0.0
         return residuals
 
     def losses(self, points: Array) -> Array:
@@ -164,10 +160,7 @@ class GLM(Regression):
     def blind_spots(self) -> Array:
         """Directions that only rows without a residual inform."""
         mean = self.family.mean(self.predictor(self.solution.frame.center))
-        informative = np.abs(mean - self.y) > _UNINFORMED * np.abs(mean)
-        if informative.all() or not informative.any():
-            return np.empty((self.dim, 0))
-        return whiten(self.X[informative]).null
+        return self.blind_to(np.abs(mean - self.y) > ROUNDED * np.abs(mean))
 
     def loss_level(self, pivot: Array, slack: float) -> Described:
         return ConvexLevel(self, pivot, slack)
@@ -265,7 +258,7 @@ class GLM(Regression):
 
     def _rates(self, ray: Array) -> Array:
         rates = self.X @ ray
-        return np.where(np.abs(rates) > _TIED * np.abs(rates).max(), rates, 0.0)
+        return np.where(np.abs(rates) > TIED * np.abs(rates).max(), rates, 0.0)
 
     def _variances(self, theta: Array) -> Array:
         eta = self.predictor(theta)
@@ -296,5 +289,5 @@ class GLM(Regression):
 def _leading(rates: Array, eta: Array) -> Array:
     """The limit of exp(η + t * rate) over its largest entry, or zero if no rate is positive."""
     top = rates.max(axis=0)
-    eta = np.where((rates >= top * (1 - _TIED)) & (rates > 0), eta, -np.inf)
+    eta = np.where((rates >= top * (1 - TIED)) & (rates > 0), eta, -np.inf)
     return np.exp(eta - np.where(top > 0, eta.max(axis=0), 0.0))

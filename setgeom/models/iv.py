@@ -1,7 +1,6 @@
 """Linear regression with instruments."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,23 +11,9 @@ from setgeom.errors import InputError
 from setgeom.models.base import Linearization
 from setgeom.models.formula.design import design
 from setgeom.models.labels import require_aligned
-from setgeom.models.regression import LinearMoments, as_matrix
+from setgeom.models.regression import ROUNDED, LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
-
-
-@dataclass(frozen=True, eq=False)
-class _Instrumented(Linearization):
-    """`idle` holds, as columns, the combinations of instruments that are zero on these rows."""
-
-    idle: Array
-
-    def orient(self, contrasts: Array) -> Array:
-        """Pair each free direction with an idle moment, so that Q keeps its rank where J cannot."""
-        frame = self.frame
-        pairs = min(frame.free.shape[1], self.idle.shape[1])
-        drift = product(contrasts, frame.free[:, :pairs], frame.noise)
-        return self.dual @ (contrasts @ frame.basis).T + self.idle[:, :pairs] @ drift.T
 
 
 class FirstStage(NamedTuple):
@@ -113,7 +98,7 @@ class IV(LinearMoments):
         differs = np.append(probe @ np.abs(rest, out=rest) > 0, True)
         others = np.vstack([X.T[differs[:-1]], y])
         rest, coefficients[:, differs] = residualize(others.T, Z, basis)
-        left = lengths(rest.T) > 1e-11 * lengths(others)
+        left = lengths(rest.T) > ROUNDED * lengths(others)
         left[-1] = True
         differs[differs] = left
         return FirstStage(coefficients, differs[:-1], rest[:, left])
@@ -143,7 +128,7 @@ class IV(LinearMoments):
             noise=noise,
         )
         dual, slope = instruments.basis @ left * root, instruments.inverse.T @ left / root
-        return self.solve(_Instrumented(frame, dual, slope, instruments.null * root))
+        return self.solve(Linearization(frame, dual, slope, instruments.null * root))
 
 
 def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:

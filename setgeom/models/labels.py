@@ -24,7 +24,7 @@ def as_series(values: Any) -> Any:
     column = pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
     column = column.reset_index(drop=True)
     if column.dtype.kind == "f":  # a nullable type keeps NaN apart from missing values
-        return column.astype(float)
+        return column.astype(np.float32 if column.dtype.itemsize == 4 else float)
     if column.dtype.name.startswith(("dictionary", "string_view", "binary_view")):
         return pd.Series(column.tolist(), dtype=object, name=column.name)
     return column
@@ -54,12 +54,15 @@ def require_aligned(table: Any, **columns: Any) -> None:
             )
 
 
-def require_intact(levels: Any, what: str) -> None:
+def require_intact(levels: Array, what: str) -> None:
     """Refuse labels that are floats so large that distinct ones may have merged already."""
-    if levels.dtype.kind == "f" and (size := np.abs(levels).max()) >= LARGEST_WHOLE:
+    if (
+        levels.dtype.kind == "f"
+        and (size := np.abs(levels).max(initial=0)) >= 2 / np.finfo(size).eps
+    ):
         raise InputError(
-            f"{what} has labels as large as {size:g} in floating point, which merges neighbours; "
-            "read them as integers or text, as with dtype='Int64' or dtype=str"
+            f"{what} has labels as large as {size:g} in floating point ({levels.dtype}), which "
+            "merges neighbours; read them as integers or text, as with dtype='Int64' or dtype=str"
         )
 
 

@@ -1,7 +1,7 @@
 """What regressions share: moments that are an instrument times a residual."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,6 +19,12 @@ from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
 from setgeom.solvers.slabs.table import Faces
+from setgeom.solvers.tolerance import STRICT
+
+ROUNDED = 1e-11
+"""What a fit leaves of a quantity counts as zero below this share of it."""
+TIED = 1e-13
+"""The relative gap at which two numbers that took no fit count as equal."""
 
 
 class Regression(Model):
@@ -67,18 +73,21 @@ class Regression(Model):
         residuals = self.residuals(theta)
         scores, squares = np.empty((len(residuals), columns.shape[1])), np.zeros(columns.shape[1])
         ceiling = np.zeros_like(squares)
-        for part in self._blocks(columns):
+        # Runs of rows that stay in the cache, yet are long enough for a fast product.
+        for part in blocks(len(scores), len(squares), budget=max(2**15, 4 * columns.size)):
             block = np.matmul(self.instruments[part], columns, out=scores[part])
             ceiling += np.einsum("ij,ij->j", block, block)
             block *= residuals[part, None]
             squares += np.einsum("ij,ij->j", block, block)
         # Some loadings are kept from zero by rounding alone.
-        scores[:, squares < 1e-22 * ceiling * (residuals @ residuals) / len(scores)] = 0.0
+        scores[:, squares < ROUNDED**2 * ceiling * (residuals @ residuals) / len(scores)] = 0.0
         return self.units.total(scores)
 
-    def _blocks(self, columns: Array) -> Iterator[slice]:
-        """Runs of rows that stay in the cache, yet are long enough for a fast product."""
-        return blocks(self.units.rows, columns.shape[1], budget=max(2**15, 4 * columns.size))
+    def blind_to(self, informative: Array) -> Array:
+        """The directions that these rows cannot see. An exact fit has none, and no doubt."""
+        if informative.all() or not informative.any():
+            return np.empty((self.dim, 0))
+        return whiten(self.X[informative]).null
 
     def symmetric(self, factors: Whitening, theta: Array) -> Linearization:
         """The linearization whose Jacobian is the mean square of a factored matrix."""
@@ -86,7 +95,7 @@ class Regression(Model):
         basis, inverse = factors.basis * root, factors.inverse / root
         flat = np.empty((0, self.dim))
         frame = Frame(theta, basis, inverse, factors.null * root, flat, False, noise=factors.noise)
-        return Linearization(frame, basis, inverse.T)
+        return Linearization(frame, basis, inverse.T, frame.free)
 
 
 class LinearMoments(Regression):
@@ -108,7 +117,7 @@ class LinearMoments(Regression):
             values = getattr(self, name)
             rest = values - values[first]  # what is constant in a group becomes exactly zero
             rest -= ((total @ weigh(rest)).T / sizes).T[groups]
-            rest *= lengths(rest.T) > 1e-13 * lengths(values.T)
+            rest *= lengths(rest.T) > TIED * lengths(values.T)
             setattr(self, name, rest)
 
     def residuals(self, theta: Array) -> Array:
@@ -130,9 +139,8 @@ class LinearMoments(Regression):
         return replace(self.solution, frame=replace(self.solution.frame, center=theta))
 
     def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
-        if errors is None:
-            return affine.BentFaces(self, columns, limit)
-        return affine.FlatFaces(self, columns, limit * errors)
+        kind = affine.BentFaces if errors is None else affine.FlatFaces
+        return kind(self, columns, limit, errors)
 
     def aligned(self, pilot: Array, columns: Array, limit: float) -> Described:
         return affine.aligned(self, pilot, columns, limit)
@@ -157,14 +165,9 @@ class LinearMoments(Regression):
     @cached_property
     def blind_spots(self) -> Array:
         """Directions that only rows without a residual, or without a rare outcome, inform."""
-        solution, spots = self.solution, [np.empty((self.dim, 0))]
-        residuals = np.abs(self.residuals(solution.frame.center))
-        informative = residuals > 1e-9 * residuals.mean()
-        if not informative.any():  # an exact fit, which leaves no doubt anywhere
-            return spots[0]
-        if not informative.all():
-            spots.append(whiten(self.X[informative]).null)
-        if _two_valued(self.y):
+        residuals = np.abs(self.residuals(self.solution.frame.center))
+        spots = [self.blind_to(residuals > STRICT * residuals.mean())]
+        if residuals.any() and _two_valued(self.y):
             dummies = np.flatnonzero(_two_valued(self.X))
             for side in (self.y == self.y[0], self.y != self.y[0]) if dummies.size else ():
                 null = whiten(self.X[np.ix_(side, dummies)]).null

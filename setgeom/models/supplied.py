@@ -49,11 +49,9 @@ class Custom(Model):
         if isinstance(start, Mapping):
             names, start = list(start) if names is None else names, list(start.values())
         self.function, self.jac, self.start = function, jac, as_array(start, "start", (None,))
-        if not len(self.start):
+        if not (dim := len(self.start)):
             raise InputError("start needs at least one entry")
-        self.names = naming.check_names(names, len(self.start)) or naming.default_names(
-            len(self.start)
-        )
+        self.names = naming.check_names(names, dim) or naming.default_names(dim)
         self.units = Units.of(_row_count(data), clusters, weights)
         self.positions = np.flatnonzero(self.units.kept)
         self.data = _rows(data, self.positions)
@@ -174,14 +172,11 @@ def at(theta: Array) -> str:
 
 
 def _row_count(data: Any) -> int:
-    parts = data.values() if isinstance(data, Mapping) else data
     if isinstance(data, tuple | Mapping):
-        counts = {_row_count(part) for part in parts}
+        counts = sorted(set(map(_row_count, data if isinstance(data, tuple) else data.values())))
         if len(counts) != 1:
-            raise InputError(
-                f"the parts of data must have one number of rows, not {sorted(counts)}"
-            )
-        return counts.pop()
+            raise InputError(f"the parts of data must have one number of rows, not {counts}")
+        return counts[0]
     try:
         shape = np.shape(data)
     except ValueError:

@@ -69,6 +69,12 @@ class Units:
     def noun(self) -> str:
         return "rows" if self.clusters is None else "clusters"
 
+    @property
+    def hint(self) -> str:
+        """What a message adds when the clusters are too few to go round."""
+        advice = "; if the model has a dummy for each cluster, remove those with `absorb`"
+        return "" if self.clusters is None else advice
+
     @cached_property
     def groups(self) -> Any:
         """The sparse matrix that adds rows up by cluster, or None."""

@@ -1,11 +1,12 @@
 """The forms of moments that are affine in θ, which are algebraic."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.models.forms.curved import ModelFaces
 from setgeom.solvers.bodies import Cube
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, measured, solving
@@ -14,22 +15,13 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.whitening import limacon
 from setgeom.solvers.resizing import resized, widened
 from setgeom.solvers.slabs.form import Scores
-from setgeom.solvers.slabs.table import Faces
 
 if TYPE_CHECKING:
     from setgeom.models.regression import LinearMoments
 
 
-@dataclass(frozen=True, eq=False)
-class _Affine(Faces):
-    """Slabs on a'ψ̄, for each column a."""
-
+class _Affine(ModelFaces):
     model: "LinearMoments"
-    columns: Array
-
-    @property
-    def free(self) -> Array:  # type: ignore[override]
-        return self.model.solution.frame.free
 
     @property
     def batch(self) -> int:  # type: ignore[override]
@@ -55,20 +47,11 @@ class _Affine(Faces):
         return replace(frame, error=EPSILON * frame.condition**2) if several else frame
 
 
-@dataclass(frozen=True, eq=False)
 class BentFaces(_Affine):
     """Each mean lies within `limit` of its own standard error at θ."""
 
-    limit: float
-
-    def __getitem__(self, chosen: Any) -> Self:
-        return replace(self, columns=self.columns[:, chosen])
-
     def seen(self, frame: Frame) -> Scores:
-        """The faces are scaled to have unit spread at the frame's centre.
-
-        With m the mean score, n m² <= K² (Σ score² / n - m²) is m² n (n + K²) / K² <= Σ score².
-        """
+        """The faces are scaled to have unit spread at the frame's centre."""
         model, count = self.model, self.model.units.count
         means = self.levels(frame) * (count * (count / self.limit**2 + 1)) ** 0.5
         loadings = model.units.weigh(model.instruments @ self.columns)
@@ -92,29 +75,24 @@ class BentFaces(_Affine):
         return base.within(inner), replace(scores, means=means, rows=scores.rows @ change)
 
 
-@dataclass(frozen=True, eq=False)
 class FlatFaces(_Affine):
     """Each mean lies within a fixed width."""
 
-    widths: Array
-
-    def __getitem__(self, chosen: Any) -> Self:
-        return replace(self, columns=self.columns[:, chosen], widths=self.widths[chosen])
+    errors: Array
 
     def seen(self, frame: Frame) -> Quadratics:
-        levels = self.levels(frame)
-        offset = levels[:, -1]
-        return Quadratics.linear(levels[:, :-1], -self.widths - offset, self.widths - offset)
+        levels, widths = self.levels(frame), self.limit * self.errors
+        return Quadratics.linear(levels[:, :-1], -widths - levels[:, -1], widths - levels[:, -1])
 
     def alone(self) -> tuple[Frame, Form]:
         """Independent faces give a cube, and those of no width a flat frame."""
-        frame, levels, thick = self._base, self.levels(), self.widths > 0
+        frame, levels, thick = self._base, self.levels(), self.errors > 0
         if not thick.all():
             rows, offset = levels[:, :-1], levels[:, -1]
             hull = solving(rows[~thick], offset[~thick])
             levels = np.column_stack([product(rows, hull.basis), rows @ hull.center + offset])
             frame = frame.within(hull)
-        levels = levels[thick] / self.widths[thick, None]
+        levels = levels[thick] / (self.limit * self.errors[thick, None])
         inner = measured(levels[:, :-1], levels[:, -1])
         if inner.rank == len(levels):
             return frame.within(inner), Cube.unit(inner.rank)

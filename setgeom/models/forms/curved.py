@@ -47,26 +47,30 @@ class ModelStatistic(Statistic):
 
 
 @dataclass(frozen=True, eq=False)
-class CurvedFaces(Faces):
-    """The inequalities |Σ a'ψ_i(θ)| <= spread, one for each column a.
+class ModelFaces(Faces):
+    """Each a'ψ̄ within `limit` standard errors: the fixed `errors`, or else its own at θ.
 
-    The spreads are n times the fixed `widths`, or else `limit` standard errors at θ. With m the
-    mean score, n m² <= K² (Σ score² / n - m²) is (n m)² <= Σ score² nK² / (n + K²).
+    With m the mean score, n m² <= K² (Σ score² / n - m²) is (n m)² <= Σ score² nK² / (n + K²).
     """
 
     model: "Model"
     columns: Array
     limit: float
-    widths: Array | None
-    batch = 2**30
+    errors: Array | None
 
     @property
     def free(self) -> Array:  # type: ignore[override]
         return self.model.solution.frame.free
 
     def __getitem__(self, chosen: Any) -> Self:
-        widths = None if self.widths is None else self.widths[chosen]
-        return replace(self, columns=self.columns[:, chosen], widths=widths)
+        errors = None if self.errors is None else self.errors[chosen]
+        return replace(self, columns=self.columns[:, chosen], errors=errors)
+
+
+class CurvedFaces(ModelFaces):
+    """The inequalities |Σ a'ψ_i(θ)| <= spread, one for each column a."""
+
+    batch = 2**30
 
     def suits(self, body: Body) -> bool:
         return isinstance(body, Ball) and not self.model.is_rough
@@ -79,15 +83,15 @@ class CurvedFaces(Faces):
 
     def spreads(self, squares: Array) -> Array:
         count = self.model.units.count
-        if self.widths is not None:
-            return count * self.widths
+        if self.errors is not None:
+            return count * (self.limit * self.errors)
         return self.limit * np.sqrt(np.maximum(squares, 0) * (count / (count + self.limit**2)))
 
     def expand(self, thetas: Array) -> tuple[Array, Array, Array, Array]:
         """Each face's sum and spread at its own θ, or at one θ, and their gradients."""
         found = self.model.slopes(thetas, self.columns)
         spreads = self.spreads(found.squares)
-        rates = spreads / 2 / nonzero(found.squares) * (self.widths is None)
+        rates = spreads / 2 / nonzero(found.squares) * (self.errors is None)
         return found.sums, spreads, found.sum_gradients, found.square_gradients * rates[:, None]
 
 
@@ -125,7 +129,7 @@ class Normalized(ModelStatistic, Slabs):
 
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.faces.columns)
-        if self.faces.widths is not None and diverges.any():
+        if self.faces.errors is not None and diverges.any():
             return np.inf
         spreads = self.faces.spreads(lengths(scores.T) ** 2)
         return float(np.max(np.abs(scores.sum(axis=0)) / spreads)) - 1

@@ -134,7 +134,7 @@ def as_factor(column: Any) -> Any:
 
     factor = pd.Series(column).astype("category").cat.remove_unused_categories()
     levels = factor.cat.categories
-    require_intact(levels, "a factor")
+    require_intact(np.asarray(levels), "a factor")
     if levels.dtype.kind == "f" and all(x.is_integer() for x in levels.tolist()):
         return factor.cat.rename_categories([int(x) for x in levels])
     return factor

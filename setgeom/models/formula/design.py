@@ -46,6 +46,7 @@ class Design:
     instruments: Array | None = None
 
 
+@np.errstate(all="ignore")  # NumPy's warnings would come before the error that names the row
 def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any) -> Design:
     """Evaluate a formula on the rows that have no missing value in use, and no weight of zero.
 
@@ -155,7 +156,7 @@ class _Sample:
         lookups = [[types.Factor(keys[f], eval_method="lookup") for f in term] for term in terms]
         spec = SimpleFormula([types.Term(f or [intercept]) for f in lookups], _ordering="none")
         try:
-            with warnings.catch_warnings(action="error", category=UserWarning), _quiet():
+            with warnings.catch_warnings(action="error", category=UserWarning):
                 warnings.simplefilter("error", DataMismatchWarning)
                 table = spec.get_model_matrix(
                     pd.DataFrame(index=range(self.rows)), context=values, na_action="ignore"
@@ -220,8 +221,7 @@ class _Sample:
         for p in factor.computed if factor.is_discrete else ():
             if is_numeric(used[f"x{p}"]) and used[f"x{p}"].abs().max() >= LARGEST_WHOLE:
                 used[f"x{p}"] = used[f"raw{p}"].astype(object)  # Python's integers are exact
-        with _quiet():
-            return stateful_eval(factor.code, functions() | used, None, None, None)
+        return stateful_eval(factor.code, functions() | used, None, None, None)
 
     def _check_finite(self, values: Any, label: str) -> None:
         if _is_factor(values):
@@ -274,11 +274,6 @@ def _can_allocate(size: int) -> bool:
     except MemoryError:
         return False
     return True
-
-
-def _quiet() -> Any:
-    """NumPy's warnings would come before the error that names the row."""
-    return np.errstate(all="ignore")
 
 
 def _floats(column: Any) -> Array:
