@@ -115,7 +115,7 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
     True
     """
     alpha = common.check(fit, alpha)
-    if robust not in (True, False):
+    if np.ndim(robust) or robust not in (True, False):
         raise InputError(f"robust must be True or False, not {robust!r}")
     reduced = reduction(fit)
     frame, width = reduced.frame, len(reduced.explained)

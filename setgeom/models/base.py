@@ -241,6 +241,8 @@ class Fit:
         self, model: Model, pilot: Any, rng: Any, estimator: Callable[..., Any] | None
     ) -> None:
         self.model, self.names, self.rng, self.estimator = model, model.names, rng, estimator
+        if not (estimator is None or callable(estimator)):
+            raise InputError(f"estimator must be a function of the pilot half, not {estimator!r}")
         generator = as_generator(rng)
         self._in_pilot, pilot_units = _split(model.units, pilot, generator)
         self.seed = int(generator.bit_generator.random_raw())

@@ -13,7 +13,6 @@ from setgeom.models.cumulant import Cumulant, as_cumulant
 from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
-from setgeom.models.labels import require_aligned
 from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
@@ -59,8 +58,7 @@ class GLM(Regression):
                 "a GLM cannot absorb fixed effects: demeaning removes them only from a linear "
                 "model; enter them as dummies, or use Linear"
             )
-        require_aligned(X, offset=offset)
-        super().__init__(X, y, names, clusters, weights)
+        super().__init__(X, y, names, clusters, weights, offset=offset)
         self.family, kept = as_cumulant(family), self.units.kept
         self.offset = None
         if offset is not None:
@@ -168,7 +166,7 @@ class GLM(Regression):
     def loss_test(self, pilot: Array, limit: float, hessian: Array | Model | None) -> Described:
         if isinstance(hessian, GLM):
             shares = hessian._variances(pilot) / hessian.units.count
-            hessian = np.linalg.qr(hessian.X * np.sqrt(shares)[:, None], mode="r")
+            hessian = np.asarray(np.linalg.qr(hessian.X * np.sqrt(shares)[:, None], mode="r"))
         return IndexLossStatistic(self, pilot, limit, hessian)
 
     # Sums over the rows, for many points at once.

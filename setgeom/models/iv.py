@@ -10,7 +10,6 @@ from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
 from setgeom.models.formula.design import design
-from setgeom.models.labels import require_aligned
 from setgeom.models.regression import ROUNDED, LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
@@ -48,8 +47,7 @@ class IV(LinearMoments):
         weights: Any = None,
         absorb: Any = None,
     ) -> None:
-        require_aligned(X, instruments=instruments, absorb=absorb)
-        super().__init__(X, y, names, clusters, weights)
+        super().__init__(X, y, names, clusters, weights, instruments=instruments, absorb=absorb)
         self.Z = self.in_use(as_matrix(instruments, "instruments", len(self.units.kept)))
         if self.Z.shape[1] < self.dim:
             raise InputError(

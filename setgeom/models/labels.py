@@ -41,13 +41,11 @@ def _from_polars(values: Any) -> Any:
     return column
 
 
-def require_aligned(table: Any, **columns: Any) -> None:
-    """Rows go by position, so refuse pandas objects that hold the table's rows in another order."""
-    if not hasattr(table, "iloc"):
-        return
-    for what, column in columns.items():
-        index = column.index if hasattr(column, "iloc") else table.index
-        if not index.equals(table.index) and set(index) == set(table.index):
+def require_aligned(**columns: Any) -> None:
+    """Rows go by position, so refuse pandas objects that hold the same rows in different orders."""
+    indexes = [(what, column.index) for what, column in columns.items() if hasattr(column, "iloc")]
+    for what, index in indexes[1:]:
+        if not index.equals(first := indexes[0][1]) and set(index) == set(first):
             raise InputError(
                 f"{what} has the table's index in another order; align it with "
                 ".reindex(frame.index), or pass .to_numpy() to go by position"
@@ -56,10 +54,9 @@ def require_aligned(table: Any, **columns: Any) -> None:
 
 def require_intact(levels: Array, what: str) -> None:
     """Refuse labels that are floats so large that distinct ones may have merged already."""
-    if (
-        levels.dtype.kind == "f"
-        and (size := np.abs(levels).max(initial=0)) >= 2 / np.finfo(size).eps
-    ):
+    if levels.dtype.kind != "f":
+        return
+    if (size := np.abs(levels).max(initial=0)) >= 2 / np.finfo(levels.dtype).eps:
         raise InputError(
             f"{what} has labels as large as {size:g} in floating point ({levels.dtype}), which "
             "merges neighbours; read them as integers or text, as with dtype='Int64' or dtype=str"

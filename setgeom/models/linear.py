@@ -10,7 +10,6 @@ from setgeom.arrays import Array
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
 from setgeom.models.formula.design import design
-from setgeom.models.labels import require_aligned
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
@@ -36,8 +35,7 @@ class Linear(LinearMoments):
         weights: Any = None,
         absorb: Any = None,
     ) -> None:
-        require_aligned(X, absorb=absorb)
-        super().__init__(X, y, names, clusters, weights)
+        super().__init__(X, y, names, clusters, weights, absorb=absorb)
         if absorb is not None:
             self.absorb(absorb)
 

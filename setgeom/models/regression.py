@@ -39,8 +39,10 @@ class Regression(Model):
         names: Iterable[Any] | None = None,
         clusters: Any = None,
         weights: Any = None,
+        **others: Any,
     ) -> None:
-        require_aligned(X, y=y, clusters=clusters, weights=weights)
+        """`others` are a subclass's own columns, which must hold the rows in the same order."""
+        require_aligned(X=X, y=y, clusters=clusters, weights=weights, **others)
         names = getattr(X, "columns", None) if names is None else names
         X = as_matrix(X, "X")
         rows, dim = X.shape

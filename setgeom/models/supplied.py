@@ -1,7 +1,7 @@
 """What models share when a user supplies their function: calls, checks and derivatives."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -13,6 +13,7 @@ from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.estimation import Expansion
+from setgeom.models.labels import require_aligned
 from setgeom.models.units import Units
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
@@ -52,7 +53,9 @@ class Custom(Model):
         if not (dim := len(self.start)):
             raise InputError("start needs at least one entry")
         self.names = naming.check_names(names, dim) or naming.default_names(dim)
-        self.units = Units.of(_row_count(data), clusters, weights)
+        parts = dict(_parts(data, "data"))
+        require_aligned(**parts, clusters=clusters, weights=weights)
+        self.units = Units.of(_row_count(parts.values()), clusters, weights)
         self.positions = np.flatnonzero(self.units.kept)
         self.data = _rows(data, self.positions)
         self.width: int | None = None
@@ -171,21 +174,25 @@ def at(theta: Array) -> str:
     return f"at theta = [{', '.join(f'{value:.6g}' for value in theta)}]"
 
 
-def _row_count(data: Any) -> int:
+def _parts(data: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """The arrays and tables inside tuples and dicts, with what a message calls them."""
     if isinstance(data, tuple | Mapping):
-        counts = sorted(set(map(_row_count, data if isinstance(data, tuple) else data.values())))
-        if len(counts) != 1:
-            raise InputError(f"the parts of data must have one number of rows, not {counts}")
-        return counts[0]
+        for key, part in data.items() if isinstance(data, Mapping) else enumerate(data):
+            yield from _parts(part, f"{name}[{key!r}]")
+    else:
+        yield name, data
+
+
+def _row_count(parts: Iterable[Any]) -> int:
     try:
-        shape = np.shape(data)
+        counts = sorted({(*np.shape(part), 0)[0] for part in parts})
     except ValueError:
         raise InputError("data is ragged; pass several arrays as a tuple or a dict") from None
-    if not shape or not shape[0]:
-        raise InputError(
-            "data must be an array, a DataFrame, or a tuple or dict of them, with rows"
-        )
-    return shape[0]
+    if 0 in counts:
+        raise InputError("data must be an array or DataFrame with rows, or a tuple or dict of them")
+    if len(counts) != 1:
+        raise InputError(f"the parts of data must have one number of rows, not {counts}")
+    return counts[0]
 
 
 def _rows(data: Any, index: Array) -> Any:

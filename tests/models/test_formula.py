@@ -344,9 +344,25 @@ def test_long_labels_keep_their_digits_in_expressions(frame):
 
 
 @pytest.mark.parametrize(("formula", "clusters"), [("y ~ x", "id"), ("y ~ C(id)", None)])
-def test_labels_that_floats_have_merged_are_refused(frame, formula, clusters):
+@pytest.mark.parametrize(("first", "dtype"), [(1e16, float), (2**24, "float32"), (2e7, "Float32")])
+def test_labels_that_floats_have_merged_are_refused(frame, formula, clusters, first, dtype):
+    frame["id"] = (first + frame.unit).astype(dtype)
     with pytest.raises(sg.InputError, match="read them as integers or text"):
-        sg.Linear.from_formula(formula, frame.assign(id=1e16 + frame.unit), clusters)
+        sg.Linear.from_formula(formula, frame, clusters)
+
+
+def test_columns_in_another_order_are_refused_by_every_model(frame):
+    def psi(theta, data):
+        return data["y"] - theta
+
+    moved = frame.unit[::-1] + 1
+    for build in (
+        lambda: sg.Linear(frame.x.to_numpy(), frame.y, weights=moved),
+        lambda: sg.Moments(psi, frame, [0], clusters=moved),
+        lambda: sg.Moments(psi, {"y": frame.y, "x": moved}, [0]),
+    ):
+        with pytest.raises(sg.InputError, match="in another order"):
+            build()
 
 
 def test_masked_values_are_not_data(frame):

@@ -86,7 +86,7 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
     if isinstance(value, str):
         column = columns[value]
     elif shape_of(value) == (len(columns.index),):
-        require_aligned(columns.frame, **{key: value})
+        require_aligned(table=columns.frame, **{key: value})
         column = as_series(value)
     else:
         raise InputError(
