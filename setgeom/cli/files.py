@@ -246,6 +246,8 @@ def _fractions(cells: pd.Series, mark: str) -> pd.Series:
 def _numbers(cells: pd.Series) -> pd.Series | None:
     """Integers, floats or booleans, if every cell is one."""
     texts = pa.array(cells)
+    if cells.iloc[:100].str.contains("0[xX]").any():  # codes, which Arrow would read in base 16
+        return None
     for kind in (pa.int64(), pa.float64(), pa.bool_()):
         try:
             texts[:100].cast(kind)  # a cast that fails is slow, so let it fail on a few cells

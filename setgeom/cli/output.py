@@ -11,8 +11,6 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from setgeom.results import digits_apart
-
 Record: TypeAlias = dict[str, Any]
 
 _DIGITS = 4
@@ -62,8 +60,11 @@ def footnote(note: str, notes: dict[str, int]) -> str:
 
 def numbers(values: Sequence[float], *spans: Sequence[float]) -> list[str]:
     """Format with four digits, or as many as show the length of each (low, high) in `spans`."""
-    digits = max((digits_apart(span, _DIGITS) for span in spans), default=_DIGITS)
-    return [_number(value + 0.0, digits) for value in values]
+    digits = _DIGITS
+    for low, high in spans:
+        if 0 < high - low < math.inf:
+            digits = max(digits, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))
+    return [_number(value + 0.0, min(digits, 17)) for value in values]
 
 
 def printable(text: str) -> str:

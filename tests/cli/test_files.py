@@ -217,3 +217,9 @@ def test_an_option_given_twice_is_refused(shell, frame, option):
 def test_labels_that_a_spreadsheet_has_rounded(shell, frame):
     frame["id"] = [f"{123456789012345 + 10**8 * row:.5E}" for row in range(80)]
     assert "rounded" in shell.error("intervals", frame, "y ~ pay", "--clusters", "id")
+
+
+def test_codes_are_not_read_in_base_sixteen(shell, frame):
+    frame["code"] = [f"0x{'abc'[row % 3]}" for row in range(80)]
+    names = list(shell.intervals(frame, "y ~ C(code)").index)
+    assert names == ["Intercept", "C(code)[T.0xb]", "C(code)[T.0xc]"]
