@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import setgeom as sg
-from setgeom.inference import slab
+from setgeom.inference import normalized
 from setgeom.sets.hooks import _Problem
 from setgeom.sets.shape import Shape
 from setgeom.solvers import ladder
@@ -78,7 +78,7 @@ def table(method):
         statistic = getattr(raw, method)(theta, C @ raw.Q)[0]
         return min(Z - abs(statistic), 1 - np.linalg.norm(inverse @ (theta - raw.center)))
 
-    form = Cut(ball.form, slab.slabs(fit, C[None], 0.05, method).seen(ball.frame))
+    form = Cut(ball.form, normalized.slabs(fit, C[None], 0.05, method).seen(ball.frame))
     return Shape(ball.frame, form), polar_support(room, raw.center, W), Paired(C[None])
 
 
@@ -95,7 +95,7 @@ def logistic_sen(paired):
     answer = polar_support(room, center, np.eye(2) / 20)
     if not paired:
         return sg.sen(fit, critical=Z), answer
-    form = Cut(ball.form, slab.slabs(fit, C[None], 0.05, "sen").seen(ball.frame))
+    form = Cut(ball.form, normalized.slabs(fit, C[None], 0.05, "sen").seen(ball.frame))
     return Shape(ball.frame, form), answer, Paired(C[None])
 
 
