@@ -1,30 +1,20 @@
 """The base of every set, and the sets that its operators return."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property, reduce
-from typing import Any, Self, TypeGuard
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, as_array, as_floats, unit
-from setgeom.errors import InputError, UndecidableError
+from setgeom.arrays import Array, as_array, as_floats
+from setgeom.errors import InputError
 from setgeom.names import Names
-from setgeom.sets import placed
-from setgeom.sets.composite import Composite
-from setgeom.sets.hooks import ConicForm, Hooks
-from setgeom.sets.placed import Placed
-from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import presolve, translation
-from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.membership import least_excess
-from setgeom.solvers.form import Form
-from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.linalg import product, whiten
-from setgeom.solvers.objective import Objective
-from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.statistic import Joint, Statistic
+from setgeom.sets.composite import Meet, Pullback
+from setgeom.sets.hooks import Hooks
+from setgeom.sets.image import Image
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.conic import translation
 
 
 class Set(Hooks):
@@ -46,12 +36,6 @@ class Set(Hooks):
 
     __array_ufunc__ = None  # so that NumPy leaves `matrix @ set` to the set
     __pandas_priority__ = 5000
-
-    def __init__(self, dim: int, names: Iterable[Any] | None = None) -> None:
-        if dim < 1:
-            raise InputError("a set needs at least one coordinate")
-        self.dim = dim
-        self.names = naming.check_names(names, dim)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__ or name in ("label", "alpha"):
@@ -173,43 +157,7 @@ def check_set(s: Any, what: str) -> None:
         raise InputError(f"only a set has a {what}, not {type(s).__name__}")
 
 
-class _Compound(Composite, Set):
-    """A composite set, which is lifted to more coordinates if a part is a bare projection."""
-
-    @cached_property
-    def _lifted(self) -> Set | None:
-        """If a part is a projection known only as such, the whole as one: M@a & b = M@(a & b∘M)."""
-        leaves = self._leaves(np.zeros(self.dim), np.eye(self.dim))
-        hidden = [s.base.dim if _is_shadow(s) else 0 for s, _, _ in leaves]
-        if not any(hidden):
-            return None
-        own, *sources = np.split(
-            np.eye(self.dim + sum(hidden)), np.cumsum([self.dim, *hidden[:-1]])
-        )
-        parts: list[Set] = []
-        for (s, shift, matrix), source in zip(leaves, sources, strict=True):
-            if _is_shadow(s):
-                parts.append(Preimage(s.base, source, np.zeros(len(source)), None))
-                link = matrix @ own - s.matrix @ source
-                parts.append(Preimage(_Origin(s.dim), link, shift - s.shift, None))
-            else:
-                parts.append(Preimage(s, matrix @ own, shift, None))
-        return AffineImage(Intersection(parts), own, np.zeros(self.dim), None)
-
-    @cached_property
-    def anchor(self) -> Array | None:
-        return self._lifted.anchor if self._lifted else super().anchor
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        solve = self._lifted.reach if self._lifted else super().reach
-        return solve(directions, limits)
-
-    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
-        solve = self._lifted._maximize if self._lifted else super()._maximize
-        return solve(objective, limits)
-
-
-class Intersection(_Compound):
+class Intersection(Meet, Set):
     """The points that lie in all of several sets."""
 
     parts: tuple[Set, ...]
@@ -218,8 +166,8 @@ class Intersection(_Compound):
         sets = list(sets)
         if len(dims := {part.dim for part in sets}) > 1:
             raise InputError(f"sets of dimensions {sorted(dims)} cannot be intersected")
-        super().__init__(sets[0].dim, reduce(naming.common_names, (s.names for s in sets)))
-        self.parts = tuple(part for s in sets for part in s._factors)
+        names = reduce(naming.common_names, (s.names for s in sets))
+        super().__init__([part for s in sets for part in s._factors], names)
         alphas = [s.alpha for s in sets if s.alpha is not None]
         self.__dict__.update(
             label=" ∩ ".join(s.label for s in sets if s.label) or None,
@@ -227,217 +175,19 @@ class Intersection(_Compound):
             notes=tuple(dict.fromkeys(note for s in sets for note in s.notes)),
         )
 
-    @cached_property
-    def form(self) -> Form | None:
-        searched = [s.form for s in self.parts if s.is_searched and isinstance(s.form, Statistic)]
-        return Joint(self.frame, searched) if len(searched) == len(self.parts) else self.system
-
-    @property
-    def has_open_rays(self) -> bool:  # type: ignore[override]
-        return all(part.is_searched and part.has_open_rays for part in self.parts)
-
     @property
     def _factors(self) -> tuple[Set, ...]:
         return self.parts
 
-    @cached_property
-    def near(self) -> "Intersection | None":
-        parts: list[Any] = [part.near or part for part in self.parts]
-        some = any(part.near for part in self.parts) and self._lifted is None
-        return Intersection(parts) if some else None
 
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self._near_first(directions, limits, self._reach)
-
-    def _reach(self, directions: Array, limits: Limits) -> Bounds:
-        """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
-        parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
-        # Each step is a method, its work limit, and the share of `rtol` that then settles a row.
-        steps = [(parts, limits, 1e-3), (whole, limits, 0.0)]
-        if self.system is not None and not self.is_convex:
-            unfenced = [] if self.frame.natural else [(whole, quick, 0.5)]
-            steps = [(parts, quick, 1e-3), *unfenced, (whole, limits, 0.5), (parts, limits, 0.0)]
-        bounds, rows = Bounds.unknown(*directions.shape), np.arange(len(directions))
-        for reach, work, share in steps:
-            if rows.size:
-                bounds.improve(reach(directions[rows], work), rows)
-                rows = bounds.unsettled(share * limits.rtol * self.frame.scale(directions))
-        return bounds
-
-    def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:
-        """The parts' own upper bounds, and those of their witnesses that all parts share."""
-        bounds = Bounds.unknown(*directions.shape)
-        for part in (part for part in self.parts if not part.is_searched):
-            alone = part.reach(directions, limits)
-            shared = np.isfinite(alone.lower) & (self._lifted is None)
-            if shared.any():
-                shared[shared] = self.inside(alone.points[shared])
-            if self.enclosure is not None:  # a part's own tolerance may be wide on the joint scale
-                excess = self.enclosure.normalized().excess(self.frame.inward(alone.points[shared]))
-                shared[shared] = (excess <= self.tolerance).all(axis=1)
-            alone.lower[~shared] = -np.inf
-            bounds.improve(alone)
-        return bounds
-
-
-class AffineImage(ConicForm, Set):
+class AffineImage(Image, Set):
     """The set of matrix @ x + shift over the members x of another set."""
 
-    def __init__(self, base: Set, matrix: Array, shift: Array, names: Names | None) -> None:
-        super().__init__(len(matrix), names)
-        self.base, self.matrix, self.shift = base, matrix, shift
-
-    @cached_property
-    def frame(self) -> Frame:
-        return self.base.frame.image(self.matrix, self.shift)
-
-    @property
-    def is_faithful(self) -> bool:
-        """Whether the map keeps every coordinate of the base's frame, so that it can be undone."""
-        return self.frame.rank == self.base.frame.rank
-
-    def _source(self, points: Array) -> Array:
-        """Points that the map takes to these. They stand for members only if it is faithful."""
-        return self.base.frame.outward(self.frame.inward(points) @ self._turn)
-
-    @cached_property
-    def _turn(self) -> Array:
-        """The map, with orthonormal rows, from the base's frame to this set's."""
-        if self.is_faithful:
-            return np.eye(self.frame.rank)
-        return product(self.frame.inverse, self.matrix @ self.base.frame.basis, 64 * EPSILON)
-
-    @cached_property
-    def _undo(self) -> Array:
-        return self.base.frame.basis @ self._turn.T @ self.frame.inverse
-
-    def excess(self, points: Array) -> Array:
-        if self.is_faithful:
-            return self.base.excess(self._source(points))
-        if self.cones is not None:
-            return super().excess(points)
-        if not self.is_convex:
-            raise UndecidableError(
-                "membership of a projected nonconvex set cannot be decided; "
-                "use its support function, or a section of the set"
-            )
-        frame = self.base.frame
-        lost = frame.basis @ whiten(self._turn).null
-        views = (Placed(self.base, point, lost) for point in self._source(points))
-        fibres = (placed.region([view], frame.rounding) for view in views)
-        return np.array([least_excess(fibre) - 1e-8 for fibre in fibres])[:, None]
-
-    def gradients(self, point: Array) -> Array | None:
-        if not self.is_faithful:
-            return super().gradients(point)
-        gradients = self.base.gradients(self._source(point))
-        return None if gradients is None else gradients @ self._undo
-
-    @cached_property
-    def near(self) -> "AffineImage | None":
-        near: Any = self.base.near
-        return near and AffineImage(near, self.matrix, self.shift, None)
-
-    def inside(self, points: Array) -> Array:
-        if not self.is_faithful:
-            return super().inside(points) & (self.near is None or self.near.inside(points))
-        inside = self.base.inside(self._source(points)) & self.frame.holds(points)
-        if self.tolerance > 2 * self.base.tolerance and not inside.all():
-            inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own
-        return inside
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        if self.is_faithful:
-            return self.base.crossings(self._source(points), directions @ self._undo.T)
-        return (ConicForm if self.cones else Set).crossings(self, points, directions)
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        if not self.is_faithful:
-            return super().sides(centers, axes)
-        return self.base.sides(self._source(centers), self._undo @ axes)
-
-    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
-        if not self.is_faithful:
-            return super()._leaves(center, basis)
-        return self.base._leaves(self._source(center), self._undo @ basis)
-
-    @cached_property
-    def cones(self) -> Cones | None:
-        cones = self.base.cones
-        return cones if self.is_faithful or not cones else presolve.project(cones, self._turn)
-
-    @cached_property
-    def system(self) -> Quadratics | None:
-        return self.base.system if self.is_faithful else super().system
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        return self.base.enclosure if self.is_faithful else super().enclosure
-
-    @cached_property
-    def anchor(self) -> Array | None:
-        member = self.base.anchor
-        return None if member is None else self.matrix @ member + self.shift
-
-    @property
-    def is_convex(self) -> bool:
-        return self.base.is_convex
-
-    @property
-    def is_algebraic(self) -> bool:
-        return self.base.is_algebraic if self.is_faithful else self.system is not None
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
-        offset = directions @ self.shift
-        points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
-        return Bounds(found.lower + offset, found.upper + offset, points, unit(rays))
-
-    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
-        found = self.base.maximize(objective.substitute(self.shift, self.matrix), limits)
-        points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
-        return replace(found, points=points, rays=unit(rays))
-
-    def gap(self, direction: Array) -> tuple[float, float] | None:
-        gap, offset = self.base.gap(direction @ self.matrix), float(direction @ self.shift)
-        return gap and (gap[0] + offset, gap[1] + offset)
+    base: Set
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)
 
 
-class Preimage(_Compound):
+class Preimage(Pullback, Set):
     """The y for which matrix @ y + shift is a member of another set."""
-
-    def __init__(self, base: Hooks, matrix: Array, shift: Array, names: Names | None) -> None:
-        super().__init__(matrix.shape[1], names)
-        self.parts, self.matrix, self.shift = (base,), matrix, shift
-
-    def _target(self, points: Array) -> Array:
-        return points @ self.matrix.T + self.shift
-
-    def _turned(self, moves: Array) -> Array:
-        return self.matrix @ moves
-
-
-class _Origin(Set):
-    """The single point zero, whose preimages are flats."""
-
-    def excess(self, points: Array) -> Array:
-        return np.full((len(points), 1), -1.0)
-
-    def inside(self, points: Array) -> Array:
-        return np.ones(len(points), dtype=bool)  # the frame of whatever uses it keeps to the flat
-
-    @cached_property
-    def frame(self) -> Frame:
-        return spanned(np.zeros(self.dim), np.empty((self.dim, 0)))
-
-    @cached_property
-    def system(self) -> Quadratics:
-        return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
-
-
-def _is_shadow(s: Hooks) -> TypeGuard[AffineImage]:
-    """Whether a set is a projection with no description of its own."""
-    return isinstance(s, AffineImage) and not s.is_faithful and s.cones is None

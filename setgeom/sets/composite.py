@@ -1,19 +1,26 @@
 """The hooks of a set that is made of other sets."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.names import Names
 from setgeom.sets import placed
 from setgeom.sets.hooks import Hooks
+from setgeom.sets.image import Image
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.frame import Frame, meet
+from setgeom.solvers.form import Form
+from setgeom.solvers.frame import Frame, meet, spanned
+from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import pull
+from setgeom.solvers.smooth.statistic import Joint, Statistic
 
 
 class Composite(Hooks):
@@ -103,13 +110,134 @@ class Composite(Hooks):
     def is_algebraic(self) -> bool:
         return all(part.is_algebraic for part in self.parts)
 
+    @cached_property
+    def _lifted(self) -> Hooks | None:
+        """If a part is a projection known only as such, the whole as one: M@a & b = M@(a & b∘M)."""
+        leaves = self._leaves(np.zeros(self.dim), np.eye(self.dim))
+        hidden = [s.base.dim if _is_shadow(s) else 0 for s, _, _ in leaves]
+        if not any(hidden):
+            return None
+        own, *sources = np.split(
+            np.eye(self.dim + sum(hidden)), np.cumsum([self.dim, *hidden[:-1]])
+        )
+        parts: list[Hooks] = []
+        for (s, shift, matrix), source in zip(leaves, sources, strict=True):
+            if _is_shadow(s):
+                parts.append(Pullback(s.base, source, np.zeros(len(source))))
+                link = matrix @ own - s.matrix @ source
+                parts.append(Pullback(_Origin(s.dim), link, shift - s.shift))
+            else:
+                parts.append(Pullback(s, matrix @ own, shift))
+        return Image(Meet(parts), own, np.zeros(self.dim))
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        return self._lifted.anchor if self._lifted else super().anchor
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
+        if self._lifted:
+            return self._lifted.reach(directions, limits)
         bounds = super().reach(directions, limits)
         # A part may judge membership on a much finer scale than the whole.
-        rows = np.flatnonzero(np.isfinite(bounds.lower))
-        rows = rows[~self.inside(bounds.points[rows])]
+        rows = np.flatnonzero(np.isfinite(bounds.lower) & ~self._attains(bounds))
         if rows.size and (anchor := self._region(self.frame).anchor) is not None:
             points = pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
             bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
             bounds.cap(np.inf)
         return bounds
+
+    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        solve = self._lifted._maximize if self._lifted else super()._maximize
+        return solve(objective, limits)
+
+
+class Meet(Composite):
+    """The points that lie in all of several sets of one dimension."""
+
+    def __init__(self, parts: Sequence[Hooks], names: Names | None = None) -> None:
+        super().__init__(parts[0].dim, names)
+        self.parts = tuple(parts)
+
+    @cached_property
+    def form(self) -> Form | None:
+        searched = [s.form for s in self.parts if s.is_searched and isinstance(s.form, Statistic)]
+        return Joint(self.frame, searched) if len(searched) == len(self.parts) else self.system
+
+    @property
+    def has_open_rays(self) -> bool:  # type: ignore[override]
+        return all(part.is_searched and part.has_open_rays for part in self.parts)
+
+    @cached_property
+    def near(self) -> Hooks | None:
+        some = any(part.near for part in self.parts) and self._lifted is None
+        return Meet([part.near or part for part in self.parts]) if some else None
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self._near_first(directions, limits, self._reach)
+
+    def _reach(self, directions: Array, limits: Limits) -> Bounds:
+        """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
+        parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
+        # Each step is a method, its work limit, and the share of `rtol` that then settles a row.
+        steps = [(parts, limits, 1e-3), (whole, limits, 0.0)]
+        if self.system is not None and not self.is_convex:
+            unfenced = [] if self.frame.natural else [(whole, quick, 0.5)]
+            steps = [(parts, quick, 1e-3), *unfenced, (whole, limits, 0.5), (parts, limits, 0.0)]
+        bounds, rows = Bounds.unknown(*directions.shape), np.arange(len(directions))
+        for reach, work, share in steps:
+            if rows.size:
+                bounds.improve(reach(directions[rows], work), rows)
+                rows = bounds.unsettled(share * limits.rtol * self.frame.scale(directions))
+        return bounds
+
+    def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:
+        """The parts' own upper bounds, and those of their witnesses that all parts share."""
+        bounds = Bounds.unknown(*directions.shape)
+        for part in (part for part in self.parts if not part.is_searched):
+            alone = part.reach(directions, limits)
+            shared = np.zeros(len(directions), dtype=bool) if self._lifted else self._attains(alone)
+            if self.enclosure is not None:  # a part's own tolerance may be wide on the joint scale
+                excess = self.enclosure.normalized().excess(self.frame.inward(alone.points[shared]))
+                shared[shared] = (excess <= self.tolerance).all(axis=1)
+            alone.lower[~shared] = -np.inf
+            bounds.improve(alone)
+        return bounds
+
+
+class Pullback(Composite):
+    """The y for which matrix @ y + shift is a member of another set."""
+
+    def __init__(
+        self, base: Hooks, matrix: Array, shift: Array, names: Names | None = None
+    ) -> None:
+        super().__init__(matrix.shape[1], names)
+        self.parts, self.matrix, self.shift = (base,), matrix, shift
+
+    def _target(self, points: Array) -> Array:
+        return points @ self.matrix.T + self.shift
+
+    def _turned(self, moves: Array) -> Array:
+        return self.matrix @ moves
+
+
+class _Origin(Hooks):
+    """The single point zero, whose preimages are flats."""
+
+    def excess(self, points: Array) -> Array:
+        return np.full((len(points), 1), -1.0)
+
+    def inside(self, points: Array) -> Array:
+        return np.ones(len(points), dtype=bool)  # the frame of whatever uses it keeps to the flat
+
+    @cached_property
+    def frame(self) -> Frame:
+        return spanned(np.zeros(self.dim), np.empty((self.dim, 0)))
+
+    @cached_property
+    def system(self) -> Quadratics:
+        return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
+
+
+def _is_shadow(s: Hooks) -> TypeGuard[Image]:
+    """Whether a set is a projection with no description of its own."""
+    return isinstance(s, Image) and not s.is_faithful and s.cones is None

@@ -1,7 +1,7 @@
 """What a kind of set supplies, with the default for each hook. `Set` adds what users call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.errors import InputError
+from setgeom.names import check_names
 from setgeom.results import Bracket
 from setgeom.sets import placed
 from setgeom.sets.placed import Placed
@@ -31,11 +32,15 @@ from setgeom.solvers.smooth.region import Region
 class Hooks(ABC):
     """Only `excess` is required. Hooks take and return plain arrays, and check nothing."""
 
-    dim: int
     is_searched = False
     """Whether `reach` is a costly search that proves no finite bound."""
     has_open_rays = False
     """Whether a ray from `reach` also ends inside the set when its start is moved a little."""
+
+    def __init__(self, dim: int, names: Iterable[Any] | None = None) -> None:
+        if dim < 1:
+            raise InputError("a set needs at least one coordinate")
+        self.dim, self.names = dim, check_names(names, dim)
 
     @abstractmethod
     def excess(self, points: Array) -> Array:
@@ -215,6 +220,13 @@ class Hooks(ABC):
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
         return system.substitute(self.frame.transition(center, basis))
 
+    def _attains(self, bounds: Bounds) -> Array:
+        """Which rows have a witness that is a member."""
+        held = np.isfinite(bounds.lower)
+        if held.any():
+            held[held] = self.inside(bounds.points[held])
+        return held
+
     def _near_first(
         self, directions: Array, limits: Limits, whole: Callable[[Array, Limits], Bounds]
     ) -> Bounds:
@@ -222,10 +234,7 @@ class Hooks(ABC):
         if self.near is None:
             return whole(directions, limits)
         bounds, near = Bounds.unknown(*directions.shape), self.near.reach(directions, limits)
-        shared = np.isfinite(near.lower)
-        if shared.any():
-            shared[shared] = self.inside(near.points[shared])
-        shared |= near.upper == -np.inf
+        shared = self._attains(near) | (near.upper == -np.inf)
         bounds.improve(near[shared], shared)
         if not shared.all():
             bounds.improve(whole(directions[~shared], limits), ~shared)

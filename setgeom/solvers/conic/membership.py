@@ -1,4 +1,4 @@
-"""Membership of a convex set that is known by conic constraints, or as a projection."""
+"""Membership of a convex set that is known by conic constraints."""
 
 import numpy as np
 
@@ -6,10 +6,9 @@ from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.presolve import simplify
 from setgeom.solvers.conic.program import Program
-from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import INSIDE
 
-_SOLVED_INSIDE = 1e-8
+SOLVED_INSIDE = 1e-8
 """The excess that still counts as inside, where it is itself a solver's answer."""
 
 
@@ -18,7 +17,7 @@ class Membership:
 
     def __init__(self, cones: Cones) -> None:
         self.program, self.explicit = Program(cones), simplify(cones, room=2048).normalized()
-        self.tolerance = _SOLVED_INSIDE if self.explicit.hidden else INSIDE
+        self.tolerance = SOLVED_INSIDE if self.explicit.hidden else INSIDE
 
     def excess(self, points: Array) -> Array:
         """The largest violation at each point, as one column."""
@@ -32,11 +31,3 @@ class Membership:
         pace = nonzero(lengths(directions))[:, None]
         ends = [self.program.chord(*line) for line in zip(points, directions / pace, strict=True)]
         return np.reshape(ends, (-1, 2)) / pace
-
-
-def least_excess(fibre: Region) -> float:
-    """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
-    points = np.zeros((1, fibre.dim))
-    for _ in range(2):
-        points = np.vstack([points, fibre.deepest(points[-1])])
-    return float(fibre.excess(points).max(axis=1).min())

@@ -1,0 +1,153 @@
+"""The hooks of a set's image under an affine map."""
+
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, unit
+from setgeom.errors import UndecidableError
+from setgeom.names import Names
+from setgeom.sets import placed
+from setgeom.sets.hooks import ConicForm, Hooks
+from setgeom.sets.placed import Placed
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic import presolve
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.membership import SOLVED_INSIDE
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.objective import Objective
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth.region import Region
+
+
+class Image(ConicForm):
+    """The set of matrix @ x + shift over the members x of another set."""
+
+    def __init__(
+        self, base: Hooks, matrix: Array, shift: Array, names: Names | None = None
+    ) -> None:
+        super().__init__(len(matrix), names)
+        self.base, self.matrix, self.shift = base, matrix, shift
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.base.frame.image(self.matrix, self.shift)
+
+    @property
+    def is_faithful(self) -> bool:
+        """Whether the map keeps every coordinate of the base's frame, so that it can be undone."""
+        return self.frame.rank == self.base.frame.rank
+
+    def _source(self, points: Array) -> Array:
+        """Points that the map takes to these. They stand for members only if it is faithful."""
+        return self.base.frame.outward(self.frame.inward(points) @ self._turn)
+
+    @cached_property
+    def _turn(self) -> Array:
+        """The map, with orthonormal rows, from the base's frame to this set's."""
+        if self.is_faithful:
+            return np.eye(self.frame.rank)
+        return product(self.frame.inverse, self.matrix @ self.base.frame.basis, 64 * EPSILON)
+
+    @cached_property
+    def _undo(self) -> Array:
+        return self.base.frame.basis @ self._turn.T @ self.frame.inverse
+
+    def excess(self, points: Array) -> Array:
+        if self.is_faithful:
+            return self.base.excess(self._source(points))
+        if self.cones is not None:
+            return super().excess(points)
+        if not self.is_convex:
+            raise UndecidableError(
+                "membership of a projected nonconvex set cannot be decided; "
+                "use its support function, or a section of the set"
+            )
+        frame = self.base.frame
+        lost = frame.basis @ whiten(self._turn).null
+        views = (Placed(self.base, point, lost) for point in self._source(points))
+        fibres = (placed.region([view], frame.rounding) for view in views)
+        return np.array([_least_excess(fibre) - SOLVED_INSIDE for fibre in fibres])[:, None]
+
+    def gradients(self, point: Array) -> Array | None:
+        if not self.is_faithful:
+            return super().gradients(point)
+        gradients = self.base.gradients(self._source(point))
+        return None if gradients is None else gradients @ self._undo
+
+    @cached_property
+    def near(self) -> Hooks | None:
+        return self.base.near and Image(self.base.near, self.matrix, self.shift)
+
+    def inside(self, points: Array) -> Array:
+        if not self.is_faithful:
+            return super().inside(points) & (self.near is None or self.near.inside(points))
+        inside = self.base.inside(self._source(points)) & self.frame.holds(points)
+        if self.tolerance > 2 * self.base.tolerance and not inside.all():
+            inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own
+        return inside
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        if self.is_faithful:
+            return self.base.crossings(self._source(points), directions @ self._undo.T)
+        return (ConicForm if self.cones else Hooks).crossings(self, points, directions)
+
+    def sides(self, centers: Array, axes: Array) -> Array:
+        if not self.is_faithful:
+            return super().sides(centers, axes)
+        return self.base.sides(self._source(centers), self._undo @ axes)
+
+    def _leaves(self, center: Array, basis: Array) -> list[Placed]:
+        if not self.is_faithful:
+            return super()._leaves(center, basis)
+        return self.base._leaves(self._source(center), self._undo @ basis)
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        cones = self.base.cones
+        return cones if self.is_faithful or not cones else presolve.project(cones, self._turn)
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        return self.base.system if self.is_faithful else super().system
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        return self.base.enclosure if self.is_faithful else super().enclosure
+
+    @cached_property
+    def anchor(self) -> Array | None:
+        member = self.base.anchor
+        return None if member is None else self.matrix @ member + self.shift
+
+    @property
+    def is_convex(self) -> bool:
+        return self.base.is_convex
+
+    @property
+    def is_algebraic(self) -> bool:
+        return self.base.is_algebraic if self.is_faithful else self.system is not None
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
+        return self._carried(found, directions @ self.shift)
+
+    def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
+        inner = objective.substitute(self.shift, self.matrix)
+        return self._carried(self.base.maximize(inner, limits))
+
+    def _carried(self, found: Bounds, offset: Array | float = 0.0) -> Bounds:
+        """The base's bounds, plus an offset, with the images of their points and rays."""
+        points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
+        return Bounds(found.lower + offset, found.upper + offset, points, unit(rays))
+
+    def gap(self, direction: Array) -> tuple[float, float] | None:
+        gap, offset = self.base.gap(direction @ self.matrix), float(direction @ self.shift)
+        return gap and (gap[0] + offset, gap[1] + offset)
+
+
+def _least_excess(fibre: Region) -> float:
+    """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
+    first = fibre.deepest(origin := np.zeros(fibre.dim))
+    return float(fibre.excess(np.array([origin, first, fibre.deepest(first)])).max(axis=1).min())
