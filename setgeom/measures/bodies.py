@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -27,10 +28,6 @@ class Body(ABC):
     order: ClassVar[float]
 
     @abstractmethod
-    def _peaks(self, directions: Array) -> Array:
-        """The v that maximise each c'v."""
-
-    @abstractmethod
     def _longest(self, matrix: Array, max_nodes: int | None) -> tuple[Array, float]:
         """A v with a long matrix @ v, and a proved bound on all such Euclidean lengths."""
 
@@ -42,9 +39,8 @@ class Body(ABC):
     def log_volume(self) -> float:
         """By Dirichlet's formula for the volume of the unit ball of a norm."""
         dim, scale = len(self.center), nonzero(np.abs(self.basis).max(axis=1))
-        ball = dim * math.log(2 * math.gamma(1 + 1 / self.order)) - math.lgamma(
-            1 + dim / self.order
-        )
+        power = 1 / self.order
+        ball = dim * math.log(2 * math.gamma(1 + power)) - math.lgamma(1 + dim * power)
         return float(ball + np.linalg.slogdet(self.basis / scale[:, None])[1] + np.log(scale).sum())
 
     def diameter(self, factor: Array, max_nodes: int | None = None) -> tuple[Array, float, float]:
@@ -60,8 +56,9 @@ class Body(ABC):
             return self.center, float(norm.length(offset))
         if norm.is_round:
             best, bound = self._farthest(matrix, offset)
-        else:
-            peaks = np.copysign(1, offset)[:, None] * self._peaks(matrix)
+        else:  # each coordinate is linear in v
+            peaks = unit(matrix) if self.order == 2 else np.sign(matrix)
+            peaks *= np.copysign(1, offset)[:, None]
             reaches = np.abs(np.vecdot(matrix, peaks) + offset)
             best, bound = peaks[reaches.argmax()], float(reaches.max())
         return self.center + self.basis @ best, bound
@@ -83,9 +80,6 @@ class Round(Body):
 
     order = 2
 
-    def _peaks(self, directions: Array) -> Array:
-        return unit(directions)
-
     def _longest(self, matrix: Array, max_nodes: int | None) -> tuple[Array, float]:
         best = np.linalg.eigh(matrix.T @ matrix)[1][:, -1]
         return best, float(lengths(matrix @ best))
@@ -100,9 +94,6 @@ class Square(Body):
 
     order = np.inf
 
-    def _peaks(self, directions: Array) -> Array:
-        return np.sign(directions)
-
     def _longest(self, matrix: Array, max_nodes: int | None) -> tuple[Array, float]:
         return corners.longest(matrix, max_nodes)
 
@@ -116,13 +107,10 @@ class Square(Body):
         return self._rim(erf(normals / 2**0.5))
 
 
-_KINDS: dict[type, type[Body]] = {Ball: Round, Cube: Square}
-"""The closed forms of each form that has them."""
-
-
 def kind(s: Set) -> type[Body] | None:
     """Which body a set is, though it may lack some sides or have free directions."""
-    return _KINDS.get(type(s.form))
+    kinds: dict[type, type[Body]] = {Ball: Round, Cube: Square}
+    return kinds.get(type(s.form))
 
 
 def one_sided(s: Set) -> Array:
@@ -135,6 +123,11 @@ def of(s: Set) -> Body | None:
     if (body := kind(s)) is None or s.frame.free.size or one_sided(s).any():
         return None
     return body(s.frame.center, s.frame.basis)
+
+
+def among(sets: Iterable[Set | None]) -> list[Body]:
+    """The bounded bodies that some of these sets are."""
+    return [body for s in sets if s and (body := of(s))]
 
 
 def generators(s: Set, most: int) -> tuple[Array, Array] | None:

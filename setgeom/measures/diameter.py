@@ -104,15 +104,12 @@ class _Search:
         if free.size and free.any():
             self.widths(norm.directions(free.T[[lengths(free.T).argmax()]]), self.limits)
             return
-        if s.frame.void:
-            self.verdict = common.NOTHING
-            return
-        if not matrix.any():
+        if s.frame.void or not matrix.any():
             self.widths(np.zeros((1, s.dim)), self.limits)
             self.upper = 0.0
             return
-        if bodies.of(s):
-            self.offer(*self._within(s))
+        if body := bodies.of(s):
+            self.offer(*self._within(body))
             return
         axes, values, _ = np.linalg.svd(matrix, full_matrices=False)
         axes = axes.T[values > 0]
@@ -120,12 +117,12 @@ class _Search:
         chords = self.widths(norm.directions(generic), common.hasty(self.limits))[1]
         if self.verdict:
             return
-        if bodies.of(body := enclosures.plain(s)):
+        if body := bodies.of(enclosures.plain(s)):
             self.offer(*self._within(body))
             return
         if (found := bodies.generators(s, bodies.VERTICES)) and not len(found[1]):
             self._polytope(found[0])
-        guesses = [np.subtract(*self._within(outer)[0]) for outer in enclosures.outlines(s)]
+        guesses = [np.subtract(*self._within(b)[0]) for b in bodies.among(enclosures.outlines(s))]
         if len(axes) <= 3:
             self._branch(axes)
         if self.is_open and len(axes) <= 3 and self.pair is not None:  # every way was looked at
@@ -135,11 +132,9 @@ class _Search:
         if self.is_open and len(axes) > 3:
             self._enclose(axes)
 
-    def _within(self, body: Set) -> tuple[Array, float]:
+    def _within(self, body: bodies.Body) -> tuple[Array, float]:
         """Take the bound of a body that holds the set. Return its own ends and their distance."""
-        shape = bodies.of(body)
-        assert shape is not None
-        ends, length, bound = shape.diameter(self.norm.factor, self.limits.max_nodes)
+        ends, length, bound = body.diameter(self.norm.factor, self.limits.max_nodes)
         self.upper = min(self.upper, bound)
         return ends, length
 
@@ -184,7 +179,7 @@ class _Search:
         center = self.s.frame.center if self.pair is None else self.pair.mean(axis=0)
         for _ in range(2 if len(axes) <= 40 else int(self.upper > 1.1 * self.lower)):
             for body in enclosures.fitted(self.s, self.norm.factor, center):
-                center, ends = body.frame.center, self._within(body)[0]
+                center, ends = body.center, self._within(body)[0]
                 self._alternate(ends[:1] - ends[1:])
         along, limits = self.norm.directions(axes), common.hasty(self.limits)
         if self.upper == np.inf and self.widths(along[:1], limits)[0][0] < np.inf:

@@ -46,7 +46,7 @@ def outlines(s: Set) -> list[Set]:
     return [b for b in [*balls, _parallelotope(s.frame, system)] if b and bodies.of(b)]
 
 
-def fitted(s: Set, matrix: Array, center: Array) -> list[Set]:
+def fitted(s: Set, matrix: Array, center: Array) -> list[bodies.Body]:
     """An enclosing ellipsoid on which |matrix @ (x - center)| is least, where that is affordable.
 
     It is the combination of the set's inequalities that the Lagrangian bound on that length picks.
@@ -68,20 +68,20 @@ def fitted(s: Set, matrix: Array, center: Array) -> list[Set]:
     sides = Constraints(forms, *(np.column_stack([rows, -end])[None] for end in ends[:, slabs]))
     weights = relax(sides, np.eye(1, size - 1), gap=common.GUIDING).multipliers
     weights[:, 0] = 0.0
-    body = ellipsoid(frame, sides.combine(weights)[0, 1:, 1:])
-    return [body] if body and bodies.of(body) else []
+    return bodies.among([ellipsoid(frame, sides.combine(weights)[0, 1:, 1:])])
 
 
-def boxed(s: Set, limits: Limits) -> list[Set]:
+def boxed(s: Set, limits: Limits) -> list[bodies.Body]:
     """The box that a set's support values prove, in its own frame."""
     frame = s.frame
     if frame.free.size or s.reach(frame.inverse[:1], common.hasty(limits)).upper[0] == np.inf:
         return []
     along = np.vstack([frame.inverse, -frame.inverse])
     ends = common.reach(s, along, common.hasty(limits)).upper - along @ frame.center
-    high, low = ends.reshape(2, -1)
-    box = Box(np.minimum(-low, high), high)
-    return [Parallelotope(frame.within(box.frame))] if np.isfinite(ends).all() else []
+    if not np.isfinite(ends).all():
+        return []
+    high, low = ends.reshape(2, -1) / 2
+    return [bodies.Square(frame.outward(high - low), frame.basis * (high + low).clip(0))]
 
 
 def _log_sizes(forms: Array) -> Array:
@@ -122,7 +122,8 @@ def _merged(system: Quadratics) -> Quadratics:
     low, high = np.where(sizes > 0, [low, high], [high, low])
     keys = [row.tobytes() for row in rows.round(12) + 0.0]
     _, first, group = np.unique(np.array(keys, dtype=object), True, True)
-    # Rows that differ by more than the rounding of their lengths may yet meet, so they stay apart.
+    # Rows that differ by more than rounding may yet meet, so they stay apart. Each of the two has
+    # been through a sum of d squares, a root and a division.
     if np.abs(rows - rows[first][group]).max(initial=0) > 2 * roundoff(system.dim + 2):
         return Quadratics(system.forms, rows, low, high)
     floor, ceiling = low[first], high[first]

@@ -6,7 +6,7 @@ above on each cell of the first, and the cells that cover the second set bound i
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,15 +34,6 @@ _TIES = 1e-6
 """The most by which a query may overstate a distance, to pass over ties along a flat side."""
 
 
-@dataclass(frozen=True)
-class Farthest:
-    """The best pair of members found, and bounds that are infinite where they are not proved."""
-
-    pair: tuple[Array, Array]
-    lower: float
-    upper: float
-
-
 @dataclass(eq=False)
 class _Tiles(Cells):
     """The cells of a `_Cover`, and on which side of its set's boundary each lies."""
@@ -59,14 +50,15 @@ def farthest(
     limits: Limits,
     tolerance: float,
     floor: float = 0.0,
-) -> Farthest:
+) -> tuple[tuple[Array, Array], float, float]:
     """Bound the directed distance from a bounded `a` to `b`, starting from a pair of members.
 
-    The upper bound need not come below `floor`.
+    Return the best pair found, and a lower and an upper bound, which are infinite where they are
+    not proved. The upper one need not come below `floor`.
     """
     outer = _Cover(a, pair[0], np.inf, norm, limits)
     if outer.span == np.inf:
-        return Farthest(pair, -np.inf, np.inf)
+        return pair, -np.inf, np.inf
     window = 1.01 * (float(norm(pair[0] - pair[1])) + 2 * outer.span)
     inner = _Cover(b, pair[0], window, norm, limits, pair[1])
     lower, upper, level, finer = 0.0, np.inf, floor, list[_Cover]()
@@ -90,7 +82,7 @@ def farthest(
         nonlocal pair, partners, trials, lower, upper, level, finer
         cloud, apart_from_b = np.vstack([partners, inner.members]), np.ones(len(tiles), bool)
         if not len(b.frame.normals):  # from outside, the nearest point is on the boundary
-            inner.keep(inner.sides == 0)
+            inner.keep(inner.tiles.sides == 0)
             apart_from_b = inner.classify(tiles.centers, outer.axes) < 1
         outer.tiles = tiles[apart_from_b]
         # Above: no point of a cell is farther than its centre, plus its radius.
@@ -141,7 +133,7 @@ def farthest(
         outer.tiles, examine, bounds, Limits(), nodes=np.inf, target=lambda _: level, split=split
     )
     upper = float(bounds.upper[0]) if outer.is_proved and inner.is_proved else np.inf
-    return Farthest(pair, float(lower) if inner.is_proved else -np.inf, upper)
+    return pair, float(lower) if inner.is_proved else -np.inf, upper
 
 
 class _Cover:
@@ -158,8 +150,8 @@ class _Cover:
     ) -> None:
         self.s, self.norm, frame = s, norm, s.frame
         moves = np.hstack([frame.basis, frame.free])
-        lift = np.linalg.pinv(unit((norm.factor @ moves).T).T)
-        lift /= lengths((norm.factor @ moves).T)[:, None]
+        images = (norm.factor @ moves).T
+        lift = np.linalg.pinv(unit(images).T) / lengths(images)[:, None]
         middle = lift @ (norm.factor @ (origin - frame.center))
         ends = np.array([middle, -middle]) + window * norm.dual(lift)
         self.is_proved, self.seeds = True, (origin if member is None else member)[None]
@@ -186,10 +178,6 @@ class _Cover:
     @property
     def centers(self) -> Array:
         return self.tiles.centers
-
-    @property
-    def sides(self) -> Array:
-        return self.tiles.sides
 
     def _classifier(self, limits: Limits) -> Callable[[Array, Array], Array]:
         """The set's own proofs; else its support planes, if it is convex; else sampling."""
@@ -220,21 +208,19 @@ class _Cover:
             self.tiles.centers = centers.reshape(-1, self.s.dim)
         self.radius = float(self.norm(corners @ self.axes.T).max())
         self.tiles.sides = self.classify(self.centers, self.axes)
-        self.keep(self.sides >= 0)
-        self._members: Array | None = None
+        self.keep(self.tiles.sides >= 0)
+        vars(self).pop("members", None)
 
     def keep(self, kept: Array) -> None:
         self.tiles = self.tiles[kept]
 
-    @property
+    @cached_property
     def members(self) -> Array:
-        if self._members is None:
-            self._members = self.members_near(slice(None))
-        return self._members
+        return self.members_near(slice(None))
 
     def members_near(self, rows: Array | slice) -> Array:
         """Members in or beside cells: their centres, and where their axes meet the boundary."""
-        s, points, sides = self.s, self.centers[rows], self.sides[rows]
+        s, points, sides = self.s, self.centers[rows], self.tiles.sides[rows]
         doubtful = points[sides == 0]
         found = [doubtful]
         # Crossings cost more than centres, and matter most where no finer cells will follow.

@@ -11,7 +11,7 @@ from setgeom.sets.partial import beyond
 from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
 from setgeom.solvers.bodies import Ball, Cube
-from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.bounds import Limits
 from setgeom.solvers.objective import Paired
 from setgeom.solvers.slabs.table import Cut, Faces
 from setgeom.solvers.smooth.statistic import Statistic
@@ -66,7 +66,7 @@ def _together(faces: Faces, contrasts: Array, body: Set, limits: Limits) -> list
     if isinstance(slabs, Statistic):
         slabs.require_defined(beyond(frame, directions, bounds))
     found = grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
-    missed: Array = np.logical_or(*_missed(bounds).reshape(2, -1))
+    missed: Array = ((bounds.lower == -np.inf) & (bounds.upper == np.inf)).reshape(2, -1).any(0)
     return [None if miss else interval for interval, miss in zip(found, missed, strict=True)]
 
 
@@ -81,7 +81,3 @@ def _alone(face: Faces, contrast: Array, region: Set, limits: Limits) -> Interva
     assert isinstance(band.form, Statistic)
     band.form.require_defined(beyond(both.frame, directions, bounds))
     return grading.intervals(bounds, both.frame.scale(contrast), limits.rtol)[0]
-
-
-def _missed(bounds: Bounds) -> Array:
-    return (bounds.lower == -np.inf) & (bounds.upper == np.inf)

@@ -4,35 +4,23 @@ The bound on a box is the objective's ceiling, unless the box is proved to lie o
 error is of first order in the box's width, so this is the last resort among the proofs.
 """
 
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tree import Boxes, branch_and_bound
+
+if TYPE_CHECKING:
+    from setgeom.solvers.ladder import Problem
 
 MAX_DIM = 3
 _NODES, _FOCUS = 100_000, 0.7
 
 
-class Shape(Protocol):
-    """What the search asks of a set. A `ladder.Problem` is one."""
-
-    @property
-    def region(self) -> Region:
-        """Its membership, as `region.inside`."""
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
-
-    def support(self, directions: Array, limits: Limits) -> Bounds:
-        """Its support function, which is asked only along the axes."""
-
-
-def maximize(shape: Shape, objective: Objective, bounds: Bounds, limits: Limits) -> Bounds:
+def maximize(shape: "Problem", objective: Objective, bounds: Bounds, limits: Limits) -> Bounds:
     """Narrow `bounds`. Nothing is proved unless the set is proved to be bounded."""
     count, dim = bounds.points.shape
     ends = shape.support(np.vstack([np.eye(dim), -np.eye(dim)]), limits)
@@ -47,7 +35,11 @@ def maximize(shape: Shape, objective: Objective, bounds: Bounds, limits: Limits)
         return bounds
 
     def examine(boxes: Boxes) -> Array:
-        _offer(shape, objective, bounds, boxes)
+        values = objective[boxes.owners].values(boxes.centers[:, None])[:, 0]
+        if (rows := np.flatnonzero(values > bounds.lower[boxes.owners])).size:
+            rows = rows[shape.region.inside(boxes.centers[rows])]
+            best = boxes[rows[boxes[rows].best(values[rows])]]
+            bounds.improve(objective[best.owners].attained(best.centers), best.owners)
         upper = np.empty(len(boxes))
         for rows, axes in boxes.alike():
             centers, functions = boxes.centers[rows], objective[boxes.owners[rows]]
@@ -62,13 +54,3 @@ def maximize(shape: Shape, objective: Objective, bounds: Bounds, limits: Limits)
     whole = Boxes.between(-ends.upper[dim:], ends.upper[:dim], count)
     branch_and_bound(whole, examine, bounds, limits, nodes=_NODES, target=target, focus=_FOCUS)
     return bounds
-
-
-def _offer(shape: Shape, objective: Objective, bounds: Bounds, boxes: Boxes) -> None:
-    """Record each owner's best centre that is a member."""
-    values = objective[boxes.owners].values(boxes.centers[:, None])[:, 0]
-    rows = np.flatnonzero(values > bounds.lower[boxes.owners])
-    if rows.size:
-        rows = rows[shape.region.inside(boxes.centers[rows])]
-        best = boxes[rows[boxes[rows].best(values[rows])]]
-        bounds.improve(objective[best.owners].attained(best.centers), best.owners)

@@ -7,12 +7,12 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures, subdivision
-from setgeom.measures.distance import epigraph
-from setgeom.sets.base import Set
+from setgeom.sets.base import Preimage, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.frame import spanned
+from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
@@ -22,6 +22,9 @@ from setgeom.solvers.tolerance import STRICT, roundoff
 
 _LIFTED = 30
 """The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
+
+_ACCURACY = 1e-10, 1e-3
+"""The range of relative accuracy that is asked of the search in the epigraph."""
 
 _BEYOND = 1e-13
 """How far past a crossing a line is followed, so that rounding leaves the point inside."""
@@ -128,11 +131,11 @@ class Projector:
                 break
         if not self._is_closed(target, found) and rank <= 3 and not self.s.is_convex:
             point = Ellipsoid.framed(spanned(target, np.empty((len(target), 0))))
-            cells = subdivision.farthest(
+            pair, lower, _ = subdivision.farthest(
                 point, self.s, (target, found.point), self.norm, self.limits, found.tolerance / 2
             )
-            self._offer(target, found, cells.pair[1][None])
-            found.lower = max(found.lower, cells.lower)
+            self._offer(target, found, pair[1][None])
+            found.lower = max(found.lower, lower)
         self._is_closed(target, found)
         return found
 
@@ -140,8 +143,9 @@ class Projector:
         """Judge the gap by the set's scale along the normal, or if that is nil the distance."""
         upper, frame = float(self.norm(target - found.point)), self.s.frame
         scale = float(frame.scale(found.normal)) if frame.natural else 0.0
-        # A member's coordinates, their move and the norm's factor: three sums of d + 2 terms.
-        rounding = 3 * roundoff(self.s.dim + 2) * float(self.norm(abs(target) + abs(found.point)))
+        # Rounding in a member (d + 1 terms), its move (1), the factor (d) and the length (d + 1).
+        terms = np.abs(self.norm.factor) @ (np.abs(target) + np.abs(found.point))
+        rounding = roundoff(3 * self.s.dim + 3) * float(self.norm.length(terms))
         if scale <= STRICT * upper:
             scale = max(upper, float(frame.scale(found.normal)))
         found.tolerance = self.limits.rtol * scale + rounding
@@ -202,10 +206,33 @@ class Projector:
             self._offer(target, found, pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
-        norm, radius = self.norm, 1.01 * float(self.norm(target - found.point))
-        points, lower = epigraph.nearest(self.s, target, radius, norm, found.tolerance, self.limits)
-        self._offer(target, found, points)
-        found.lower = max(found.lower, lower)
+        """Pose the distance as a support value, so that the set's own solvers and proofs apply."""
+        s, norm, axes = self.s, self.norm, np.eye(self.s.dim + 1)
+        radius = 1.01 * float(norm(target - found.point))
+        lifted = Preimage(s, axes[:-1], np.zeros(s.dim), None) & _epigraph(target, radius, norm)
+        accuracy = np.clip(found.tolerance / radius / 4, *_ACCURACY)
+        nodes = self.limits.nodes(200 if s.dim <= 8 else 16)
+        least = lifted.reach(-axes[-1:], Limits(accuracy, nodes))
+        self._offer(target, found, least.points[np.isfinite(least.lower), :-1])
+        if np.isfinite(share := -float(least.upper[0])) and (share > STRICT or s.is_algebraic):
+            found.lower = max(found.lower, radius * max(share, 0) ** (0.5 if norm.is_round else 1))
         if not self._is_closed(target, found) and norm.is_round:
             found.normal = norm.tangents(target - found.point)
             self._separate(target, found)
+
+
+def _epigraph(target: Array, radius: float, norm: Norm) -> Set:
+    """The (x, t) with |x - target| <= radius t and t <= 1, or with radius √t in a round norm."""
+    dim, axes = len(target), np.eye(len(target) + 1)
+    inverse = np.pad(norm.factor / radius, (0, 1))
+    inverse[-1, -1] = 1.0
+    frame = Frame(np.append(target, 0), np.linalg.inv(inverse), inverse, axes[:, :0], axes[:0])
+    if norm.is_round:
+        bowl = np.diag(np.append(np.ones(dim), [0, 0]))
+        bowl[-1, -2] = bowl[-2, -1] = -0.5
+        system = Quadratics(bowl[None], axes[-1:], np.zeros(1), np.ones(1))
+    else:
+        rows = np.vstack([np.vstack([axes[:-1], -axes[:-1]]) - axes[-1], axes])
+        low = np.append(np.full(2 * dim, -np.inf), axes[-1] - 1)
+        system = Quadratics.linear(rows, low, np.repeat([0.0, 1.0], [2 * dim, dim + 1]))
+    return Shape(frame, system)

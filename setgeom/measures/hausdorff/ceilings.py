@@ -62,6 +62,7 @@ def _vertices(way: Directed) -> None:
 
 
 def _ellipsoid_to_box(way: Directed) -> None:
+    """Toward a parallelotope whose edges are orthogonal in the norm, by a secular equation."""
     a, b, factor = way.a, way.b, way.norm.factor
     fits = bodies.kind(a) is bodies.Round and bodies.kind(b) is bodies.Square
     if not (fits and way.norm.is_round) or a.frame.free.size or b.frame.free.size:
@@ -98,7 +99,7 @@ def _match(way: Directed) -> None:
 def _overhang(way: Directed) -> None:
     """Toward a parallelotope: clip each of its coordinates, by as much as `a` overhangs.
 
-    For a box in the ∞-norm that is the distance itway.
+    For a box in the ∞-norm that is the distance itself.
     """
     b, norm = way.b, way.norm
     if bodies.kind(b) is not bodies.Square:
@@ -106,9 +107,8 @@ def _overhang(way: Directed) -> None:
     frame, factor, sided = b.frame, norm.factor, bodies.one_sided(b)
     normals = np.linalg.solve(frame.normals @ frame.normals.T, frame.normals)
     rows = np.vstack([frame.inverse, frame.normals])
-    edges = factor @ np.hstack(
-        [frame.basis, (normals - normals @ frame.inverse.T @ frame.basis.T).T]
-    )
+    normals -= normals @ frame.inverse.T @ frame.basis.T
+    edges = factor @ np.hstack([frame.basis, normals.T])
     if norm.is_round:  # the clip may slide along the free directions
         free = np.linalg.qr(factor @ frame.free)[0]
         edges -= free @ (free.T @ edges)
@@ -194,34 +194,30 @@ def _subdivide(way: Directed) -> None:
     if start is None:
         way.cap(0.0 if empty else np.inf)
         return
-    pair, floor = (start, way.pair[1]), way.target
-    found = subdivision.farthest(a, b, pair, way.norm, way.limits, way.tolerance, floor)
-    way.cap(found.upper)
-    if way.norm(np.subtract(*found.pair)) > floor - way.tolerance:
+    pair, norm, floor = (start, way.pair[1]), way.norm, way.target
+    pair, lower, upper = subdivision.farthest(a, b, pair, norm, way.limits, way.tolerance, floor)
+    way.cap(upper)
+    if (value := norm(np.subtract(*pair))) > floor - way.tolerance:
         if way.lower <= 0:  # the first pair was only a guess
             way.settle(way.pair[0])
-        way.offer(found.pair[0], Nearest(found.pair[1], found.lower, 0 * start))
-        if way.norm(np.subtract(*found.pair)) > way.lower + way.tolerance / 2:
-            way.settle(found.pair[0])
+        way.offer(pair[0], Nearest(pair[1], lower, 0 * start))
+        if value > way.lower + way.tolerance / 2:
+            way.settle(pair[0])
 
 
 def _radii(way: Directed) -> None:
     """No point is farther than from one member; or, from an ellipsoid, than from a dilation."""
     a, b, norm = way.a, way.b, way.norm
     middle = a.frame.center if b.inside(a.frame.center[None])[0] else way.pair[1]
-    outer = (
-        enclosures.outlines(a)
-        or enclosures.fitted(a, norm.factor, middle)
-        or enclosures.boxed(a, way.limits)
-    )
+    outer = bodies.among(enclosures.outlines(a)) or enclosures.fitted(a, norm.factor, middle)
     ball = bodies.of(b) if bodies.kind(b) is bodies.Round and b.frame.rank == b.dim else None
-    for body in filter(None, map(bodies.of, outer)):
+    for body in outer or enclosures.boxed(a, way.limits):
         point, bound = body.farthest(middle, norm)
         way.cap(bound)
-        if outer[0] is a:
+        if bodies.of(a):
             way.ascend(point[None])
         if ball:
             point, scale = body.farthest(ball.center, Norm(b.frame.inverse))
             way.cap(max(scale - 1, 0) * ball.farthest(ball.center, norm)[1])
-            if outer[0] is a:
+            if bodies.of(a):
                 way.ascend(point[None])

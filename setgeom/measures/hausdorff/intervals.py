@@ -34,11 +34,9 @@ def farthest(a: Interval, b: Interval) -> tuple[float, tuple[float, float] | Non
     # The worst point is an end of a piece, or the middle of one of the other's gaps.
     middles = [(left[1] + right[0]) / 2 for left, right in pairwise(b.pieces)]
     ends = [end for piece in a.pieces for end in piece if math.isfinite(end)]
-    pairs = [(x, nearest(b, x)) for x in ends + [x for x in middles if x in a] or [0.0]]
-    worst = max(pairs, key=lambda pair: abs(pair[0] - pair[1]))
-    return abs(worst[0] - worst[1]), worst
-
-
-def nearest(interval: Interval, x: float) -> float:
-    """The point of a non-empty interval that is closest to x."""
-    return min((min(max(x, low), high) for low, high in interval.pieces), key=lambda y: abs(x - y))
+    pairs = []
+    for x in ends + [x for x in middles if x in a] or [0.0]:
+        clipped = [min(max(x, low), high) for low, high in b.pieces]
+        pairs.append(min((abs(x - y), x, y) for y in clipped))
+    value, x, y = max(pairs, key=lambda pair: pair[0])
+    return value, (x, y)

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common
 from setgeom.measures.hausdorff import ceilings, intervals
-from setgeom.measures.hausdorff.directed import Directed
-from setgeom.measures.hausdorff.probes import probe
+from setgeom.measures.hausdorff.directed import Directed, probe
 from setgeom.measures.project import ranges
 from setgeom.results import Bracket, Interval
 from setgeom.sets.base import Set
@@ -48,7 +46,9 @@ def hausdorff(
     naming.common_names(a.names, b.names)
     metric = common.as_norm(norm, a.dim)
     if a.dim == 1 and a.is_algebraic and b.is_algebraic:
-        return _on_a_line(a, b, directed, float(metric(np.ones(1))), limits)
+        left, right = (ranges(s, np.ones((1, 1)), limits)[0] for s in (a, b))
+        found = hausdorff(left, right, directed, norm)
+        return replace(found, witness=found.witness and tuple(np.array(found.witness)[:, None]))
 
     (first, a_is_empty), (second, b_is_empty) = (common.member(s, limits) for s in (a, b))
     if a_is_empty and (directed or b_is_empty):
@@ -86,10 +86,3 @@ def _largest(ways: list[Directed], doubt: float, limits: Limits) -> Bracket:
     lower = max(0.0, *(way.lower - doubt for way in ways))
     pair = best.pair if best is ways[0] else best.pair[::-1]
     return common.graded(lower, upper, best.value, limits.rtol * size, pair)
-
-
-def _on_a_line(a: Set, b: Set, directed: bool, scale: float, limits: Limits) -> Bracket:
-    first, second = (ranges(s, np.ones((1, 1)), limits)[0] for s in (a, b))
-    found = intervals.hausdorff(first, second, directed, scale)
-    pair: tuple[Array, ...] | None = found.witness and tuple(np.array(found.witness)[:, None])
-    return replace(found, witness=pair)

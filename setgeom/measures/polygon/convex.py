@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import shapely
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds
@@ -22,8 +23,6 @@ def compass(count: int) -> Array:
 
 def clipped(normals: Array, levels: Array) -> Array:
     """The vertices, anticlockwise, of the part of the square where normals @ v <= levels."""
-    import shapely
-
     cuts = levels < np.abs(normals).sum(axis=1)
     if (levels < -np.abs(normals).sum(axis=1)).any():
         return SQUARE[:0]

@@ -6,6 +6,7 @@ A parallelogram is a `Frame`, in whose coordinates it is the square [-1, 1]².
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.measures.polygon import convex
@@ -83,7 +84,8 @@ class Survey:
     def wide_axes(self, frame: Frame, levels: Array, share: float) -> Array:
         """The chart's axes, as rows, along which `levels` span over a share of a frame's scale."""
         normals = self.chart.inverse
-        rounding = 8 * roundoff(4) * np.abs(normals) @ np.abs(self.members).max(axis=0)
+        # Each of two levels rounds a member (3 terms), a normal (3) and their product (2).
+        rounding = 2 * roundoff(3 + 3 + 2) * np.abs(normals) @ np.abs(self.members).max(axis=0)
         noise = share * frame.natural * frame.scale(normals) + rounding
         return self.chart.basis.T[levels[[0, 2]] + levels[[4, 6]] > noise]
 
@@ -96,8 +98,6 @@ class Survey:
 
     def domain(self, window: Array) -> Frame:
         """A parallelogram that fits closely round the part of the set in a window."""
-        import shapely
-
         upper, low, high = self.bounds.upper, window[:2], window[2:]
         if self.is_proved:
             whole = self.box(upper, 0.01)

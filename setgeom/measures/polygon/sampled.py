@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
+from scipy.optimize.elementwise import find_root
 
 from setgeom.arrays import Array
 
@@ -11,8 +13,6 @@ _ZOOMS = 16
 
 def scout(excess: Callable[[Array], Array]) -> Array:
     """Members from separate parts of the set, by descent from each hollow of a grid on [-1, 1]²."""
-    from scipy import ndimage
-
     side, step = np.linspace(-1, 1, 25, retstep=True)
     grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
     values = excess(grid).max(axis=1).reshape(len(side), -1)
@@ -38,7 +38,6 @@ def sampled_crossings(
     The grid is refined wherever the samples point to a pair of zeros between them. A feature that
     is narrower than the grid, and leaves no such trace, is missed.
     """
-    from scipy.optimize.elementwise import find_root
 
     def evaluate(across: Array, heights: Array) -> Array:
         return excess(np.column_stack([across, heights])).clip(-1e100, 1e100)

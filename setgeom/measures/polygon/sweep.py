@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import shapely
 
 from setgeom.arrays import Array, nonzero
 
@@ -54,8 +55,6 @@ class Sweep:
 
     def trace(self, x: Array, rtol: float) -> Any:
         """The geometry, with an error in its area below `rtol`, starting from the lines at `x`."""
-        import shapely
-
         x = np.unique(np.append(x[np.abs(x) < 1], [-1.0, 1.0]))
         x = x[np.append(True, np.diff(x) > self.finest)]
         ends = self.chords(x)
@@ -87,8 +86,6 @@ class Sweep:
         return x[slab] + width[slab] * place / (extra[slab] + 1)
 
     def _join(self, x: Array, ends: Array) -> Any:
-        import shapely
-
         jumps = (np.abs(np.diff(ends, axis=0)) > self.finest**0.25).any(axis=1)
         breaks = 1 + np.flatnonzero(_changes(ends) | jumps & (np.diff(x) <= self.finest))
         # Strips on either side of a break meet halfway, at the very same x, and so merge.

@@ -53,7 +53,8 @@ def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
     2 (exact)
     """
     found = log_volume(s, rng, rtol=rtol)
-    return _mapped(found, lambda value: math.exp(value / s.dim))
+    with np.errstate(over="ignore"):  # at the work limit, the upper end can be astronomical
+        return _mapped(found, lambda value: float(np.exp(value / s.dim)))
 
 
 def _mapped(found: Bracket, change: Callable[[float], float]) -> Bracket:
@@ -81,8 +82,7 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     if s.frame.void or len(s.frame.normals):
         return NIL
 
-    outer = list(filter(None, map(bodies.of, enclosures.outlines(s))))
-    outer.sort(key=lambda body: body.log_volume)
+    outer = sorted(bodies.among(enclosures.outlines(s)), key=lambda body: body.log_volume)
     points = np.empty((0, s.dim))
     if s.dim <= SURVEYED or not outer:
         along = frame.inverse if s.dim <= SURVEYED else np.cos([range(frame.rank)]) @ frame.inverse
@@ -97,7 +97,7 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     volume = Sampler(s, outer, points, rng).estimate(goal)
     ceiling = outer[0].log_volume if outer else np.inf
     if volume is UNKNOWN or volume.lower == np.inf > ceiling:
-        return _at_least(s, rng, goal)
+        volume = _at_least(s, rng, goal)
     return _mapped(volume, lambda value: min(value, ceiling))
 
 

@@ -58,9 +58,7 @@ class Sampler:
         """The most lines to draw."""
         shapes = [part for part in (s, *enclosures.parts(s)) if not bodies.of(part)]
         frames = [part.frame for part in shapes if part.frame.rank == s.dim]
-        self.aims: list[Body] = [
-            body(f.center, f.basis) for f in frames for body in (Round, Square)
-        ]
+        self.aims = [body(f.center, f.basis) for f in frames for body in (Round, Square)]
         self.aims += outer[:2]
         if s.is_convex and s.system and (inner := shooting.barrier(s.system)):
             self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
@@ -107,9 +105,8 @@ class Sampler:
                     bar.update(len(logs) - bar.n)
                 need = shortfall(logs)
                 wanted = len(logs) * min(1.05 * need, 8) if need > 1 else 0
-                hopeless = (
-                    len(logs) * need > (2 if s.is_convex else 50) * self.most and s.dim > SURVEYED
-                )
+                allowed = (2 if s.is_convex else 50) * self.most
+                hopeless = s.dim > SURVEYED and len(logs) * need > allowed
                 if hopeless and s.is_algebraic and np.isfinite(logs).all():
                     return self._anneal(aim, shortfall)
         return logs
@@ -120,7 +117,7 @@ class Sampler:
 
         runs: dict[int, list[Array]] = {}
         for steps in progress([self.most // 1024, *2 * [self.most // 128]], 3, "annealing"):
-            chains = shooting.anneal(weigh, (256, self.s.dim), steps, self.rng)
+            chains = shooting.anneal(weigh, self.s.dim, steps, self.rng)
             runs.setdefault(steps, []).append(chains)
             logs = np.concatenate(runs[steps])
             if shortfall(logs) <= 1:

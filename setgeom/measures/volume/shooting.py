@@ -6,15 +6,12 @@ mean of d/2 ∫ |t|^(d-1) dt over the t at which center + t u is a member.
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 
 from setgeom.arrays import Array, lengths
 from setgeom.solvers.quadratic.form import Quadratics
-
-Weigh: TypeAlias = Callable[[Array], Array]
-"""The log-weight of each of a stack of standard normal vectors."""
 
 SINGULAR = 1e-14
 """A ratio of eigenvalues at which a fitted ellipsoid is too thin to aim by."""
@@ -50,7 +47,7 @@ def log_masses(edges: Array, inside: Array, dim: int) -> Array:
         return dim * np.log(top) + np.log(np.bincount(line, pieces, len(top)) + np.isinf(top))
 
 
-def strata(count: int, dim: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def strata(count: int, dim: int, rng: Generator) -> tuple[Array, Array]:
     """Fixed stretches of each line, and a place in each that is drawn in proportion to its mass.
 
     Counting a stretch when its place is inside gives an unbiased weight, however thin the set.
@@ -65,18 +62,18 @@ def strata(count: int, dim: int, rng: np.random.Generator) -> tuple[Array, Array
     return np.tile(edges, (count, 1)), np.hstack([-places[0, :, ::-1], places[1]])
 
 
-def anneal(weigh: Weigh, shape: tuple[int, int], steps: int, rng: np.random.Generator) -> Array:
-    """Log-weights with the same mean as those of `weigh`, and less spread.
+def anneal(weigh: Callable[[Array], Array], dim: int, steps: int, rng: Generator) -> Array:
+    """Log-weights with the mean of those that `weigh` gives normal vectors, and less spread.
 
     This is annealed importance sampling, with moves that keep the standard normal law.
     """
-    normals, stride = rng.normal(size=shape), 0.4
-    levels, total = weigh(normals), np.zeros(shape[0])
+    normals, stride = rng.normal(size=(256, dim)), 0.4
+    levels, total = weigh(normals), np.zeros(len(normals))
     for heat in np.arange(1, steps + 1) / steps:
         total += levels / steps
-        trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=shape)
+        trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=normals.shape)
         reached = weigh(trials)
-        taken = heat * reached > heat * levels - rng.exponential(size=shape[0])
+        taken = heat * reached > heat * levels - rng.exponential(size=len(normals))
         normals[taken], levels[taken] = trials[taken], reached[taken]
         stride = min(1.0, stride * math.exp(0.5 * (taken.mean() - 0.3)))
     return total
