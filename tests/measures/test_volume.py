@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import betainc
 
 import setgeom as sg
 from tests import referees, shapes
@@ -114,3 +115,14 @@ def test_an_unbounded_logistic_set_has_infinite_volume():
     fit = sg.GLM(X, rng.random(30) < 1 / (1 + np.exp(-0.75 * X.sum(axis=1)))).fit()
     found = sg.effective_width(sg.spn(fit))
     assert (found.lower, found.status) == (np.inf, "exact")
+
+
+@pytest.mark.parametrize("dim", [20, 60])
+def test_a_cap_that_lines_through_the_centre_miss(dim):
+    cap = sg.Ellipsoid(np.zeros(dim), np.eye(dim)) & sg.Polyhedron(-np.eye(1, dim), [-0.8])
+    whole = dim / 2 * math.log(math.pi) - math.lgamma(1 + dim / 2)
+    truth = whole + math.log(betainc((dim + 1) / 2, 0.5, 1 - 0.8**2) / 2)
+    found = sg.log_volume(cap, rtol=0.05)
+    assert found.status == "sampled"
+    assert found.lower <= truth <= found.upper
+    assert found.value / dim == pytest.approx(truth / dim, abs=0.05)

@@ -12,14 +12,17 @@ from numpy.random import Generator
 
 from setgeom.arrays import Array, lengths
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.witnesses import interior_point
 
 SINGULAR = 1e-14
 """A ratio of eigenvalues at which a fitted ellipsoid is too thin to aim by."""
 
 
 def barrier(system: Quadratics) -> tuple[Array, Array] | None:
-    """The analytic centre and axes of a bounded convex system that holds the origin."""
-    point, curved = np.zeros(system.dim), len(system.forms)
+    """The analytic centre and axes of a bounded convex system, if an inner point is found."""
+    point, curved = interior_point(system), len(system.forms)
+    if point is None:
+        return None
     for _ in range(100):
         slacks = -system.excess(point[None])[0]
         if not (slacks > 0).all():
