@@ -17,6 +17,9 @@ from setgeom.solvers.grading import status
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.tolerance import INSIDE, roundoff
 
+Pair = tuple[Array, Array]
+"""A member of one set and a member of another."""
+
 NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
 UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
 """The size of a set in which no member was found, though it is not proved empty."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import common
+from setgeom.measures.common import Pair
 from setgeom.sets.base import Set
 from setgeom.solvers import cells, lines
 from setgeom.solvers.bounds import Bounds, Limits
@@ -43,24 +44,18 @@ class _Tiles(Cells):
 
 
 def farthest(
-    a: Set,
-    b: Set,
-    pair: tuple[Array, Array],
-    norm: Norm,
-    limits: Limits,
-    tolerance: float,
-    floor: float = 0.0,
-) -> tuple[tuple[Array, Array], float, float]:
+    a: Set, b: Set, pair: Pair, norm: Norm, limits: Limits, tolerance: float, floor: float = 0.0
+) -> tuple[Pair, float, float]:
     """Bound the directed distance from a bounded `a` to `b`, starting from a pair of members.
 
     Return the best pair found, and a lower and an upper bound, which are infinite where they are
     not proved. The upper one need not come below `floor`.
     """
-    outer = _Cover(a, pair[0], np.inf, norm, limits)
+    outer = _Cover(a, (pair[0], pair[0]), np.inf, norm, limits)
     if outer.span == np.inf:
         return pair, -np.inf, np.inf
     window = 1.01 * (float(norm(pair[0] - pair[1])) + 2 * outer.span)
-    inner = _Cover(b, pair[0], window, norm, limits, pair[1])
+    inner = _Cover(b, pair, window, norm, limits)
     lower, upper, level, finer = 0.0, np.inf, floor, list[_Cover]()
     partners, trials = inner.seeds, outer.seeds
     goal = _GOAL / limits.rtol * tolerance if a.frame.rank <= 2 and tolerance else np.inf
@@ -137,24 +132,16 @@ def farthest(
 
 
 class _Cover:
-    """Cells center + axes @ (unit cube) that cover a set within `window` of the point `origin`."""
+    """Cells center + axes @ (unit cube) that cover a set within `window` of the point `pair[0]`."""
 
-    def __init__(
-        self,
-        s: Set,
-        origin: Array,
-        window: float,
-        norm: Norm,
-        limits: Limits,
-        member: Array | None = None,
-    ) -> None:
+    def __init__(self, s: Set, pair: Pair, window: float, norm: Norm, limits: Limits) -> None:
         self.s, self.norm, frame = s, norm, s.frame
         moves = np.hstack([frame.basis, frame.free])
         images = (norm.factor @ moves).T
         lift = np.linalg.pinv(unit(images).T) / lengths(images)[:, None]
-        middle = lift @ (norm.factor @ (origin - frame.center))
+        middle = lift @ (norm.factor @ (pair[0] - frame.center))
         ends = np.array([middle, -middle]) + window * norm.dual(lift)
-        self.is_proved, self.seeds = True, (origin if member is None else member)[None]
+        self.is_proved, self.seeds = True, pair[1][None]
         if frame.rank:
             along = np.vstack([frame.inverse, -frame.inverse])
             found = common.fenced(s, along, limits if window == np.inf else common.hasty(limits))

@@ -6,6 +6,7 @@ import numpy as np
 
 from setgeom.arrays import Array, nonzero
 from setgeom.measures import bodies, common, enclosures
+from setgeom.measures.common import Pair
 from setgeom.measures.distance.projector import Nearest, Projector
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
@@ -17,9 +18,7 @@ Probes = tuple[Array, Bounds, Bounds]
 """Some directions, and how far each of two sets reaches along them."""
 
 
-def probe(
-    a: Set, b: Set, pair: tuple[Array, Array], directed: bool, norm: Norm, limits: Limits
-) -> Probes:
+def probe(a: Set, b: Set, pair: Pair, directed: bool, norm: Norm, limits: Limits) -> Probes:
     """Look along the directions in which one set is likely to reach beyond the other."""
     along = _telling(a, b) if directed else np.vstack([_telling(a, b), _telling(b, a)])
     along = along / nonzero(norm.dual(np.linalg.solve(norm.factor.T, along.T).T))[:, None]
@@ -58,7 +57,7 @@ class Directed:
     """
 
     def __init__(
-        self, a: Set, b: Set, pair: tuple[Array, Array], probes: Probes, norm: Norm, limits: Limits
+        self, a: Set, b: Set, pair: Pair, probes: Probes, norm: Norm, limits: Limits
     ) -> None:
         self.a, self.b, self.probes, self.norm, self.limits = a, b, probes, norm, limits
         self.pair, self.lower, self.upper = pair, -np.inf, np.inf

@@ -58,8 +58,7 @@ class Sampler:
         """The most lines to draw."""
         shapes = [part for part in (s, *enclosures.parts(s)) if not bodies.of(part)]
         frames = [part.frame for part in shapes if part.frame.rank == s.dim]
-        self.aims = [body(f.center, f.basis) for f in frames for body in (Round, Square)]
-        self.aims += outer[:2]
+        self.aims = [*(b(f.center, f.basis) for f in frames for b in (Round, Square)), *outer[:2]]
         if s.is_convex and s.system and (inner := shooting.barrier(s.system)):
             self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
         if not s.is_algebraic and len(points) > s.dim:  # its frame may fit only one part of it
