@@ -105,7 +105,7 @@ def mixture(
     smooth = [part for part in opaque if part.convex and part.gradients]
     none = Quadratics.linear(np.empty((0, rank)), np.empty(0), np.empty(0))
     return Mixture(
-        region(rest, noise) if conic else whole(),
+        region(rest, noise) if conic and rest else whole(),
         (enclosure or none).normalized(),
         cones(conic) if conic else None,
         smooth,

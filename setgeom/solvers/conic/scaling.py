@@ -85,9 +85,8 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     if frame.void or not cones.size:
         broken = cones.excess(origin[None]) > FEASIBLE + 16 * frame.rounding
         void = frame.void or bool(broken.any())
-        return replace(frame, void=void, natural=True), Cones(
-            frame.rank, np.empty((0, frame.rank + 1))
-        )
+        nothing = Cones(frame.rank, np.empty((0, frame.rank + 1)))
+        return replace(frame, void=void, natural=True), nothing
     if frame.natural and (cones.normalized().excess(origin[None]) < -2e-2).all():
         return frame, cones
     fair = frame.natural or (rounded and _is_in_view(cones))
@@ -135,7 +134,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             zoom = max(_ZOOM, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
             noise, zooms, moved = noise / zoom, zooms + 1, False
-        elif bounded or depth * np.abs(point).max() > 1e3 * max(floor, VISIBLE):
+        elif bounded or moves or depth * np.abs(point).max() > 1e3 * max(floor, VISIBLE):
             break  # there is room inside, though this view shows it badly
         else:
             equalities, rest = _tight(cones, current, program, view.outward(point))
@@ -187,9 +186,8 @@ def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tupl
     equalities, normals = [rows[held]], [program.cones.rows[held, :-1]]
     for given, block, part in zip(cones.curved, zoomed.curved, program.parts[1:], strict=True):
         if isinstance(given, Bowl) and found.dual[part][0] > 100 * VISIBLE:
-            equalities.append(
-                np.column_stack([given.matrix[:, :-1], -given.matrix[:, :-1] @ center])
-            )
+            slopes = given.matrix[:, :-1]
+            equalities.append(np.column_stack([slopes, -slopes @ center]))
             normals.append(block.matrix[:, :-1])
     # Rounding makes dependent equalities clash, so keep an independent few.
     axes, triangle, order = qr(unit(np.vstack(normals)).T, pivoting=True)
@@ -200,9 +198,8 @@ def _tight(cones: Cones, zoomed: Cones, program: Program, center: Array) -> tupl
 
     pairs = zip(cones.curved, zoomed.curved, strict=True)
     loose = tuple(given for given, block in pairs if moves(block.matrix).any())
-    return np.vstack(equalities)[order[:rank]], Cones(
-        cones.dim, rows[moves(program.cones.rows)], loose
-    )
+    rest = Cones(cones.dim, rows[moves(program.cones.rows)], loose)
+    return np.vstack(equalities)[order[:rank]], rest
 
 
 def _approached(view: _View, cones: Cones) -> _View:
