@@ -168,12 +168,12 @@ def accepted(route):
 
 @pytest.mark.parametrize("route", ladder.ROUTES, ids=lambda route: route.name)
 def test_a_route_brackets_every_answer_that_it_accepts(route):
-    closed = []
+    closed, limits = [], Limits(max_nodes=2000 if route.name == "boxes" else None)
     for name, region, answer, objective in accepted(route):
         chart, view = region.chart, _Problem(region, region.chart)
 
         def solve(inner, view=view, chart=chart):
-            return route.solve(view, inner, Bounds.unknown(len(inner), chart.rank), Limits())
+            return route.solve(view, inner, Bounds.unknown(len(inner), chart.rank), limits)
 
         if isinstance(objective, Linear):
             found = chart.reach(objective.directions, lambda c, o=objective: solve(type(o)(c)))
