@@ -23,11 +23,11 @@ _AS_WRITTEN = 1e-8
 
 
 class ConicSet(ConicForm, Set):
-    """The x that meet `cones`, and `equalities @ (u, 1) = 0`, for some u = (x, auxiliaries)."""
+    """The x whose coordinates in a first, unscaled frame meet `cones`."""
 
-    def __init__(self, cones: Cones, equalities: Array, names: Iterable[Any] | None) -> None:
-        super().__init__(cones.dim, names)
-        self._given = scaling.restrict(Frame.identity(np.zeros(cones.dim)), cones, equalities)
+    def __init__(self, frame: Frame, cones: Cones, names: Iterable[Any] | None = None) -> None:
+        super().__init__(len(frame.center), names)
+        self._given = frame, cones
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones]:
@@ -54,11 +54,8 @@ class ConicSet(ConicForm, Set):
     @cached_property
     def near(self) -> "ConicSet | None":
         frame, cones = self._given
-        if (parts := huge.split(cones)) is None:
-            return None
-        near = object.__new__(ConicSet)
-        near.__dict__.update(dim=self.dim, names=None, _given=(frame, parts[0]))
-        return near
+        parts = huge.split(cones)
+        return parts and ConicSet(frame, parts[0])
 
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))
@@ -85,8 +82,9 @@ class ConicSet(ConicForm, Set):
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Pull in the witnesses that left the set when they left the frame."""
         bounds = super().reach(directions, limits)
-        rows = np.flatnonzero(np.isfinite(bounds.lower) & (not self.cones.hidden))
-        if (rows := rows[~self.inside(bounds.points[rows])]).size:
+        if self.cones.hidden:
+            return bounds
+        if (rows := np.isfinite(bounds.lower) & ~self._attains(bounds)).any():
             start = self.anchor if self._interior is None else self._interior
             points = np.full_like(bounds.points[rows], np.nan)
             if start is not None and self.inside(start[None])[0]:
@@ -118,4 +116,5 @@ class ConvexSet(ConicSet):
         for constraint in listed:
             if not isinstance(constraint, cp.Constraint):
                 raise InputError(f"constraints must be cvxpy constraints, not {constraint!r}")
-        super().__init__(*translation.read(variable, listed), names)
+        whole = Frame.identity(np.zeros(variable.size))
+        super().__init__(*scaling.restrict(whole, *translation.read(variable, listed)), names)

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, as_array
+from setgeom.arrays import Array, as_array
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
+from setgeom.solvers.tolerance import CANCELLED, roundoff
 
 
 class Quadric(Set):
@@ -50,7 +51,7 @@ class Quadric(Set):
         shape, coordinates = self._shape, self.frame.inward(points)
         value = coordinates**2 @ shape.signs + shape.level
         value += coordinates[:, -1] if shape.paraboloid else 0.0
-        return (value - 64 * EPSILON * (coordinates**2 @ np.abs(shape.signs)))[:, None]
+        return (value - roundoff(64) * (coordinates**2 @ np.abs(shape.signs)))[:, None]
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         return self._shape.gap(direction)
@@ -67,8 +68,8 @@ class Quadric(Set):
             lost = np.arange(frame.rank, self.frame.rank)
             rest = np.append(np.arange(frame.rank), -1)
             values, axes = np.linalg.eigh(form[np.ix_(lost, lost)])
-            coupling, curved = axes.T @ form[np.ix_(lost, rest)], values > 1e-12
-            if (values < -1e-12).any() or (np.abs(coupling[~curved]) > 1e-12).any():
+            coupling, curved = axes.T @ form[np.ix_(lost, rest)], values > CANCELLED
+            if (values < -CANCELLED).any() or (np.abs(coupling[~curved]) > CANCELLED).any():
                 form = -np.diag(rest == -1).astype(float)  # unbounded below: everything is reached
             else:
                 drop = coupling[curved].T / values[curved] @ coupling[curved]

@@ -365,3 +365,21 @@ def test_a_polyhedron_with_nearly_parallel_faces_is_no_point(seed):
         sign * linprog([sign, 0, 0, 0], rows, room, bounds=(None, None)).fun for sign in (1, -1)
     ]
     assert found.inner == pytest.approx(5 * turn[:, 0].sum() + np.array(ends), abs=1e-3)
+
+
+@pytest.mark.parametrize("power", [46, 48, 52])
+def test_faces_that_meet_far_away_leave_a_polyhedron_bounded_and_not_empty(power):
+    tilt = 2.0**-power
+    closing, opening = (
+        sg.Polyhedron([[1, -1], [-1, 1 + sign * tilt], [0, -1]], [1, 1, 0]).support([1, 0])
+        for sign in (1, -1)
+    )
+    tip = 1 + 2 / tilt
+    assert 1e12 < closing.lower <= tip * (1 + 1e-12) and closing.upper >= tip
+    assert opening.upper == np.inf and opening.lower > 1e12
+
+
+def test_exactly_dependent_faces_still_give_an_exact_ray():
+    rows = [[1, 3, 0], [-2, -6, 0], [0, 7, -5], [1, 10, -5], [-3, -16, 5], [0, -7, 5]]
+    found = sg.project(sg.Polyhedron(rows, np.ones(6)), [1, 0, 0])
+    assert tuple(found) == (-np.inf, np.inf) and found.status == "exact"

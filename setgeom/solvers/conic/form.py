@@ -30,12 +30,7 @@ class Cones:
     @classmethod
     def of(cls, system: Quadratics) -> "Cones":
         """The linear and the convex inequalities of a system."""
-        above, below = np.isfinite(system.high), np.isfinite(system.low)
-        rows = [
-            np.column_stack([-system.rows[above], system.high[above]]),
-            np.column_stack([system.rows[below], -system.low[below]]),
-        ]
-        curved = []
+        rows, curved = [-system.faces], []
         for form in system.forms[system.convex]:
             values, vectors = np.linalg.eigh(form[:-1, :-1])
             kept = values > roundoff(4 * system.dim) * values.max(initial=0)

@@ -207,9 +207,8 @@ class Program:
         guesses = [solve(direction) for direction in directions]
         ends = np.array([guess.point for guess in guesses]).reshape(directions.shape)
         runaway = np.array([guess.runaway for guess in guesses], dtype=bool)
-        bounds = Bounds.attained(
-            directions, self._members(np.where(runaway[:, None], np.nan, ends))
-        )
+        members = self._members(np.where(runaway[:, None], np.nan, ends))
+        bounds = Bounds.attained(directions, members)
         if not self.cones.curved:
             corners = np.array([self._corner(guess) for guess in guesses]).reshape(ends.shape)
             corners[runaway | ~self.cones.holds(corners, roundoff(16))] = np.nan

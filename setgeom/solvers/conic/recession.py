@@ -1,8 +1,10 @@
 """Moves that never leave a conic set, which prove it unbounded or loosen its constraints."""
 
+from fractions import Fraction
+
 import numpy as np
 
-from setgeom.arrays import Array, lengths, unit
+from setgeom.arrays import LARGEST, Array, lengths, unit
 from setgeom.solvers.conic.cones import Cone, Orthant
 from setgeom.solvers.tolerance import STRICT, roundoff
 
@@ -10,6 +12,10 @@ _NOISE = roundoff(16)
 """The slope that changes of frame can give to a unit row that is level."""
 _NEARLY_LEVEL = 1e-6
 """The slope up to which a row is tried as level along a solver's guess."""
+_MOST_EXACT = 400
+"""The most nonzero entries of dependent level rows for which a ray is checked in fractions."""
+
+_exactly = np.vectorize(Fraction, [object])
 
 
 def _snap(rows: Array, move: Array, near: float) -> Array | None:
@@ -35,6 +41,35 @@ def recedes(cones: list[Cone], move: Array) -> bool:
         if not cone.holds(rates, error):
             return False
     return True
+
+
+def is_exact(rows: Array, direction: Array, ray: Array) -> bool:
+    """Whether a ray that recedes to rounding shows a move r with rows @ r >= 0 and c'r > 0.
+
+    If the level rows are independent, a slight turn makes them exactly level. Otherwise each
+    broken row is made level in fractions, by solving for one entry of r.
+    """
+    if not ray.all():
+        rows, direction, ray = rows[:, ray != 0], direction[ray != 0], ray[ray != 0]
+    level = rows[np.abs(rows @ ray) < STRICT * np.abs(rows) @ np.abs(ray)]
+    leading = level[np.arange(len(level)), (level != 0).argmax(axis=1)]
+    level = np.unique(level * np.sign(leading)[:, None], axis=0)  # a slab's faces count once
+    independent = (np.linalg.svd(unit(level * ray), compute_uv=False) > STRICT).sum()
+    if independent == len(level) or np.count_nonzero(level) > _MOST_EXACT:
+        return True
+    table, move = _exactly(np.vstack([rows, direction])), _exactly(ray)
+    while min((rates := table @ move)[:-1]) < 0:
+        broken = table[rates[:-1].argmin()]
+        column = np.abs(broken * move).argmax()
+        table = table - np.outer(table[:, column], broken / broken[column])
+    return bool(rates[-1] > 0)
+
+
+def longest_step(rows: Array, start: Array, move: Array) -> float:
+    """How far a member of rows @ (u, 1) >= 0 can go along a move that some row ends."""
+    rates = (_exactly(rows[:, :-1]) @ _exactly(move)).astype(float)
+    slacks = np.maximum(rows[:, :-1] @ start + rows[:, -1], 0)
+    return float((slacks[rates < 0] / -rates[rates < 0]).min(initial=LARGEST))
 
 
 def mend(cones: list[Cone], guess: Array) -> Array | None:

@@ -80,11 +80,10 @@ def generators(system: Quadratics, most: int = 20_000) -> tuple[Array, Array] | 
 
     They are the edges of the cone of (v, 1), on each of which `dim` inequalities are tight.
     """
-    dim, origin = system.dim, np.zeros(system.dim)
+    dim = system.dim
     if len(system.forms) or not dim:
         return None
-    faces = np.column_stack([system.gradients(origin), system.excess(origin[None])[0]])
-    faces = np.vstack([unit(faces), -np.eye(1, dim + 1, dim)])
+    faces = np.vstack([unit(system.faces), -np.eye(1, dim + 1, dim)])
     if comb(len(faces), dim) * dim**2 > 9 * most or np.linalg.matrix_rank(faces) <= dim:
         return None
     bases = faces[list(combinations(range(len(faces)), dim))]

@@ -59,6 +59,12 @@ class Quadratics(Form):
         noise = 4 * self.dim * EPSILON * np.abs(values).max(axis=1, initial=0)
         return values.min(axis=1, initial=0) >= -noise
 
+    @property
+    def faces(self) -> Array:
+        """The linear inequalities, as rows (a, b) with a'v + b <= 0."""
+        rows, levels = np.vstack([self.rows, -self.rows]), np.append(-self.high, self.low)
+        return np.column_stack([rows, levels])[np.isfinite(levels)]
+
     def substitute(self, transition: Array) -> "Quadratics":
         """The system in coordinates u, where (v, 1) = transition @ (u, 1)."""
         shift = self.rows @ transition[:-1, -1]
@@ -71,10 +77,8 @@ class Quadratics(Form):
         curved = self.forms[:, :-1, :-1].any(axis=(1, 2))
         forms, flat = self.forms[curved], self.forms[~curved, -1]
         rows = np.vstack([self.rows, 2 * flat[:, :-1]])
-        low, high = (
-            np.append(self.low, np.full(len(flat), -np.inf)),
-            np.append(self.high, -flat[:, -1]),
-        )
+        low = np.append(self.low, np.full(len(flat), -np.inf))
+        high = np.append(self.high, -flat[:, -1])
         size, length = np.abs(forms).max(axis=(1, 2), initial=0), nonzero(lengths(rows))
         return Quadratics(
             forms / size[:, None, None], rows / length[:, None], low / length, high / length

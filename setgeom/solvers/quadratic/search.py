@@ -82,9 +82,8 @@ class Search:
         for radius in 4.0, 64.0, 1024.0:
             shrunk = self.system.substitute(np.diag(homogeneous(np.full(dim, radius))))
             fine = Limits(self.rtol / radius, nodes)
-            near = Search(Quadratics.joined([shrunk, Quadratics.cube(dim)]), fine).maximize(
-                direction
-            )
+            cubed = Quadratics.joined([shrunk, Quadratics.cube(dim)])
+            near = Search(cubed, fine).maximize(direction)
             start = np.nan_to_num(radius * near.points[0])
             point = witnesses.polish(self.system, self.anchor, start, direction[0])
             bounds.improve(Bounds.attained(direction, point[None]))
@@ -104,16 +103,15 @@ class Search:
 
         Unlike the system itself, this problem is feasible, which keeps the iteration well behaved.
         """
-        dim, forms = self.system.dim, len(self.system.forms)
+        if not len(self.system.forms):
+            return False
+        dim = self.system.dim
         wide = self.system.substitute(np.delete(np.eye(dim + 2), dim, axis=0))
         wide.forms[:, dim, -1] = wide.forms[:, -1, dim] = -0.5
         down = -np.eye(1, dim + 1, dim)
         wide = Quadratics.joined([wide, Quadratics.linear(down, np.array([-2.0]), np.ones(1))])
-        search = Search(wide, Limits(self.rtol))
-        return (
-            forms > 0
-            and search.relax(wide.rows, wide.low, wide.high, down, -STRICT).upper[0] < -INSIDE
-        )
+        found = Search(wide, Limits(self.rtol)).relax(wide.rows, wide.low, wide.high, down, -STRICT)
+        return bool(found.upper[0] < -INSIDE)
 
     def depth(self, bounds: Bounds, direction: Array) -> float:
         """A lower bound on the set's width: how far the incumbent lies beyond the anchor."""
@@ -186,14 +184,9 @@ class _Tree:
         if bounds.upper[0] == np.inf or self.search.system.convex.all():
             return bounds  # branching cannot help
         search, root = self.search, _Slabs(np.zeros(1, int), np.array([{}]), moments[None])
+        work = Limits(search.rtol, 1 + max(search.nodes, search.patience))
         branch_and_bound(
-            root,
-            self._examine,
-            bounds,
-            Limits(search.rtol, 1 + max(search.nodes, search.patience)),
-            target=self._goal,
-            split=self._split,
-            wave=_WAVE,
+            root, self._examine, bounds, work, target=self._goal, split=self._split, wave=_WAVE
         )
         return bounds
 
