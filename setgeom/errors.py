@@ -15,3 +15,7 @@ class FitError(InputError):
 
 class UndecidableError(SetgeomError):
     """A question that cannot be settled for this set, such as membership of a projection."""
+
+
+class ContradictionWarning(RuntimeWarning):
+    """A member of a set broke a solver's bound, which was discarded. This is a bug to report."""

@@ -1,13 +1,15 @@
 """What every solver takes and returns."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, check_share
-from setgeom.errors import InputError
+from setgeom.arrays import Array, check_share, lengths
+from setgeom.errors import ContradictionWarning, InputError
+from setgeom.solvers.tolerance import OVERSHOOT
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,34 @@ class Limits:
         return default if self.max_nodes is None else self.max_nodes
 
 
+def refuted(upper: Any, attained: Any, slack: Any) -> Any:
+    """Whether bounds lie below attained values by more than `slack`, which is warned of."""
+    wrong = upper + slack < attained
+    if np.any(wrong):
+        message = "a proved bound was contradicted by a member of the set, and has been discarded"
+        warnings.warn(message, ContradictionWarning, stacklevel=2)
+    return wrong
+
+
 @dataclass
 class Bounds:
     """What is known of max c'x, for each direction c of a batch.
 
     `points` attain `lower`, and `upper` is proved. Both are -inf for a set proved empty, and +inf
     for one proved unbounded. A row of `points` or `rays` is NaN where there is none.
+
+    `slack` is how far rounding may put `lower` above `upper`. NaN stands for a frame's coordinates,
+    where all is of order one, and `Frame.reach` gives it in the units of c'x.
     """
 
     lower: Array
     upper: Array
     points: Array
     rays: Array
+    slack: Array = field(default_factory=lambda: np.array(np.nan))
+
+    def __post_init__(self) -> None:
+        self.slack = np.full(np.shape(self.lower), self.slack)
 
     @classmethod
     def unknown(cls, count: int, dim: int) -> "Bounds":
@@ -74,7 +92,14 @@ class Bounds:
         return np.subtract(self.upper, self.lower, out=np.zeros_like(self.lower), where=differ)
 
     def __getitem__(self, rows: Any) -> "Bounds":
-        return Bounds(self.lower[rows], self.upper[rows], self.points[rows], self.rays[rows])
+        fields = self.lower, self.upper, self.points, self.rays, self.slack
+        return Bounds(*(values[rows] for values in fields))
+
+    @property
+    def leeway(self) -> Array:
+        """`slack`, with a frame's own in place of NaN."""
+        framed = OVERSHOOT * np.fmax(lengths(self.points), 1.0)
+        return np.where(np.isnan(self.slack), framed, self.slack)
 
     def escape(self, rows: Any, rays: Array | float = np.nan) -> None:
         """Record that the set is proved unbounded in these directions."""
@@ -89,11 +114,23 @@ class Bounds:
         self.lower[rows[better]] = other.lower[better]
         self.points[rows[better]] = other.points[better]
         self.rays[rows[better]] = other.rays[better]
+        # A much larger part of an intersection leaves no slack behind once its bounds are replaced.
+        kept = np.where(better & (other.upper <= self.upper[rows]), np.nan, self.slack[rows])
+        self.slack[rows] = np.fmax(kept, other.slack)
         self.cap(other.upper, rows)
 
     def cap(self, upper: Array | float, rows: Any = slice(None)) -> None:
-        """Take further proved upper bounds. Rounding never puts one below an attained value."""
-        self.upper[rows] = np.maximum(np.fmin(self.upper[rows], upper), self.lower[rows])
+        """Take further proved upper bounds.
+
+        Any bound, old or new, that lies below an attained value is raised to it if rounding
+        explains that, and is otherwise discarded.
+        """
+        lower, least = self.lower[rows], np.fmin(self.upper[rows], upper)
+        if (least < lower).any():
+            both = np.array(np.broadcast_arrays(self.upper[rows], upper))
+            both[refuted(both, lower, self.leeway[rows])] = np.inf
+            least = np.maximum(np.fmin(*both), lower)
+        self.upper[rows] = least
 
     def unsettled(self, tolerance: Array | float) -> Array:
         """The rows whose gap is above `tolerance`."""

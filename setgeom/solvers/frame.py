@@ -9,6 +9,10 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, STRICT, roundoff
+
+_COARSE = 1e-3
+"""The spacing of floats, in a frame's coordinates, at which membership is visibly blurred."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Frame:
     normals: Array
     natural: bool = True
     void: bool = False
-    noise: float = 1e-10
+    noise: float = INSIDE
     error: float = 0.0
 
     @classmethod
@@ -55,12 +59,12 @@ class Frame:
         """How far floating point can move the coordinates of these points."""
         size = np.maximum(np.abs(points), np.abs(self.center))
         reach = np.minimum(lengths(size) / nonzero(lengths(self.basis.ravel())), 1.0)
-        return EPSILON * lengths(size @ np.abs(self.inverse).T) + self._mismatch * reach
+        return EPSILON * lengths(size @ np.abs(self.inverse).T) + lengths(self._mismatch) * reach
 
     @cached_property
-    def _mismatch(self) -> float:
-        error = np.abs(self.inverse @ self.basis - np.eye(self.rank))
-        return float(error.sum(axis=1).max(initial=0))
+    def _mismatch(self) -> Array:
+        """The length of each row of inverse @ basis - I, as computed."""
+        return lengths(self.inverse @ self.basis - np.eye(self.rank))
 
     def inward(self, points: Array) -> Array:
         # Column order keeps NumPy's inner loops long for many points in few dimensions.
@@ -78,12 +82,12 @@ class Frame:
         """Whether points lie in the frame's affine hull."""
         if not len(self.normals):
             return np.full(len(points), not self.void)
-        size = 1e-13 * (np.abs(points) + np.abs(self.center)) + self.noise * lengths(self.basis)
+        size = COLLINEAR * (np.abs(points) + np.abs(self.center)) + self.noise * lengths(self.basis)
         size += self.noise * np.abs(points - self.center)
         off = np.abs((points - self.center) @ self.normals.T)
         near = (off <= size @ np.abs(self.normals).T).all(axis=1) & (not self.void)
         if len(self.normals) == len(self.center):  # a point, though its normals be nearly parallel
-            near &= lengths(points - self.center) <= 1e-9 * lengths(self.center)
+            near &= lengths(points - self.center) <= STRICT * lengths(self.center)
         return near
 
     def drift(self, directions: Array) -> Array:
@@ -113,12 +117,14 @@ class Frame:
         found.upper[across] = found.lower[across] = 0.0
         shift = directions @ self.center
         upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
-        upper += np.where(np.isfinite(upper), self._allowance(directions, inner), 0.0)
+        allowance = self._allowance(directions, inner, np.fmax(lengths(found.points), 1.0))
+        upper += np.where(np.isfinite(upper), allowance, 0.0)
         bounds = Bounds(
             shift + scale * found.lower,
             shift + upper,
             self.outward(found.points),
             np.full(directions.shape, np.nan),
+            lengths(inner) * found.leeway + self.slack(directions, lengths(inner)),
         )
         escaping = found.lower == np.inf
         bounds.rays[escaping] = unit(found.rays[escaping] @ self.basis.T)
@@ -130,18 +136,37 @@ class Frame:
             bounds.escape(loose, unit(drift[loose]))
         return bounds
 
-    def _allowance(self, directions: Array, inner: Array) -> Array:
-        """What a bound must add where rounding shows against the set's width."""
-        # A far centre only shifts c'x by its last digits.
-        digits, scale = EPSILON * np.abs(directions) @ np.abs(self.center), lengths(inner)
-        allowance = 8 * digits * ((digits > 1e-3 * scale) & (scale > 0))
-        # The ends of a slanted needle are blurred, and the bound holds whatever passes for inside.
-        blur = EPSILON * self.condition
-        if max(blur, self.error) > 5e-3:  # its faces are parallel to within rounding
+    def slack(self, directions: Array, scale: Array) -> Array:
+        """How far past a bound on c'x, of this `scale`, a point may lie and pass for a member."""
+        digits = roundoff(len(self.center)) * np.abs(directions) @ np.abs(self.center)
+        return 8 * self.rounding * scale + digits
+
+    def _allowance(self, directions: Array, inner: Array, radius: Array) -> Array:
+        """The most by which c'x exceeds c'center + inner'v, as computed, for |v| <= radius.
+
+        A point x = center + basis @ w is judged by v = (I + E) w, where E = inverse @ basis - I. So
+        c'x = c'center + (c'basis) v - (c'basis) E w. With γ(k) the rounding of k products, and to
+        first order in E, the computed value errs by at most the sum of:
+
+        1. γ(k + 1) |c|'|center|, for the k nonzero terms of c'center and for adding it on;
+        2. γ(k) |c|'|basis| |v|, for `inner`;
+        3. |inner|'|E| |v|, where E is within γ(dim) |inverse| |basis| of its computed value;
+        4. |inner|'1 times `error`, which may move the set that far along each axis.
+
+        A sum below `INSIDE` of the scale, which membership cannot resolve, is left off. Where
+        floats are `_COARSE`, the bound also covers the points that only pass for members. There is
+        no bound if the frame is as thin as one that `whiten` would call flat.
+        """
+        sizes, widths, scale = np.abs(directions), lengths(self.basis), lengths(inner)
+        if max(self.condition, self.error / EPSILON) * COLLINEAR > 2:
             return np.where(scale > 0, np.inf, 0.0)
-        blurred = blur > 5e-5 or (blur > 1e-10 and self.rounding > 2e-2)
-        share = 8 * (self.rounding if blurred else 0.0) + self.error * (self.error > 1e-7)
-        return allowance + share * np.abs(inner).sum(axis=1) if share else allowance
+        terms, step = np.count_nonzero(directions, axis=1), roundoff(1) / 2  # γ(k) is k steps
+        skew = self._mismatch + len(self.center) * step * np.abs(self.inverse) @ widths
+        total = (terms + 1) * step * (sizes @ np.abs(self.center))
+        total += radius * (terms * step * (sizes @ widths) + np.abs(inner) @ skew)
+        total += self.error * np.abs(inner).sum(axis=1)
+        total += 8 * self.rounding * scale * (self.rounding > _COARSE)
+        return np.where((total > INSIDE * scale) & (scale > 0), total, 0.0)
 
     def within(self, inner: "Frame") -> "Frame":
         """The frame that `inner`, given in this frame's coordinates, is in the outer ones."""
@@ -211,10 +236,11 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     for _ in range(2):
         center = center - solve @ (normals @ center + offset)
     # A coordinate that should be zero is left at about the square of the rounding error.
-    center = np.where(np.abs(center) > 1e-28 * lengths(best.basis) * lengths(offset), center, 0.0)
+    residue = roundoff(64) ** 2 * lengths(best.basis) * lengths(offset)
+    center = np.where(np.abs(center) > residue, center, 0.0)
     terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size
     terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
-    void = (np.abs(normals @ center + offset) > 1e-11 * terms).any()
+    void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
     along = spanned(center, best.free)
     return replace(along, normals=best.inverse, natural=False, void=bool(void))
 
@@ -244,7 +270,7 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
         # A row may hold nothing but rounding where the free moves lie, so judge it by its rest.
         size = np.outer(inner.scale(metric), lengths(inner.inverse.T) @ np.abs(inner.free))
         rates = product(metric, inner.free, inner.noise)
-        rest = measured(rates * (np.abs(rates) > 1e-12 * size), offset)
+        rest = measured(rates * (np.abs(rates) > CANCELLED * size), offset)
         rest = spanned(np.zeros(hull.rank), inner.free).within(rest)
         inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
         natural = not rest.rank

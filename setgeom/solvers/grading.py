@@ -1,10 +1,13 @@
 """The one place where bounds on a support function earn a status."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.results import Bracket, Interval, Status
-from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.bounds import Bounds, refuted
+from setgeom.solvers.tolerance import STRICT
 
 
 def narrow(bounds: Bounds, floor: Array, scale: Array | float, rtol: float) -> Array:
@@ -14,7 +17,7 @@ def narrow(bounds: Bounds, floor: Array, scale: Array | float, rtol: float) -> A
     """
     with np.errstate(invalid="ignore"):
         width = bounds.lower - floor
-        measurable = np.isfinite(width) & (width > 1e-9 * scale)
+        measurable = np.isfinite(width) & (width > STRICT * scale)
     return bounds.gap <= rtol * np.where(measurable, width, scale)
 
 
@@ -34,6 +37,12 @@ def brackets(bounds: Bounds, exact: Array) -> list[Bracket]:
 def intervals(bounds: Bounds, scale: Array, rtol: float) -> list[Interval]:
     """The range of each c'x, from bounds for the directions c followed by the directions -c."""
     count = len(scale)
+    # Each member bears on both ends: what attains the top must respect the bound on the bottom.
+    opposite = np.roll(np.arange(2 * count), count)
+    attained = np.where(np.isfinite(bounds.lower), -bounds.lower, -np.inf)[opposite]
+    slack = bounds.leeway
+    wrong = refuted(bounds.upper, np.maximum(attained, bounds.lower), slack + slack[opposite])
+    bounds = replace(bounds, upper=np.where(wrong, np.inf, bounds.upper))
     lower, upper = bounds.lower.reshape(2, count), bounds.upper.reshape(2, count)
     exact = narrow(bounds, -lower[::-1].ravel(), np.tile(scale, 2), rtol).reshape(2, count)
     found, local = lower > -np.inf, ~exact & (upper == np.inf)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, roundoff
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Whitening:
     basis: Array
     inverse: Array
     null: Array
-    noise: float = 1e-10
+    noise: float = INSIDE
 
 
 def whiten(matrix: Array) -> Whitening:
@@ -42,14 +43,14 @@ def whiten(matrix: Array) -> Whitening:
     for rows in blocks(count, dim, budget=max(2**17, 8 * dim * dim)):
         triangle = np.linalg.qr(np.vstack([triangle, matrix[rows] / scale]), mode="r")
     _, values, vectors = np.linalg.svd(triangle)
-    rank = int((values > values[0] * 1e-13 * max(1, count / 1e4) ** 0.5).sum())
+    rank = int((values > values[0] * COLLINEAR * max(1, count / 1e4) ** 0.5).sum())
     # Rounding in the place of a zero column would pass for a column in small units.
     kept, values = vectors[:rank] * (gram.diagonal() > 0), values[:rank, None]
-    noise = max(1e-12, 100 * EPSILON * float(values[0, 0] / values[-1, 0])) if rank else 0.0
+    noise = max(CANCELLED, 100 * EPSILON * float(values[0, 0] / values[-1, 0])) if rank else 0.0
     noise = min(noise, 1e-4) if rank < dim else 0.0
     null = np.where(np.abs(vectors[rank:]) > noise, vectors[rank:], 0.0)
     return Whitening(
-        (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, 1e-10)
+        (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, INSIDE)
     )
 
 
@@ -65,7 +66,7 @@ def invert_triangle(lower: Array) -> Array:
     return inverse
 
 
-def product(left: Array, right: Array, noise: float = 1e-12) -> Array:
+def product(left: Array, right: Array, noise: float = CANCELLED) -> Array:
     """A matrix product whose entries are zero where they cancel to within `noise`."""
     result = left @ right
     return np.where(np.abs(result) > noise * (np.abs(left) @ np.abs(right)), result, 0.0)
@@ -85,20 +86,24 @@ def cholesky(stack: Array) -> tuple[Array, Array]:
     return factors, definite
 
 
-def quadratic_minimum(forms: Array) -> Array:
-    """A proved lower bound on w'Mw over w = (v, 1), for each M of a stack.
+def quadratic_minimum(forms: Array, error: Array | float = 0.0) -> Array:
+    """A proved lower bound on w'Mw over w = (v, 1), for each M of a stack, or else -inf.
 
-    It is the minimum, less an allowance for rounding, where the quadratic part is positive
-    definite, and -inf elsewhere.
+    `error` bounds the 2-norm of the rounding that M = [[A, b], [b', m]] already bears. If
+    A - δI = LL' and Ly = b, then w'Mw = |L'v + y|² + δ|v|² + m - |y|². Computed factors make that
+    true to within γ (|v| √trace(A) + |y|)² <= 2γ (|v|² trace(A) + |y|²), by the backward error of
+    Cholesky's method. So δ = 2γ trace(A) + error pays for all that grows with |v|, and the rest
+    comes off m - |y|².
     """
     dim = forms.shape[-1] - 1
-    rounding = 4 * EPSILON * np.abs(np.diagonal(forms, axis1=1, axis2=2)).sum(axis=1)
+    share = roundoff(dim + 3)  # 2γ(dim + 1), and the subtractions on the diagonal
+    rounding = share * np.abs(np.diagonal(forms, axis1=1, axis2=2)).sum(axis=1) + error
     bordered = forms.copy()
     bordered[:, np.arange(dim), np.arange(dim)] -= rounding[:, None]
     bordered[:, dim, dim] = 1e200  # the factor's last row is then the solve that is needed
     factors, definite = cholesky(bordered)
     drop = lengths(factors[:, dim, :dim]) ** 2
-    return np.where(definite, forms[:, dim, dim] - drop * (1 + 4 * EPSILON) - rounding, -np.inf)
+    return np.where(definite, forms[:, dim, dim] - drop * (1 + 2 * share) - rounding, -np.inf)
 
 
 def homogeneous(points: Array, last: float = 1.0) -> Array:

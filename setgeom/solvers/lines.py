@@ -5,13 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.solvers.tolerance import roundoff
+
+_TANGENT = roundoff(48)
+"""A discriminant that is negative by this share of its terms counts as zero."""
 
 
 def quadratic_roots(a: Array, b: Array, c: Array) -> Array:
     """The real roots of at² + 2bt + c, joined along the last axis, with NaN where none."""
     with np.errstate(all="ignore"):
         discriminant = b * b - a * c
-        discriminant[(discriminant < 0) & (discriminant > -1e-14 * b * b)] = 0.0  # a tangent
+        discriminant[(discriminant < 0) & (discriminant > -_TANGENT * b * b)] = 0.0
         pivot = -(b + np.copysign(np.sqrt(discriminant), b))  # this sum never cancels
         roots = np.concatenate([pivot / a, c / pivot], axis=-1)
     return np.where(np.isfinite(roots), roots, np.nan)

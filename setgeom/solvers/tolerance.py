@@ -23,3 +23,7 @@ CANCELLED = 1e-12
 """A sum that is this small a share of its terms counts as zero."""
 STRICT = 1e-9
 """A quantity of order one counts as strictly positive from here on."""
+OVERSHOOT = FEASIBLE**0.5
+"""How far a witness may pass a bound, at order one: a quadratic can vanish to second order."""
+COLLINEAR = 1e-13
+"""A singular value that is this small a share of the largest counts as zero."""

@@ -9,10 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths
 from setgeom.solvers.linalg import cholesky, invert_triangle, linear_forms, quadratic_minimum
+from setgeom.solvers.tolerance import FEASIBLE, roundoff
 
 _ITERATIONS = 50
+_GAP = 1e-9
+"""The duality gap at which the iteration stops, unless another is asked for."""
+_RIDGE = 1e-14
+"""The share that is added to the diagonal of Newton's equations."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,12 @@ class Constraints:
         dense = weights[:, :count] @ self.forms.reshape(count, size * size)
         return dense.reshape(-1, size, size) + _symmetric(products)
 
+    def rounding(self, weights: Array) -> Array:
+        """A bound on the 2-norm of the rounding in `combine`: γ Σ weights_j |M_j|, by Frobenius."""
+        count, dense = len(self.forms), np.linalg.norm(self.forms, axis=(1, 2))
+        products = np.vecdot(weights[:, count:], lengths(self.left) * lengths(self.right))
+        return roundoff(weights.shape[1] + 2) / 2 * (weights[:, :count] @ dense + products)
+
     def schur(self, first: Array, second: Array) -> Array:
         """The matrix of tr(M_i @ first @ M_j @ second)."""
         count, size = self.forms.shape[:2]
@@ -71,7 +82,7 @@ class Relaxation:
 
 
 def relax(
-    constraints: Constraints, directions: Array, cutoff: Array | float = -np.inf, gap: float = 1e-9
+    constraints: Constraints, directions: Array, cutoff: Array | float = -np.inf, gap: float = _GAP
 ) -> Relaxation:
     """Bound max c'v for each problem, stopping early where the bound falls below `cutoff`."""
     batch, size = len(directions), directions.shape[1] + 1
@@ -127,11 +138,12 @@ def _certify(
     multipliers: Array,
 ) -> None:
     weights = np.maximum(vectors[rows, 1, :-1], 0.0)
-    combined = constraints.combine(weights)
-    bound = -quadratic_minimum(combined - objective)
+    combined, error = constraints.combine(weights), constraints.rounding(weights)
+    bound = -quadratic_minimum(combined - objective, error)
     suspect = np.flatnonzero((bound < -1) | (bound == np.inf))
     if suspect.size:  # a positive combination that is positive everywhere shows an empty set
-        empty = quadratic_minimum(combined[suspect]) > 1e-13 * weights[suspect].sum(axis=1)
+        least = quadratic_minimum(combined[suspect], error[suspect])
+        empty = least > FEASIBLE * weights[suspect].sum(axis=1)
         bound[suspect[empty]] = -np.inf
     better = bound < upper[rows]
     upper[rows[better]], multipliers[rows[better]] = bound[better], weights[better]
@@ -152,7 +164,7 @@ def _step(
     reciprocal[:, -1] = 0.0
     schur = problem.schur(moments, inverse)
     diagonal = np.arange(count)
-    schur[:, diagonal, diagonal] += room * reciprocal + 1e-14 * schur[:, diagonal, diagonal]
+    schur[:, diagonal, diagonal] += room * reciprocal + _RIDGE * schur[:, diagonal, diagonal]
     residual = problem.combine(weights) - objective - slack
     carried = moments @ residual @ inverse
     moves, shifts = np.empty_like(matrices), np.empty_like(vectors)

@@ -3,9 +3,16 @@
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.bounds import refuted
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import FEASIBLE, OVERSHOOT, roundoff
+
+_GAP = 1e-11
+"""The gap between the bounds at which a target is done."""
+_STALLED = 1e-24
+"""The complementarity below which no step can gain."""
 
 
 def minimize(
@@ -15,14 +22,15 @@ def minimize(
 
     Returns the best u (NaN if none was feasible), a proved lower bound, and the weights of the
     plane that proves it. A primal-dual interior-point method proposes multipliers λ, and by
-    convexity every member satisfies the λ-weighted sum of the linearised inequalities.
+    convexity every member satisfies the λ-weighted sum of the linearised inequalities. The bound
+    allows for the rounding of its terms, given that no coefficient of the system exceeds one.
     """
     system, (count, size), width = system.normalized(), targets.shape, matrix.shape[1]
     scale = float(lengths(matrix.T).max())
     matrix, targets = matrix / scale, targets / scale
     span, triangle = np.linalg.qr(matrix)
     best, weights = np.full((count, width), np.nan), np.zeros((count, size))
-    lower, upper = np.zeros(count), np.full(count, np.inf)
+    lower, upper, terms = np.zeros(count), np.full(count, np.inf), np.zeros(count)
     if not triangle.diagonal().all():  # a needle that rounding has flattened allows no proof
         return best, lower, weights
     lift = np.linalg.solve(triangle, span.T)  # matrix.T @ (n @ lift) = n
@@ -33,7 +41,7 @@ def minimize(
             values, slopes = problem.linearize(rows)
             points, multipliers = problem.points[rows, :width], problem.multipliers[rows]
             apart = targets[rows] - points @ matrix.T
-            better = (values[:, :own] <= 1e-12).all(axis=1) & (norm.length(apart) < upper[rows])
+            better = (values[:, :own] <= FEASIBLE).all(axis=1) & (norm.length(apart) < upper[rows])
             best[rows[better]], upper[rows[better]] = points[better], norm.length(apart[better])
 
             normal = np.vecmat(multipliers[:, :own], slopes[:, :own, :width])
@@ -43,12 +51,19 @@ def minimize(
             bound = (np.vecdot(plane, apart) + room) / nonzero(norm.dual(plane))
             better = bound > lower[rows]
             lower[rows[better]], weights[rows[better]] = bound[better], plane[better]
+            sizes = np.vecdot(
+                np.abs(plane), np.abs(targets[rows]) + np.abs(points) @ np.abs(matrix.T)
+            )
+            sizes += multipliers[:, :own].sum(axis=1) * (1 + np.abs(points).sum(axis=1)) ** 2
+            terms[rows[better]] = (sizes / nonzero(norm.dual(plane)))[better]
 
-            going = upper[rows] - lower[rows] > 1e-11 + 1e-15 * lower[rows]
-            going &= np.isfinite(bound) & (np.vecdot(multipliers, problem.slacks[rows]) > 1e-24)
+            going = upper[rows] - lower[rows] > _GAP + roundoff(4) * lower[rows]
+            going &= np.isfinite(bound) & (np.vecdot(multipliers, problem.slacks[rows]) > _STALLED)
             rows = rows[going]
             if not rows.size or not problem.step(rows, values[going], slopes[going]):
                 break
+    lower = np.maximum(lower - roundoff(size + width + own) * terms, 0.0)
+    lower[refuted(upper, lower, OVERSHOOT * (1 + upper))] = 0.0
     return best, scale * np.minimum(lower, upper), weights
 
 
@@ -92,7 +107,7 @@ class _Problem:
         hessian = self.hessian + (slopes.mT * ratios[:, None]) @ slopes
         bends = np.tensordot(multipliers[:, : self.curved], self.forms[:, :-1, :-1], 1)
         hessian[:, :dim, :dim] += 2 * bends
-        hessian *= 1 + 1e-15 * np.eye(hessian.shape[-1])
+        hessian *= 1 + roundoff(4) * np.eye(hessian.shape[-1])
 
         def newton(target: Array, misfit: Array) -> tuple[Array, Array, Array, Array]:
             right = gradient + np.vecmat(target / slacks + ratios * misfit, slopes)

@@ -4,10 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, roundoff
+
+_SHARPEST = 1e-6
+"""The most noise that is put down to a flat axis, however uneven the curved ones are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +41,9 @@ class Canonical:
         """The support function, in the canonical coordinates."""
         falling, moving = self.signs < 0, directions.any(axis=1)
         if self.paraboloid:
-            rate = np.where(np.abs(directions[:, -1]) > 64 * EPSILON, directions[:, -1], 0.0)
+            rate = np.where(np.abs(directions[:, -1]) > roundoff(64), directions[:, -1], 0.0)
             points = directions / (2 * nonzero(rate)[:, None])
-            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (1 + 1e-14)
+            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (1 + roundoff(len(self.signs) + 48))
             bounds = Bounds.solved(directions, points)
             bounds.escape(moving & (rate == 0))  # unbounded, though along no ray
             bounds.escape(rate < 0, -1.0 * (self.signs == 0))
@@ -62,7 +66,11 @@ class Canonical:
         inner = direction @ self.frame.basis
         square = -float(self.signs @ inner**2)
         sheets = self.level > 0 and (self.signs < 0).sum() == 1 and not self.paraboloid
-        if not sheets or square <= 1e-14 * (inner @ inner) or self.frame.drift(direction).any():
+        if (
+            not sheets
+            or square <= roundoff(len(inner) + 48) * (inner @ inner)
+            or self.frame.drift(direction).any()
+        ):
             return None
         middle = float(direction @ self.frame.center)
         return middle - square**0.5, middle + square**0.5
@@ -72,27 +80,33 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
     """Reduce w'Mw <= 0, with w = (x, 1), by a change of coordinates.
 
     In `whitened` coordinates a tiny term is rounding. Otherwise it may be a matter of units.
+
+    Each eigenvalue is known to roundoff(dim) of the largest, and the level to the rounding of its
+    terms. An axis has length √(level / eigenvalue), so the frame's `error` is half their shares.
     """
     dim = len(form) - 1
     scale = np.ones(dim) if whitened else _equilibrate(form[:-1, :-1])
     square, linear = form[:-1, :-1] / np.outer(scale, scale), form[:-1, -1] / scale
     values, vectors = np.linalg.eigh(square)
     largest = np.abs(np.append(values, 1e-2 * whitened * linear)).max(initial=0)
-    curved = np.abs(values) > largest * (1e-13 if whitened else 16 * dim * EPSILON)
+    curved = np.abs(values) > largest * (COLLINEAR if whitened else roundoff(16 * dim))
     values, axes, flat = values[curved], vectors[:, curved], vectors[:, ~curved]
     condition = np.abs(values).max() / np.abs(values).min() if values.size else 1.0
-    noise = min(1e-6, 64 * dim * EPSILON * condition)
+    noise = min(_SHARPEST, roundoff(64 * dim) * condition)
     flat = np.where(np.abs(flat) > noise, flat, 0.0)
     center = -axes @ (linear @ axes / values)
     level = float(form[-1, -1] + linear @ center)
     terms = np.abs(linear) @ np.abs(center)
     if values.size and values[0] < 0 < values[-1]:  # the terms of a cone cancel among themselves
         terms = 8 * dim * np.abs(values).max() * (center @ center)
-    if abs(level) <= 2 * EPSILON * (abs(form[-1, -1]) + terms):
+    if abs(level) <= roundoff(2) * (abs(form[-1, -1]) + terms):
         level = 0.0
     tilt = product(linear, flat, noise)
-    if whitened and lengths(tilt) < 1e-13 * np.abs(form).max():
+    if whitened and lengths(tilt) < COLLINEAR * np.abs(form).max():
         tilt[:] = 0.0
+    error = roundoff(dim) * condition / 2
+    if level and not tilt.any():
+        error += roundoff(2) * (abs(form[-1, -1]) + terms) / abs(level) / 2
     signs, stretch = np.sign(values), np.abs(values) ** -0.5
     if tilt.any():
         slope, axis = 2 * float(lengths(tilt)), flat @ unit(tilt)
@@ -109,7 +123,8 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
         flat / scale[:, None],
         np.empty((0, dim)),
         natural=bool(level < 0 and (signs > 0).all()),
-        noise=max(noise, 1e-12),
+        noise=max(noise, CANCELLED),
+        error=error,
     )
     if not level and (signs > 0).all():  # a sum of squares that must vanish: a point or a flat
         none = np.empty((dim, 0))

@@ -5,6 +5,12 @@ from itertools import product
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.solvers.tolerance import roundoff
+
+_CONVERGED = roundoff(48)
+"""How far above one the squared length may end."""
+_NUDGE = 1e-13
+"""The least pull along the longest axis, which moves the hard case to an easy one beside it."""
 
 
 def _solve(pulls: Array, gaps: Array, shifts: Array) -> tuple[Array, Array]:
@@ -19,7 +25,7 @@ def _solve(pulls: Array, gaps: Array, shifts: Array) -> tuple[Array, Array]:
             squares = (pulls[rows] / poles) ** 2
             size = squares.sum(axis=1)
             steps = (np.sqrt(size) - 1) * size / (squares / poles).sum(axis=1)
-            moving = (size > 1 + 1e-14) & (steps * shifts[rows] >= 0) & np.isfinite(steps)
+            moving = (size > 1 + _CONVERGED) & (steps * shifts[rows] >= 0) & np.isfinite(steps)
             rows = rows[moving]
             if not rows.size:
                 break
@@ -53,7 +59,7 @@ def _maxima(offsets: Array, values: Array, side: float) -> Array:
     top = nonzero(values[:, :1])
     pulls, gaps = offsets * values / top**2, 1 - (values / top) ** 2
     gaps[:, 0] = 0.0
-    pulls[:, 0] = np.copysign(np.maximum(np.abs(pulls[:, 0]), 1e-13), pulls[:, 0])  # the hard case
+    pulls[:, 0] = np.copysign(np.maximum(np.abs(pulls[:, 0]), _NUDGE), pulls[:, 0])
     return unit(_solve(pulls, gaps, side * np.abs(pulls[:, 0]))[0])
 
 

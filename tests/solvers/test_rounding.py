@@ -1,0 +1,75 @@
+"""The allowances for rounding, against arithmetic that does not round."""
+
+from fractions import Fraction
+from math import comb
+
+import numpy as np
+import pytest
+
+import setgeom as sg
+from setgeom.solvers.linalg import quadratic_minimum
+
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+def solve(matrix, right):
+    rows = np.column_stack([matrix, right])
+    for j in range(len(rows)):
+        pivot = j + np.abs(rows[j:, j]).argmax()
+        rows[[j, pivot]] = rows[[pivot, j]]
+        row = rows[j] / rows[j, j]
+        rows -= np.outer(rows[:, j], row)
+        rows[j] = row
+    return rows[:, -1]
+
+
+@pytest.mark.parametrize("far", [0, 1e6, 1e12])
+@pytest.mark.parametrize("thin", [1, 1e-5, 1e-9, 1e-11])
+def test_a_bound_holds_for_far_and_thin_sets(far, thin):
+    rng = np.random.default_rng(0)
+    for dim in 2, 3, 5:
+        turns = np.linalg.qr(rng.normal(size=(2, dim, dim)))[0]
+        matrix = turns[0] * np.geomspace(1, thin, dim) @ turns[1]
+        ball = matrix @ sg.Ellipsoid(np.zeros(dim), np.eye(dim)) + far * rng.normal(size=dim)
+        frame = ball.frame
+        for c in [*np.eye(dim), *turns[0].T, *rng.normal(size=(3, dim))]:
+            # The ball is the image of `basis`, and its members are judged by `inverse`.
+            for inner in exact(c) @ exact(frame.basis), solve(exact(frame.inverse.T), exact(c)):
+                room = Fraction(ball.support(c).upper) - exact(c) @ exact(frame.center)
+                assert room > 0 and room**2 >= inner @ inner * (1 - Fraction(3, 10**10))
+            if far < 1e7 and thin == 1:
+                assert ball.support(c).status == "exact"
+
+
+@pytest.mark.parametrize("dim", [1, 3, 8])
+def test_a_quadratic_minimum_is_a_lower_bound_and_tight(dim):
+    rng = np.random.default_rng(dim)
+    for thin in np.geomspace(1, 1e-12, 25):
+        turn = np.linalg.qr(rng.normal(size=(dim + 1, dim + 1)))[0]
+        form = turn * np.geomspace(1, thin, dim + 1) @ turn.T
+        form = (form + form.T) / 2
+        square, linear = exact(form[:-1, :-1]), exact(form[:-1, -1])
+        least = Fraction(form[-1, -1]) - linear @ solve(square, linear)
+        assert least - Fraction(1, 10**9) < Fraction(quadratic_minimum(form[None])[0]) <= least
+
+
+@pytest.mark.parametrize("center", [0.1, 1e3 + 0.1, 1e6 + 0.1, 3e6 + 0.7])
+def test_a_quadric_whose_constant_cancels_keeps_a_true_bound(center):
+    constant = center**2 - 1
+    found = sg.Quadric([[1]], [-2 * center], constant).support([1])
+    square = Fraction(center) ** 2 - Fraction(constant)
+    assert (Fraction(found.upper) - Fraction(center)) ** 2 >= square * (1 - Fraction(3, 10**10))
+    assert (found.status == "exact") == (center < 1e4)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_a_polynomial_in_raw_years_is_exact_and_agrees_with_centred_years(degree):
+    rng = np.random.default_rng(0)
+    years, powers = rng.integers(1990, 2021, 400), range(degree + 1)
+    y = np.sin(years / 10) + rng.normal(size=400)
+    raw, centred = (sg.Linear(np.vander(years - m, degree + 1, True), y).fit() for m in (0, 2005))
+    for j in powers:
+        found = sg.interval(raw, np.eye(degree + 1)[j])
+        same = sg.interval(centred, [comb(k, j) * (-2005.0) ** (k - j) for k in powers])
+        assert found.status == "exact"
+        assert tuple(found) == pytest.approx(tuple(same), abs=1e-6 * same.width)
