@@ -11,7 +11,7 @@ from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, STRICT, roundoff
 
-_COARSE = 1e-3
+_COARSE = 2e-2
 """The spacing of floats, in a frame's coordinates, at which membership is visibly blurred."""
 
 
@@ -153,9 +153,9 @@ class Frame:
         3. |inner|'|E| |v|, where E is within γ(dim) |inverse| |basis| of its computed value;
         4. |inner|'1 times `error`, which may move the set that far along each axis.
 
-        A sum below `INSIDE` of the scale, which membership cannot resolve, is left off. Where
-        floats are `_COARSE`, the bound also covers the points that only pass for members. There is
-        no bound if the frame is as thin as one that `whiten` would call flat.
+        A sum below `INSIDE` of the scale, which membership cannot resolve, is left off. Across a
+        slanted needle where floats are `_COARSE`, the bound also covers points that only pass for
+        members. There is none if the frame is as thin as one that `whiten` would call flat.
         """
         sizes, widths, scale = np.abs(directions), lengths(self.basis), lengths(inner)
         if max(self.condition, self.error / EPSILON) * COLLINEAR > 2:
@@ -165,7 +165,8 @@ class Frame:
         total = (terms + 1) * step * (sizes @ np.abs(self.center))
         total += radius * (terms * step * (sizes @ widths) + np.abs(inner) @ skew)
         total += self.error * np.abs(inner).sum(axis=1)
-        total += 8 * self.rounding * scale * (self.rounding > _COARSE)
+        if EPSILON * self.condition > INSIDE and self.rounding > _COARSE:
+            total += 8 * self.rounding * scale
         return np.where((total > INSIDE * scale) & (scale > 0), total, 0.0)
 
     def within(self, inner: "Frame") -> "Frame":

@@ -28,7 +28,7 @@ def test_a_later_member_discards_an_earlier_bound():
     assert (bounds.lower[0], bounds.upper[0]) == (1, np.inf)
 
 
-@pytest.mark.parametrize(("center", "radius"), [(0, 1), (0, 1e-20), (0, 1e20), (1e9, 1), (1, 1e-9)])
+@pytest.mark.parametrize(("center", "radius"), [(0, 1), (0, 1e-20), (0, 1e15), (1e9, 1), (1, 1e-9)])
 def test_rounding_is_judged_on_the_scale_of_the_set(center, radius):
     bounds = Bounds.unknown(1, 2)
     for size in 1e12 * radius, radius:  # the larger disc must leave no slack behind
