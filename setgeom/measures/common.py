@@ -12,10 +12,10 @@ from setgeom.progress import progress
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import square_root
-from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.bounds import Bounds, Limits, refuted
 from setgeom.solvers.grading import status
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.tolerance import INSIDE, roundoff
+from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, roundoff
 
 Pair = tuple[Array, Array]
 """A member of one set and a member of another."""
@@ -59,7 +59,10 @@ def infinite(ray: Array | None = None) -> Bracket:
 
 
 def graded(lower: float, upper: float, value: float, tolerance: float, witness: Any) -> Bracket:
-    """A maximum between proved bounds. Rounding never puts them on the wrong side of `value`."""
+    """A maximum between proved bounds. An upper one that `value` contradicts is discarded."""
+    digits = 0.0 if witness is None else roundoff(16) * np.abs(witness).max()
+    if refuted(upper, value, tolerance + OVERSHOOT * abs(value) + digits):
+        upper = np.inf
     lower, upper, value = float(min(lower, value)), float(max(upper, value)), float(value)
     return Bracket(lower, upper, value, status(upper, upper - lower <= tolerance), witness)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, as_array, as_floats, unit
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, unit
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.sets.polyhedron import Polyhedron
@@ -15,7 +15,7 @@ from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 
 class Parallelotope(Shape):
@@ -62,7 +62,8 @@ class Box(Parallelotope):
         half = (np.where(above, high, start) - start) / 2
         flat, free, one_sided = below & above & (half <= 0), ~below & ~above, below != above
         kept, axes = ~flat & ~free, np.eye(len(low))
-        scale = np.where(one_sided, np.where(above, 1.0, -1.0), half)[kept]
+        step = np.maximum(1.0, EPSILON / INSIDE * np.abs(start))  # a far end blurs no other face
+        scale = np.where(one_sided, np.where(above, step, -step), half)[kept]
         frame = Frame(
             start + half,
             axes[:, kept] * scale,

@@ -5,6 +5,7 @@ import pytest
 
 import setgeom as sg
 from setgeom.errors import ContradictionWarning
+from setgeom.measures.common import graded
 from setgeom.solvers import grading
 from setgeom.solvers.bounds import Bounds, Limits
 
@@ -49,3 +50,9 @@ def test_the_witness_of_one_end_checks_the_bound_on_the_other():
     with pytest.warns(ContradictionWarning):
         (found,) = grading.intervals(bounds, np.ones(1), 1e-6)
     assert found.status == "local" and not found.is_empty
+
+
+def test_a_measure_discards_a_contradicted_bound():
+    with pytest.warns(ContradictionWarning):
+        found = graded(2.0, 1.9, 2.0, 2e-6, None)
+    assert (found.upper, found.status) == (np.inf, "local")

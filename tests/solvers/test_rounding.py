@@ -73,3 +73,12 @@ def test_a_polynomial_in_raw_years_is_exact_and_agrees_with_centred_years(degree
         same = sg.interval(centred, [comb(k, j) * (-2005.0) ** (k - j) for k in powers])
         assert found.status == "exact"
         assert tuple(found) == pytest.approx(tuple(same), abs=1e-6 * same.width)
+
+
+def test_a_far_half_open_side_blurs_no_other_face():
+    box = sg.Box([3.5e14, 0], [np.inf, 1])
+    assert box.contains([[4e14, 1], [4e14, 1.01], [3.5e14 - 10, 0]]).tolist() == [
+        True,
+        False,
+        False,
+    ]
