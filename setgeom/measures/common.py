@@ -58,10 +58,15 @@ def infinite(ray: Array | None = None) -> Bracket:
     return Bracket(np.inf, np.inf, np.inf, Status.EXACT, ray=ray if present else None)
 
 
-def graded(lower: float, upper: float, value: float, tolerance: float, witness: Any) -> Bracket:
-    """A maximum between proved bounds. An upper one that `value` contradicts is discarded."""
-    digits = 0.0 if witness is None else roundoff(16) * np.abs(witness).max()
-    if refuted(upper, value, tolerance + OVERSHOOT * abs(value) + digits):
+def graded(
+    lower: float, upper: float, value: float, tolerance: float, witness: Any, blur: float = 0.0
+) -> Bracket:
+    """A maximum between proved bounds, of which rounding may put `value` up to `blur` past one.
+
+    An upper bound that `value` passes is widened by that much, or discarded if it is still short.
+    """
+    upper += blur if upper < value else 0.0
+    if refuted(upper, value, tolerance + OVERSHOOT * abs(value)):
         upper = np.inf
     lower, upper, value = float(min(lower, value)), float(max(upper, value)), float(value)
     return Bracket(lower, upper, value, status(upper, upper - lower <= tolerance), witness)

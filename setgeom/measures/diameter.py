@@ -62,7 +62,8 @@ class _Search:
         scale = self.norm(self.s.frame.basis.T).max(initial=0)
         tolerance = self.limits.rtol * (self.lower if self.lower > STRICT * scale else scale)
         upper = self.upper + 2 * self.norm.length(common.doubt(self.s, self.norm.factor))
-        return common.graded(self.lower, upper, self.lower, tolerance, tuple(self.pair))
+        blur = 16 * self.s.frame.rounding * scale
+        return common.graded(self.lower, upper, self.lower, tolerance, tuple(self.pair), blur)
 
     def offer(self, pair: Array, length: float) -> None:
         if length > self.lower or self.pair is None:

@@ -140,7 +140,7 @@ class Image(ConicForm):
     def _carried(self, found: Bounds, offset: Array | float = 0.0) -> Bounds:
         """The base's bounds, plus an offset, with the images of their points and rays."""
         points, rays = found.points @ self.matrix.T + self.shift, found.rays @ self.matrix.T
-        return Bounds(found.lower + offset, found.upper + offset, points, unit(rays))
+        return Bounds(found.lower + offset, found.upper + offset, points, unit(rays), found.slack)
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         gap, offset = self.base.gap(direction @ self.matrix), float(direction @ self.shift)

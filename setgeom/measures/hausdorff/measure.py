@@ -85,4 +85,5 @@ def _largest(ways: list[Directed], doubt: float, limits: Limits) -> Bracket:
         upper = np.inf
     lower = max(0.0, *(way.lower - doubt for way in ways))
     pair = best.pair if best is ways[0] else best.pair[::-1]
-    return common.graded(lower, upper, best.value, limits.rtol * size, pair)
+    blur = 8 * (best.a.frame.rounding + best.b.frame.rounding) * size
+    return common.graded(lower, upper, best.value, limits.rtol * size, pair, blur)
