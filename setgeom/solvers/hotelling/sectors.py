@@ -11,7 +11,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.hotelling.form import Hotelling
+from setgeom.solvers.hotelling.form import Hotelling, Passing
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear, Radical, root_values
 from setgeom.solvers.smooth import multistart
@@ -71,8 +71,8 @@ def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
     if rows.size and (ball := test.ellipsoid) is not None:
         bounds.cap(_over_ball(objectives.substitute(ball.center, ball.basis)))
     if rows.size and depth <= 1:
-        region, starts = _region(test, anchor[:-1] / anchor[-1]), bounds.points[rows, None]
-        once = Limits(limits.rtol, 0)
+        region = Region.of(Passing(test), anchor[:-1] / anchor[-1])
+        once, starts = Limits(limits.rtol, 0), bounds.points[rows, None]
         bounds.improve(multistart.maximize(region, objectives[rows], once, starts), rows)
     return bounds
 
@@ -138,13 +138,3 @@ def _attain(
     found.lower = values.max(axis=1)
     found.points = points[np.arange(len(rows)), values.argmax(axis=1), :-1]
     bounds.improve(found, rows)
-
-
-def _region(test: Hotelling, member: Array) -> Region:
-    def excess(points: Array) -> Array:
-        return test.statistic(homogeneous(points))[:, None] - 1
-
-    def gradients(point: Array) -> Array:
-        return test.gradient(homogeneous(point))[None, :-1]
-
-    return Region(len(member), excess, lambda v: excess(v)[:, 0] <= FEASIBLE, gradients, member)

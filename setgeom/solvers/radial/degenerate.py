@@ -13,7 +13,7 @@ from setgeom.solvers.radial.form import CORE, Radial
 from setgeom.solvers.radial.support import Reach
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
-from setgeom.solvers.tolerance import CANCELLED, FEASIBLE
+from setgeom.solvers.tolerance import CANCELLED
 
 Solver = Callable[[Array, Limits], Bounds]
 
@@ -47,12 +47,8 @@ def _core(form: Radial, directions: Array, limits: Limits) -> Bounds:
 
 
 def _search(form: Radial, directions: Array, limits: Limits) -> Bounds:
-    def inside(points: Array) -> Array:
-        return form.excess(points).max(axis=1) <= FEASIBLE
-
     convex = form.sides == CORE and form.spread.norms.quartic < 1
-    region = Region(form.dim, form.excess, inside, form.gradients, form.anchor, convex)
-    return multistart.maximize(region, Linear(directions), limits)
+    return multistart.maximize(Region.of(form, form.anchor, convex), Linear(directions), limits)
 
 
 def _cut(form: Radial, point: Array, direction: Array) -> float:

@@ -5,14 +5,9 @@ of the batch. They return the maximisers, NaN where the cut leaves nothing, and 
 the cut, which is negative where `low` binds.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
-
-Cut: TypeAlias = Callable[[Array, Array, Array, Array], tuple[Array, Array]]
 
 
 def cut_ball(directions: Array, normals: Array, low: Array, high: Array) -> tuple[Array, Array]:

@@ -87,7 +87,8 @@ class Scores(Form):
         for part in self._blocks(size):
             rows = self.rows[part]
             for gram, loading in zip(grams, self.loadings[part].T, strict=True):
-                scores = self._total(loading[:, None] * rows)
+                scores = loading[:, None] * rows
+                scores = scores if self.groups is None else self.groups @ scores
                 gram += scores.T @ scores
         return grams
 
@@ -140,15 +141,6 @@ class Scores(Form):
             images += scores @ rows
         return images
 
-    @cached_property
-    def curvature(self) -> Array:
-        """A cheap upper bound on the largest eigenvalue of the quadratic part of each G_j."""
-        if self.groups is not None:
-            return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
-        rows = self.rows[:, :-1]
-        trace = lengths(rows) ** 2 @ self._squared_loadings
-        return np.minimum(trace, self._squared_loadings.max(axis=0) * self._row_norm)
-
     @property
     def is_large(self) -> bool:
         """Whether even one matrix is costly to form from the rows."""
@@ -156,23 +148,25 @@ class Scores(Form):
         return self.groups is None and size > 125 and len(self.rows) * size**2 > 3e8
 
     def bend(self, weights: Array) -> Array:
-        """A bound like `curvature` for Σ_j weights[i, j] G_j, where there are no groups."""
+        """A cheap bound on the curvature of Σ_j weights[i, j] G_j, where there are no groups."""
         return (self._squared_loadings @ weights.T).max(axis=0) * self._row_norm
 
     def curvature_below(self, goals: Array) -> Array:
-        """Bounds like `curvature`, sharpened where they miss their goal.
+        """Bound the top eigenvalue of each G_j's quadratic part, below its goal if possible.
 
         Each G_j is Σ weight_i x_i x_i'. Up to a level τ the weights add at most τ X'X, so only the
         few rows above it need be summed. Where that is not sharp enough, τ is zero.
         """
-        bounds = self.curvature.copy()
-        if self.groups is not None or (bounds < goals).all():
+        if self.groups is not None:
+            return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
+        sizes, loadings = lengths(self.rows[:, :-1]), self._squared_loadings
+        bounds = np.minimum(sizes**2 @ loadings, loadings.max(axis=0) * self._row_norm)
+        if (bounds < goals).all():
             return bounds
-        sizes = lengths(self.rows[:, :-1])
         rows = (self.rows[:, :-1] / nonzero(sizes)[:, None]).astype(np.float32)
         for light in 0.3 * goals, np.zeros_like(goals):
             for face in np.flatnonzero(bounds >= goals):
-                weights = self._squared_loadings[:, face] - light[face] / self._row_norm
+                weights = loadings[:, face] - light[face] / self._row_norm
                 heavy = np.flatnonzero(weights > 0)
                 weights = weights[heavy] * sizes[heavy] ** 2
                 top = _top_eigenvalue(rows[heavy], weights, goals[face] - light[face])
@@ -195,9 +189,6 @@ class Scores(Form):
 
     def _blocks(self, width: int, budget: int = 2**18) -> Any:
         return [slice(None)] if self.groups is not None else blocks(len(self.rows), width, budget)
-
-    def _total(self, scores: Array) -> Array:
-        return scores if self.groups is None else self.groups @ scores
 
 
 def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:

@@ -1,5 +1,6 @@
 """Local search from many starts, which finds members and proves nothing."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,14 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers import lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region
+from setgeom.solvers.smooth.region import APART, CLOSE, FAR, HORIZON, Region
 
 _GIVEN = 6
 """How many of the caller's starts are climbed for one function."""
 _SCATTERED = 24
 """The most random starts for one function."""
-_SAMPLE = 12
-"""If this many functions of a batch show one maximum each, the others get no further starts."""
+_SAMPLE = 4
+"""If this many functions of a batch show one maximum each, the others get no random starts."""
 _STRETCHES = 1.25, 1.6, 2.0, 3.0, 5.0
 """The values at which distant parts are sought, as multiples of the best rise from the anchor."""
 _CLOUD = 128
@@ -70,11 +71,13 @@ def _search(
     )
     for climber, first in zip(climbers, firsts, strict=True):
         climber.from_best(first[None])
-    several = False
-    for turn, row in enumerate(np.random.default_rng(0).permutation(len(rows))):
-        if not (region.convex or region.rough):
-            climbers[row].restart(anchor, scouts, thorough=several or turn < _SAMPLE)
-            several |= len(climbers[row].maxima) > 1
+    if not (region.convex or region.rough):
+        for climber in climbers:
+            climber.from_scouts(scouts)
+        for turn, row in enumerate(np.random.default_rng(0).permutation(len(rows))):
+            if turn == _SAMPLE and all(len(climber.peaks) < 2 for climber in climbers):
+                break
+            climbers[row].restart(anchor)
     pool = np.vstack([scouts, *(climber.best for climber in climbers)])
     for climber, values in zip(climbers, objective.values(pool), strict=True):
         if values.max() > climber.value + _GAIN * limits.rtol:
@@ -94,12 +97,12 @@ def _search(
 
 
 class _Climber:
-    """The climbs of one function: its best member, and the values of the maxima that it has met."""
+    """The climbs of one function: its best member, and the maxima that it has met."""
 
     def __init__(self, region: Region, objective: Objective, known: Bounds, limits: Limits) -> None:
         self.region, self.objective, self.bounds = region, objective, known
         self.rtol, self.spare = limits.rtol, limits.nodes(200)
-        self.maxima: list[float] = []
+        self.peaks: dict[float, Array] = {}
 
     @property
     def best(self) -> Array:
@@ -127,29 +130,29 @@ class _Climber:
         """Climb from the few highest starts that lie apart. Those that are members count too."""
         taken: list[Array] = []
         for start in starts[np.argsort(-self._values(starts))]:
-            if len(taken) < _GIVEN and all(lengths(start - other) > 0.1 for other in taken):
+            if len(taken) < _GIVEN and all(lengths(start - other) > APART for other in taken):
                 taken.append(start)
                 if self.region.inside(start[None])[0]:
                     self.offer(start)
                 if not (self.region.rough or self.has_run_away):
                     self._climb(start)
 
-    def restart(self, anchor: Array, scouts: Array, thorough: bool) -> None:
-        """Look for other maxima, for as long as new ones turn up."""
-        for scout in scouts[np.argsort(-self._values(scouts))[: 2 if len(anchor) > 1 else 0]]:
+    def from_scouts(self, scouts: Array) -> None:
+        for scout in scouts[np.argsort(-self._values(scouts))[: 2 if self.region.dim > 1 else 0]]:
             self._again(scout)
-        if not (thorough or len(self.maxima) > 1):
-            return
+
+    def restart(self, anchor: Array) -> None:
+        """Look for other maxima, for as long as new ones turn up."""
         # Where the faces bend, other maxima lie as far out as this one, and often further.
         starts = np.random.default_rng(1).uniform(-1, 1, (_SCATTERED, len(anchor)))
         starts *= np.resize([1.0, 2.0, 3.0], (_SCATTERED, 1)) * np.abs(self.best).max().clip(1, 10)
         for count, start in enumerate(starts):
-            if count < 9 * max(len(self.maxima), 1) - 3:
+            if count < 9 * max(len(self.peaks), 1) - 3:
                 self._again(start)
         for _ in range(5):
             before = self.value
             self._tunnel(anchor)
-            if len(self.maxima) > 1:  # try the next vertices: opposite faces have an excess of -2
+            if len(self.peaks) > 1:  # try the next vertices: opposite faces have an excess of -2
                 for start in self.best - 2 * np.linalg.pinv(self.region.tight_slopes(self.best)).T:
                     self._again(start)
             if self.value <= before + self.rtol:
@@ -200,15 +203,15 @@ class _Climber:
 
     def _again(self, start: Array) -> None:
         if self._spend():
-            self._climb(start)
+            self._climb(start, self.peaks.values())
 
-    def _climb(self, start: Array) -> None:
+    def _climb(self, start: Array, peaks: Iterable[Array] = ()) -> None:
         region = self.region
-        end = region.climb(self.objective, start, self.rtol)
+        end = region.climb(self.objective, start, self.rtol, peaks)
         value = self._values(end[None])[0]
-        fresh = all(abs(value - known) > 10 * max(self.rtol, CLOSE) for known in self.maxima)
+        fresh = all(abs(value - known) > 10 * max(self.rtol, CLOSE) for known in self.peaks)
         if fresh and region.excess(end[None]).max(initial=0) < CLOSE:
-            self.maxima.append(value)
+            self.peaks[value] = end
         if value > self.value + _GAIN * self.rtol:
             if (member := region.step_in(end)) is not None:
                 self.offer(member)

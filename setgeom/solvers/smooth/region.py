@@ -1,17 +1,19 @@
 """A set known only by evaluating it, and the single moves that find its members."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
 from setgeom.solvers import differences, lines
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear, Objective
+from setgeom.solvers.tolerance import FEASIBLE
 
 FAR = 1e6
 """A member this far out, in a frame's coordinates, means that the search has run away."""
@@ -19,6 +21,8 @@ HORIZON = 1e12
 """No search goes further out."""
 CLOSE = 1e-6
 """A climb that ends this near the set has converged."""
+APART = 0.1
+"""Climbs from points nearer to each other than this are taken to end alike."""
 
 _WALL = 1e8
 """What stands in for an infinite excess, so that a line search can back away from it."""
@@ -48,6 +52,15 @@ class Region:
     noise: float = EPSILON
     rough: bool = False
 
+    @classmethod
+    def of(cls, form: Form, member: Array, convex: bool = False) -> Self:
+        """The region of a form that has gradients, and inequalities of order one."""
+
+        def inside(points: Array) -> Array:
+            return form.excess(points).max(axis=1) <= FEASIBLE
+
+        return cls(len(member), form.excess, inside, cast(Any, form.gradients), member, convex)
+
     def slopes(self, point: Array) -> Array:
         """The Jacobian of `excess`, by central differences where it is not known."""
         if self.gradients is not None:
@@ -75,13 +88,28 @@ class Region:
                     member = point if member is None else member
         return member
 
-    def climb(self, objective: Objective, start: Array, rtol: float = Limits.rtol) -> Array:
-        """Where SLSQP ends when it maximises one function from `start`. That may be outside."""
+    def climb(
+        self,
+        objective: Objective,
+        start: Array,
+        rtol: float = Limits.rtol,
+        peaks: Iterable[Array] = (),
+    ) -> Array:
+        """Where SLSQP ends when it maximises one function from `start`. That may be outside.
+
+        A step that comes near one of the known `peaks` goes straight there.
+        """
         from scipy.optimize import minimize
+
+        def slopes(point: Array) -> Array:
+            for peak in peaks:
+                if lengths(point - peak) < APART:
+                    raise StopIteration(peak)
+            return -self.slopes(point)
 
         def room(point: Array) -> Array:
             if not np.abs(point).max() < HORIZON:
-                raise StopIteration(point.copy())
+                raise StopIteration(HORIZON * unit(point) if np.abs(point).max() < 1e20 else start)
             return np.fmax(-self.excess(point[None])[0], -_WALL).clip(max=1e100)
 
         scale = -1 / nonzero(lengths(objective.gradients(start[None])[0]))
@@ -92,11 +120,11 @@ class Region:
                     start,
                     jac=lambda v: scale * objective.gradients(v[None])[0],
                     method="SLSQP",
-                    constraints={"type": "ineq", "fun": room, "jac": lambda v: -self.slopes(v)},
+                    constraints={"type": "ineq", "fun": room, "jac": slopes},
                     options={"ftol": max(_PRECISION * rtol, 4 * EPSILON), "maxiter": 100},
                 ).x
-        except StopIteration as runaway:
-            return HORIZON * unit(runaway.value) if np.abs(runaway.value).max() < 1e20 else start
+        except StopIteration as stop:
+            return stop.value
 
     def deepest(self, start: Array) -> Array:
         """Where a climb from `start` makes the largest excess least, down to -0.1."""

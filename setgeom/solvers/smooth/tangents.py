@@ -51,6 +51,9 @@ def _solve(region: Region, anchor: Array, directions: Array) -> Bounds:
         error = roundoff(dim) * _CONDITION * lengths(weights)
         enclosed = weights.min(axis=1) > error + 1e-3 * weights.mean(axis=1)
         allowance = error * lengths(levels) + roundoff(dim + 2) * lengths(points[rows])
+        # A tangent taken at a rounded corner is off by that rounding times its normal's length.
+        blur = region.noise * (1 + lengths(points[rows]))
+        allowance += blur * np.vecdot(weights, lengths(normals))
         done = enclosed & (np.abs(rise) < _RADIUS)
         upper[rows[done & sound]] = (np.vecdot(c, points[rows]) + rise + allowance)[done & sound]
         # The tangents overstate the rise by half of what they promise across the direction.
@@ -63,7 +66,7 @@ def _solve(region: Region, anchor: Array, directions: Array) -> Bounds:
     if proved.any():
         members = region.pull(anchor, points[proved])
         bounds.improve(Bounds.attained(directions[proved], members), proved)
-        bounds.cap(upper + 4 * region.noise)  # the tangents were taken at rounded points
+        bounds.cap(upper)
     return bounds
 
 
