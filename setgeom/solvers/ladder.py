@@ -163,8 +163,7 @@ def _signs(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bo
 
 
 def _profile(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
-    function, radius, noise = problem.form.near_ball
-    return profile.maximize(function, objective.directions, radius, noise, limits.rtol / 4)
+    return profile.maximize(problem.form.near_ball, objective.directions, limits.rtol / 4)
 
 
 def _point(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:

@@ -1,6 +1,7 @@
 """The forms of a loss, the negative log-likelihood, that is not quadratic in θ."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -70,7 +71,7 @@ class ConvexLevel(LossLevel):
     def slopes(self, theta: Array) -> Array:
         return self.model.loss_slopes(theta[None], self.baseline)[1] / self.scale
 
-    @property
+    @cached_property
     def near_ball(self) -> NearBall | None:
         model, frame = self.model, self.frame
         if model.family.means is None:
@@ -81,7 +82,11 @@ class ConvexLevel(LossLevel):
             return (sums - self.slack) / self.scale, slopes @ frame.basis / self.scale
 
         # Both named cumulants have |ℓ'''| <= ℓ''.
-        radius = profile.enclosing_radius(float(lengths(model.X @ frame.basis).max()))
+        means, variances = model.family.derivatives(model.predictor(frame.center))
+        slopes, bends = (means - model.y) / self.scale, variances / self.scale
+        radius = profile.enclosing_radius(model.X @ frame.basis, slopes, bends)
+        if radius == np.inf:
+            return None
         size = lengths(self.baseline) + lengths(model.y * model.predictor(frame.center))
         return NearBall(
             margin, radius, FEASIBLE + roundoff(8) * size / self.scale + 4 * frame.rounding

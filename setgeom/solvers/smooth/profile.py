@@ -4,28 +4,19 @@ Each step solves the ball that matches f and its gradient at the last point. The
 there is a proof: every member has g'u <= g'v - f(v), and g tends to a multiple of the direction.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.smooth.statistic import NearBall
 from setgeom.solvers.tolerance import roundoff
 
 _STEPS = 40
 
 
-def maximize(
-    function: Callable[[Array], tuple[Array, Array]],
-    directions: Array,
-    radius: float,
-    noise: float,
-    tolerance: float,
-) -> Bounds:
-    """Bounds along unit directions, given f with its gradients and a `radius` that holds the set.
-
-    `noise` is the rounding error of f. Rows are left open where the steps do not settle.
-    """
+def maximize(ball: NearBall, directions: Array, tolerance: float) -> Bounds:
+    """Bounds along unit directions. Rows are left open where the steps do not settle."""
+    function, radius, noise = ball
     bounds = Bounds.attained(directions, np.zeros_like(directions))
     bounds.cap(radius * lengths(directions))
     rows, points = np.arange(len(directions)), directions.copy()
@@ -49,21 +40,22 @@ def maximize(
             reach = np.sqrt(lengths(slopes) ** 2 - 2 * bend * (values + 2 * noise + tolerance / 8))
             step = (reach[:, None] * aims - slopes) / bend[:, None]
             going = (bounds.gap[rows] > tolerance) & (lengths(step) < 2 * radius)
-            rows, points, step, before = (
-                rows[going],
-                (points + step)[going],
-                step[going],
-                slopes[going],
-            )
+            rows, step, before = rows[going], step[going], slopes[going]
+            points = points[going] + step
             if not rows.size:
                 break
     return bounds
 
 
-def enclosing_radius(rate: float) -> float:
-    """A radius that holds the set, if f has its minimum -1/2 and the Hessian I at the origin.
+def enclosing_radius(rows: Array, slopes: Array, bends: Array) -> float:
+    """A radius that holds the set, if f(v) + 1/2 = Σ ℓ_i(rows[i] @ v), or inf.
 
-    Along any unit direction |f'''| <= rate * f'', so f(v) + 1/2 >= |v|² / (2 + rate * |v|).
-    The last factor allows for a minimum that is known only to rounding.
+    The ℓ_i vanish at zero, have these `slopes` and `bends` there, and satisfy |ℓ'''| <= ℓ''. Let
+    L be the longest row, and at the origin let s be the gradient's length and h the Hessian's least
+    eigenvalue. Then f(v) + 1/2 >= h r² / (2 + L r) - s r, where r = |v|.
     """
-    return (rate + (rate**2 + 16) ** 0.5) / 4 * 1.01
+    hessian, sizes, noise = (rows.T * bends) @ rows, lengths(rows), roundoff(sum(rows.shape))
+    least = np.linalg.eigvalsh(hessian).min(initial=1.0) - noise * hessian.trace()
+    slope = lengths(slopes @ rows) + noise * np.abs(slopes) @ sizes
+    a, b = least - slope * sizes.max(), sizes.max() / 4 + slope  # members have a r² - 2 b r <= 1
+    return float((b + (b * b + a) ** 0.5) / a) if a > 0 else np.inf

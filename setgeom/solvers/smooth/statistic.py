@@ -12,7 +12,7 @@ from setgeom.solvers.frame import Frame
 
 
 class NearBall(NamedTuple):
-    """A convex inequality close to the unit ball's, as `profile.maximize` takes it."""
+    """A convex f with its gradients, a radius that holds {f <= 0}, and the rounding error of f."""
 
     function: Callable[[Array], tuple[Array, Array]]
     radius: float
