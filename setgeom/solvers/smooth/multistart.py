@@ -75,7 +75,7 @@ def _search(
         for climber in climbers:
             climber.from_scouts(scouts)
         for turn, row in enumerate(np.random.default_rng(0).permutation(len(rows))):
-            if turn == _SAMPLE and all(len(climber.peaks) < 2 for climber in climbers):
+            if turn == _SAMPLE and all(len(climber.maxima) < 2 for climber in climbers):
                 break
             climbers[row].restart(anchor)
     pool = np.vstack([scouts, *(climber.best for climber in climbers)])
@@ -102,7 +102,8 @@ class _Climber:
     def __init__(self, region: Region, objective: Objective, known: Bounds, limits: Limits) -> None:
         self.region, self.objective, self.bounds = region, objective, known
         self.rtol, self.spare = limits.rtol, limits.nodes(200)
-        self.peaks: dict[float, Array] = {}
+        self.maxima: list[float] = []
+        self.peaks: list[Array] = []  # those that are stationary: a climb may get past a pinch
 
     @property
     def best(self) -> Array:
@@ -118,10 +119,7 @@ class _Climber:
 
     @property
     def is_stuck(self) -> bool:
-        heading = unit(self.objective.gradients(self.bounds.points)[0])
-        if self.has_run_away:
-            return False
-        return self.region.rough or not self.region.is_stationary(self.best, heading)
+        return not self.has_run_away and (self.region.rough or not self._is_stationary(self.best))
 
     def offer(self, member: Array) -> None:
         self.bounds.improve(self.objective.attained(member[None]))
@@ -147,12 +145,12 @@ class _Climber:
         starts = np.random.default_rng(1).uniform(-1, 1, (_SCATTERED, len(anchor)))
         starts *= np.resize([1.0, 2.0, 3.0], (_SCATTERED, 1)) * np.abs(self.best).max().clip(1, 10)
         for count, start in enumerate(starts):
-            if count < 9 * max(len(self.peaks), 1) - 3:
+            if count < 9 * max(len(self.maxima), 1) - 3:
                 self._again(start)
         for _ in range(5):
             before = self.value
             self._tunnel(anchor)
-            if len(self.peaks) > 1:  # try the next vertices: opposite faces have an excess of -2
+            if len(self.maxima) > 1:  # try the next vertices: opposite faces have an excess of -2
                 for start in self.best - 2 * np.linalg.pinv(self.region.tight_slopes(self.best)).T:
                     self._again(start)
             if self.value <= before + self.rtol:
@@ -197,21 +195,26 @@ class _Climber:
     def _values(self, points: Array) -> Array:
         return self.objective.values(points)[0]
 
+    def _is_stationary(self, point: Array) -> bool:
+        return self.region.is_stationary(point, unit(self.objective.gradients(point[None])[0]))
+
     def _spend(self) -> bool:
         self.spare -= 1
         return self.spare >= 0 and not self.has_run_away
 
     def _again(self, start: Array) -> None:
         if self._spend():
-            self._climb(start, self.peaks.values())
+            self._climb(start, self.peaks)
 
     def _climb(self, start: Array, peaks: Iterable[Array] = ()) -> None:
         region = self.region
         end = region.climb(self.objective, start, self.rtol, peaks)
         value = self._values(end[None])[0]
-        fresh = all(abs(value - known) > 10 * max(self.rtol, CLOSE) for known in self.peaks)
+        fresh = all(abs(value - known) > 10 * max(self.rtol, CLOSE) for known in self.maxima)
         if fresh and region.excess(end[None]).max(initial=0) < CLOSE:
-            self.peaks[value] = end
+            self.maxima.append(value)
+            if not region.convex and self._is_stationary(end):
+                self.peaks.append(end)
         if value > self.value + _GAIN * self.rtol:
             if (member := region.step_in(end)) is not None:
                 self.offer(member)
