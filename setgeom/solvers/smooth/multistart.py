@@ -9,7 +9,7 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers import lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.smooth.region import APART, CLOSE, FAR, HORIZON, Region
+from setgeom.solvers.smooth.region import CLOSE, FAR, HORIZON, Region
 
 _GIVEN = 6
 """How many of the caller's starts are climbed for one function."""
@@ -128,7 +128,7 @@ class _Climber:
         """Climb from the few highest starts that lie apart. Those that are members count too."""
         taken: list[Array] = []
         for start in starts[np.argsort(-self._values(starts))]:
-            if len(taken) < _GIVEN and all(lengths(start - other) > APART for other in taken):
+            if len(taken) < _GIVEN and all(lengths(start - other) > 0.1 for other in taken):
                 taken.append(start)
                 if self.region.inside(start[None])[0]:
                     self.offer(start)

@@ -21,9 +21,9 @@ HORIZON = 1e12
 """No search goes further out."""
 CLOSE = 1e-6
 """A climb that ends this near the set has converged."""
-APART = 0.1
-"""Climbs from points nearer to each other than this are taken to end alike."""
 
+_MERGED = 0.03
+"""How near a known peak a climb stops. Near the origin, where a set may be pinched, it is less."""
 _WALL = 1e8
 """What stands in for an infinite excess, so that a line search can back away from it."""
 _PRECISION = 1e-7
@@ -103,7 +103,7 @@ class Region:
 
         def slopes(point: Array) -> Array:
             for peak in peaks:
-                if lengths(point - peak) < APART:
+                if lengths(point - peak) < _MERGED * min(lengths(peak), 1):
                     raise StopIteration(peak)
             return -self.slopes(point)
 
