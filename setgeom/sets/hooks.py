@@ -284,10 +284,8 @@ class _Problem:
     def support(self, directions: Array, limits: Limits) -> Bounds:
         along = directions @ self.chart.inverse
         found, shift = self.set.reach(along, limits), along @ self.chart.center
-        rays = found.rays @ self.chart.inverse.T
-        return Bounds(
-            found.lower - shift, found.upper - shift, self.chart.inward(found.points), rays
-        )
+        points, rays = self.chart.inward(found.points), found.rays @ self.chart.inverse.T
+        return Bounds(found.lower - shift, found.upper - shift, points, rays)
 
 
 class ConicForm(Hooks):

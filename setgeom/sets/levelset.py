@@ -115,16 +115,11 @@ class LevelSet(Partial):
         def gradients(coordinates: Array) -> Array:
             return self._jacobian(frame.outward(coordinates)) @ frame.basis / scales[:, None]
 
+        def inside(coordinates: Array) -> Any:
+            return self._holds(frame.outward(coordinates))
+
         known = None if self.jac is None else gradients
-        return Region(
-            self.dim,
-            excess,
-            lambda v: self._holds(frame.outward(v)),
-            known,
-            hint,
-            True,
-            frame.rounding,
-        )
+        return Region(self.dim, excess, inside, known, hint, True, frame.rounding)
 
     def _holds(self, points: Array) -> Any:
         return (self._values(points) <= 0).all(axis=1)

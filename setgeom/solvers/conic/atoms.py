@@ -5,7 +5,12 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.geo_mean import GeoMean
+from cvxpy.atoms.pnorm import Pnorm
+from scipy.sparse import issparse
 
 from setgeom.arrays import Array, nonzero, require_finite
 from setgeom.errors import InputError
@@ -32,11 +37,6 @@ def faithful(constraints: list[Any]) -> list[Any]:
 
 def _rewritten(node: Any, needed: list[Any]) -> Any:
     """A copy with Parameters at their present values. `needed` gains what cvxpy would leave out."""
-    import cvxpy as cp
-    from cvxpy.atoms.elementwise.power import Power
-    from cvxpy.atoms.geo_mean import GeoMean
-    from cvxpy.atoms.pnorm import Pnorm
-
     if isinstance(node, list):
         return [_rewritten(item, needed) for item in node]
     if isinstance(node, cp.Parameter):
@@ -69,9 +69,8 @@ def _is_rounded(atom: Any) -> bool:
 
 def _squares(vector: Any, matrix: Any) -> Any:
     """A quadratic form as a sum of squares, as cvxpy would drop its small eigenvalues."""
-    import cvxpy as cp
-
-    require_finite(matrix := _dense(matrix), "the matrix of a quad_form")
+    matrix = np.atleast_2d(matrix.toarray() if issparse(matrix) else matrix)
+    require_finite(matrix, "the matrix of a quad_form")
     scale = nonzero(np.sqrt(np.abs(matrix.diagonal())))
     values, vectors = np.linalg.eigh((matrix + matrix.T) / np.outer(2 * scale, scale))
     top = values[np.abs(values).argmax()] or 1.0
@@ -84,8 +83,6 @@ def _squares(vector: Any, matrix: Any) -> Any:
 
 
 def _refuse_inexact(constraint: Any) -> None:
-    import cvxpy as cp
-
     nodes = list(_nodes(constraint))
     if any(isinstance(node, cp.FiniteSet) for node in nodes):
         raise InputError("FiniteSet is an integer constraint, which a convex set cannot have")
@@ -117,18 +114,9 @@ def _nodes(node: Any) -> Iterator[Any]:
 @cache
 def _signature(name: str) -> Array:
     """The constants in the expression that one of cvxpy's functions returns."""
-    import cvxpy as cp
-
     return np.unique(_numbers(getattr(cp, name)(cp.Variable())))
 
 
 def _numbers(tree: Any) -> Array:
-    import cvxpy as cp
-    from scipy.sparse import issparse
-
     values: list[Any] = [node.value for node in _nodes(tree) if isinstance(node, cp.Constant)]
     return np.concatenate([[], *(np.ravel(v.data if issparse(v) else v) for v in values)])
-
-
-def _dense(matrix: Any) -> Array:
-    return np.atleast_2d(matrix.toarray() if hasattr(matrix, "toarray") else matrix)

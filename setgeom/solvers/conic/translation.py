@@ -7,7 +7,6 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, require_finite
 from setgeom.errors import InputError
-from setgeom.solvers.conic.atoms import faithful
 from setgeom.solvers.conic.cones import Block, Bowl, Exponential, Lorentz, Power, Semidefinite
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame
@@ -22,6 +21,8 @@ _REDUCING = "symmetric", "PSD", "NSD", "diag", "sparsity"
 def read(variable: Any, constraints: list[Any]) -> tuple[Cones, Array]:
     """The cones, and the equalities on (u, 1), that constraints put on a variable."""
     import cvxpy as cp
+
+    from setgeom.solvers.conic.atoms import faithful  # which loads cvxpy too
 
     given = faithful(constraints)
     flat = cp.vec(variable, order="C")
