@@ -136,6 +136,8 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             noise, zooms, moved = noise / zoom, zooms + 1, False
         elif bounded or moves or depth * np.abs(point).max() > 1e3 * max(floor, VISIBLE):
             break  # there is room inside, though this view shows it badly
+        elif whitened and not zooms:
+            break  # too blurred to tell a flat set from a small one
         else:
             equalities, rest = _tight(cones, current, program, view.outward(point))
             if not len(equalities):
