@@ -103,7 +103,7 @@ class Region:
 
         def slopes(point: Array) -> Array:
             for peak in peaks:
-                if lengths(point - peak) < _MERGED * min(lengths(peak), 1):
+                if lengths(point - peak) < _MERGED * lengths(peak).clip(max=1):
                     raise StopIteration(peak)
             return -self.slopes(point)
 
