@@ -10,11 +10,11 @@ import setgeom as sg
 from tests.hostile import checks, fits, refusals, run
 
 SEEDS = {
-    "linear": [1, 2, 5, 16, 36, 382, 1436, 1730, 1955],
-    "grouped": [1, 2, 5],
-    "glm": [11],
+    "linear": [1, 2, 6, 12, 16, 36, 382, 1436, 1730, 1955],
+    "grouped": [1, 2, 6],
+    "glm": [6, 11],
     "iv": [1, 2, 3, 19, 27],
-    "shapes": [0, 1, 2, 3, 5, 6, 7, 8, 61],
+    "shapes": [0, 1, 2, 3, 6, 7, 8, 61, 78, 91],
 }
 
 

@@ -155,7 +155,9 @@ class Projector:
         """Keep the nearest of some candidates that is a member."""
         points = points[self.norm(target - points) < self.norm(target - found.point)]
         if len(points) and len(points := points[self.s.inside(points)]):
-            found.point = points[self.norm(target - points).argmin()]
+            # A stack is rounded otherwise than one point, which is what `contains` will be given.
+            nearest = points[np.argsort(self.norm(target - points), kind="stable")]
+            found.point = next((x for x in nearest if self.s.inside(x[None])[0]), found.point)
 
     def _separate(self, target: Array, found: Nearest) -> Array | None:
         """Bound the distance by the support plane along the normal, and return where it touches."""
