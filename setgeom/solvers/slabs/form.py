@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.solvers import cells
 from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.lines import quadratic_roots
@@ -21,16 +22,18 @@ _SINGLE = float(np.finfo(np.float32).eps)
 
 @dataclass(frozen=True, eq=False)
 class Scores(Form):
-    """The faces |means[j] @ w| <= spread_j(w), with w = (v, 1).
+    """The faces -ratios[j] * spread_j(w) <= means[j] @ w <= spread_j(w), with w = (v, 1).
 
     Row i scores loadings[i, j] * (rows[i] @ w) on face j, and the spread is the root sum of
-    squared scores. `groups` is a sparse matrix that first adds rows up, or None.
+    squared scores. `groups` is a sparse matrix that first adds rows up, or None. The `ratios` are
+    positive, and all one by default. Any other makes a skewed face, which is not one quadratic.
     """
 
     means: Array
     rows: Array
     loadings: Array
     groups: Any = None
+    ratios: Array | None = None
     is_algebraic = True
 
     @property
@@ -39,12 +42,19 @@ class Scores(Form):
 
     @cached_property
     def system(self) -> Quadratics | None:
+        return self.enclosure if self.ratios is None else None
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        """Each face with both of its sides as wide as the wider one."""
         count, size = self.means.shape
-        return Quadratics.curved(self.forms) if count == 1 or count * size**2 <= _DENSE else None
+        if count > 1 and count * size**2 > _DENSE:
+            return None
+        return Quadratics.curved(self.forms(np.maximum(self.widths(-np.ones(count)), 1)))
 
     @property
     def is_convex(self) -> bool:
-        return self.dim <= 1 and super().is_convex
+        return self.dim <= 1 and self.enclosure is not None and bool(self.enclosure.convex.all())
 
     @cached_property
     def is_cone(self) -> bool:
@@ -54,30 +64,58 @@ class Scores(Form):
     @cached_property
     def is_bent_cube(self) -> bool:
         """Whether face j bounds coordinate j, about the origin."""
-        return self.dim > 1 and np.array_equal(self.means, np.eye(self.dim, self.dim + 1))
+        cube = np.array_equal(self.means, np.eye(self.dim, self.dim + 1))
+        return cube and self.dim > 1 and self.ratios is None
+
+    def widths(self, levels: Array) -> Array:
+        """How many spreads each face (the last axis) allows, on the side of these levels."""
+        return np.where(levels < 0, 1.0 if self.ratios is None else self.ratios, 1.0)
 
     def excess(self, points: Array) -> Array:
         excess = np.empty((len(points), len(self.means)), order="F")
         for part in blocks(len(points), 1, budget=max(2**12, 2 * self.dim**2)):
-            excess[part] = self._excess(homogeneous(points[part]))
+            lifted = homogeneous(points[part])
+            levels = (self.means @ lifted.T).T
+            levels = levels if self.ratios is None else levels / self.widths(levels)
+            excess[part] = levels**2 - self.squares(lifted)
         return excess
-
-    def _excess(self, lifted: Array) -> Array:
-        return (self.means @ lifted.T).T ** 2 - self.squares(lifted)
 
     def gradients(self, point: Array) -> Array:
         lifted, means = homogeneous(point), self.means
         images = self.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
-        return 2 * ((means @ lifted)[:, None] * means - images)[:, :-1]
+        levels = means @ lifted
+        return 2 * ((levels / self.widths(levels) ** 2)[:, None] * means - images)[:, :-1]
 
     def crossings(self, points: Array, steps: Array) -> Array:
         pace = nonzero(lengths(steps))[:, None]
         base, step = homogeneous(points), homogeneous(steps / pace, 0.0)
-        a, c = self._excess(step), self._excess(base)
-        return quadratic_roots(a, (self._excess(base + step) - a - c) / 2, c) / pace
+        level, rate = base @ self.means.T, step @ self.means.T
+        a, c = self.squares(step), self.squares(base)
+        b = (self.squares(base + step) - a - c) / 2
+        roots = [
+            quadratic_roots(share * rate**2 - a, share * rate * level - b, share * level**2 - c)
+            for share in ([1.0] if self.ratios is None else [1.0, self.ratios**-2.0])
+        ]
+        return np.hstack(roots) / pace
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array | None:
+        """On a cell, `excess` lies between the quadratics of the sides that the level reaches."""
+        if self.ratios is None or self.enclosure is None:
+            return None
+        lifted = homogeneous(centers)
+        levels, reach = lifted @ self.means.T, np.abs(self.means[:, :-1] @ axes).sum(axis=1)
+        low, high = np.full((2, *levels.shape), [[[np.inf]], [[-np.inf]]])
+        for reached, widths in (levels >= -reach, 1.0), (levels <= reach, self.ratios):
+            forms = self.forms(widths)
+            values, moves = form_values(forms, lifted), cells.swing(forms, centers, axes)
+            np.minimum(low, values - moves, out=low, where=reached)
+            np.maximum(high, values + moves, out=high, where=reached)
+        return cells.verdict((high + low) / 2, (high - low) / 2)
 
     def faces(self, chosen: Array | slice) -> "Scores":
-        return replace(self, means=self.means[chosen], loadings=self.loadings[:, chosen])
+        ratios = None if self.ratios is None else self.ratios[chosen]
+        means, loadings = self.means[chosen], self.loadings[:, chosen]
+        return replace(self, means=means, loadings=loadings, ratios=ratios)
 
     @cached_property
     def grams(self) -> Array:
@@ -92,10 +130,10 @@ class Scores(Form):
                 gram += scores.T @ scores
         return grams
 
-    @property
-    def forms(self) -> Array:
-        """The faces as quadratic inequalities."""
-        return self.means[:, :, None] * self.means[:, None] - self.grams
+    def forms(self, widths: Array | float = 1.0) -> Array:
+        """The quadratic inequalities |means[j] @ w| <= widths[j] * spread_j(w)."""
+        means = (self.means.T / widths).T
+        return means[:, :, None] * means[:, None] - self.grams
 
     def squares(self, points: Array) -> Array:
         """The squared spread of every face (columns) at every w (rows)."""

@@ -24,12 +24,20 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     For multipliers that are not negative, c'v is at most the Lagrangian
     L(v) = c'v - Σ body_k (v_k² - 1 / share) - multiplier (level² - spread²) on the set. If the
     Hessian of L is below -2 · concavity · I, then L <= L(p) + |L'(p)|² / (4 · concavity) for any p.
+
+    A skewed face gives way to the even one of the width that faces the body's own maximiser. The
+    two differ only beyond the plane where the level is zero. Both hold that plane, and as the body
+    is convex, no point beyond it is better than the best on it.
     """
     count, dim = directions.shape
     faces = np.arange(count) % len(scores.means)
+    uncut = np.copysign(1.0, directions) if cube else directions
+    facing = np.vecdot(scores.means[faces], homogeneous(uncut))
+    widths = np.where(facing < 0, scores.widths(-np.ones(len(scores.means)))[faces], 1.0)
+    means = scores.means[faces] / widths[:, None]
 
     def slabs(rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
-        lifted, means = homogeneous(points), scores.means[faces[rows]]
+        lifted = homogeneous(points)
         if points.any():
             images = scores.paired(faces[rows], lifted)
         else:  # both ends of a face start at the centre
@@ -37,7 +45,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
             images = scores.paired(chosen, lifted[: len(chosen)])[position]
         spread = np.sqrt(np.vecdot(images, lifted).clip(0))
         slopes = images[:, :-1] / nonzero(spread)[:, None]
-        return np.vecdot(means, lifted), spread, means[:, :-1], slopes
+        return np.vecdot(means[rows], lifted), spread, means[rows, :-1], slopes
 
     rounding, starts = roundoff(dim + 8), np.zeros_like(directions)
     rows = np.arange(count)
@@ -57,7 +65,6 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     value = np.vecdot(directions, points) - np.vecdot(body, points**2 - 1 / share)
     value -= multipliers * (level**2 - spread**2)
     # Each term is a sum of at most dim + 8 products, of these sizes.
-    means = scores.means[faces]
     size = np.vecdot(np.abs(means), np.abs(homogeneous(points)))
     terms = np.vecdot(np.abs(directions), np.abs(points)) + np.vecdot(body, points**2 + 1 / share)
     value += rounding * (terms + 2 * multipliers * (np.abs(level) * size + spread**2))
@@ -76,7 +83,7 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
     for part in blocks(len(doubtful), (dim + 1) ** 2, budget=2**20) if doubtful.size else ():
         rows = doubtful[part]
         chosen, position = np.unique(faces[rows], return_inverse=True)
-        forms = scores.faces(chosen).forms[position]
+        forms = means[rows, :, None] * means[rows, None] - scores.faces(chosen).grams[position]
         lagrangian = multipliers[rows, None, None] * forms - linear_forms(directions[rows])
         diagonal = np.column_stack([body[rows], -body[rows].sum(axis=1) / share])
         lagrangian[:, np.arange(dim + 1), np.arange(dim + 1)] += diagonal
@@ -86,4 +93,10 @@ def maximize(scores: Scores, cube: bool, directions: Array, limits: Limits) -> B
                 shape = Quadratics.cube(dim) if cube else Quadratics.ball(dim)
                 search = Search(Quadratics.joined([shape, Quadratics.curved(form[None])]), limits)
                 bounds.improve(search.maximize(directions[[row]], bounds[[row]]), [row])
+    if scores.ratios is not None:  # a witness beyond the plane moves up to it
+        level = np.vecdot(scores.means[faces], homogeneous(bounds.points))
+        beyond = np.flatnonzero(level * facing < 0)
+        shares = (level[beyond] / (level - facing)[beyond])[:, None]
+        points = bounds.points[beyond] + shares * (uncut - bounds.points)[beyond]
+        bounds.improve(Bounds.attained(directions[beyond], points), beyond)
     return bounds

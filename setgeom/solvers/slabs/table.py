@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.solvers import cells
 from setgeom.solvers.bodies import Body
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
@@ -54,6 +55,31 @@ class Cut(Form):
         slopes = self.slabs.gradients(point)
         return None if slopes is None else np.vstack([self.body.system.gradients(point), slopes])
 
+    def crossings(self, points: Array, steps: Array) -> Array | None:
+        found = self.slabs.crossings(points, steps)
+        if found is None:
+            return None
+        return np.hstack([self.body.system.crossings(points, steps), found])
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array | None:
+        found = self.slabs.cell_sides(centers, axes)
+        if found is None:
+            return None
+        return np.minimum(cells.sides(self.body.system, centers, axes), found)
+
     @cached_property
     def system(self) -> Quadratics | None:
-        return self.slabs.system and Quadratics.joined([self.body.system, self.slabs.system])
+        return self.slabs.system and self.enclosure
+
+    @cached_property
+    def enclosure(self) -> Quadratics:
+        slabs = self.slabs.enclosure
+        return Quadratics.joined([self.body.system, *([slabs] if slabs else [])])
+
+    @property
+    def is_algebraic(self) -> bool:
+        return self.slabs.is_algebraic
+
+    @property
+    def is_convex(self) -> bool:
+        return self.slabs.is_convex
