@@ -1,7 +1,9 @@
 """The base of every set, and the sets that its operators return."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +15,12 @@ from setgeom.names import Names
 from setgeom.sets.composite import Meet, Pullback
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
+from setgeom.sets.union import Join
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic import translation
+
+MOST_PIECES = 4096
+"""The most pieces that an operation on unions may make."""
 
 
 class Set(Hooks):
@@ -74,10 +80,26 @@ class Set(Hooks):
             raise InputError(f"{self!r} {kind}, so it cannot be written as cvxpy constraints")
         return translation.write(variable, self.frame, self.cones)
 
+    @property
+    def pieces(self) -> tuple["Set", ...]:
+        """The sets of which this one is the union; itself alone unless it was built with `|`.
+
+        Every other operator distributes over pieces, so that no piece holds a union.
+        """
+        return (self,)
+
     # Operators.
 
     def __and__(self, other: "Set") -> "Set":
-        return Intersection([self, other]) if isinstance(other, Set) else NotImplemented
+        if not isinstance(other, Set):
+            return NotImplemented
+        return distributed(Intersection, [self, other], " ∩ ")
+
+    def __or__(self, other: "Set") -> "Set":
+        if not isinstance(other, Set):
+            return NotImplemented
+        union = Union([*self.pieces, *other.pieces])
+        return _inheriting(union, [self, other], " ∪ ", min)  # it misses only if both do
 
     def __rmatmul__(self, matrix: Any) -> "Set":
         matrix = as_array(
@@ -157,23 +179,57 @@ def check_set(s: Any, what: str) -> None:
         raise InputError(f"only a set has a {what}, not {type(s).__name__}")
 
 
+def shared_names(sets: Sequence[Set], verb: str) -> Names | None:
+    """The names of sets that must lie in one space."""
+    if len(dims := {s.dim for s in sets}) > 1:
+        raise InputError(f"sets of dimensions {sorted(dims)} cannot be {verb}")
+    return reduce(naming.common_names, (s.names for s in sets))
+
+
+def distributed(operation: Callable[[Sequence[Set]], Set], sets: Sequence[Set], sign: str) -> Set:
+    """An operation on each choice of one piece from every set. Their miss rates add up."""
+    if (count := math.prod(len(s.pieces) for s in sets)) > MOST_PIECES:
+        raise InputError(f"the result would have {count} pieces, and the limit is {MOST_PIECES}")
+    pieces = [operation(choice) for choice in product(*(s.pieces for s in sets))]
+    return _inheriting(Union(pieces) if count > 1 else pieces[0], sets, sign, sum)
+
+
+def _inheriting(
+    result: Set, sets: Sequence[Set], sign: str, rate: Callable[[list[float]], float]
+) -> Set:
+    """The result of an operation, with the labels, miss rates and notes of its operands."""
+    labels, alphas = [s.label for s in sets if s.label], [s.alpha for s in sets if s.alpha]
+    if len(labels) > 1:
+        others = [other for other in (" ∩ ", " ∪ ", " + ", " × ") if other != sign]
+        labels = [f"({text})" if any(map(text.count, others)) else text for text in labels]
+    notes = tuple(dict.fromkeys(note for s in sets for note in s.notes))
+    return result.labelled(sign.join(labels) or None, rate(alphas) if alphas else None, notes)
+
+
+class Union(Join, Set):
+    """The points that lie in any of several sets."""
+
+    parts: tuple[Set, ...]
+
+    def __init__(self, sets: Sequence[Set]) -> None:
+        super().__init__([part for s in sets for part in s.pieces], shared_names(sets, "united"))
+
+    @property
+    def pieces(self) -> tuple[Set, ...]:
+        return self.parts
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        return Union([part.image(matrix, shift, names) for part in self.parts])
+
+
 class Intersection(Meet, Set):
     """The points that lie in all of several sets."""
 
     parts: tuple[Set, ...]
 
-    def __init__(self, sets: Iterable[Set]) -> None:
-        sets = list(sets)
-        if len(dims := {part.dim for part in sets}) > 1:
-            raise InputError(f"sets of dimensions {sorted(dims)} cannot be intersected")
-        names = reduce(naming.common_names, (s.names for s in sets))
+    def __init__(self, sets: Sequence[Set]) -> None:
+        names = shared_names(sets, "intersected")
         super().__init__([part for s in sets for part in s._factors], names)
-        alphas = [s.alpha for s in sets if s.alpha is not None]
-        self.__dict__.update(
-            label=" ∩ ".join(s.label for s in sets if s.label) or None,
-            alpha=sum(alphas) if alphas else None,  # the union bound
-            notes=tuple(dict.fromkeys(note for s in sets for note in s.notes)),
-        )
 
     @property
     def _factors(self) -> tuple[Set, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import as_array
 from setgeom.errors import InputError
-from setgeom.sets.base import Preimage, Set, check_set
+from setgeom.sets.base import Preimage, Set, Union, check_set
 
 
 def marginal(s: Set, coords: Any) -> Set:
@@ -40,7 +40,8 @@ def section(s: Set, fixed: Mapping[Any, float]) -> Set:
     shift = np.zeros(s.dim)
     shift[held] = as_array(list(fixed.values()), "the fixed values", (len(held),))
     names = s.names and tuple(s.names[index] for index in kept)
-    return Section(s, np.eye(s.dim)[:, kept], shift, names).labelled(s.label, s.alpha, s.notes)
+    slices = [Section(piece, np.eye(s.dim)[:, kept], shift, names) for piece in s.pieces]
+    return (Union(slices) if slices[1:] else slices[0]).labelled(s.label, s.alpha, s.notes)
 
 
 class Section(Preimage):
