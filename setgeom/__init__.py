@@ -4,6 +4,7 @@ from setgeom.errors import FitError, InputError, SetgeomError, UndecidableError
 from setgeom.inference.anderson_rubin import anderson_rubin
 from setgeom.inference.gan import gan
 from setgeom.inference.intervals import interval, intervals
+from setgeom.inference.leave_out import leave_out
 from setgeom.inference.likelihood import bias_corrected, likelihood_ratio, studentized, universal
 from setgeom.inference.normalized import score_ellipsoid, sen, spn
 from setgeom.inference.pvalue import pvalue
@@ -65,6 +66,7 @@ __all__ = [
     "hausdorff",
     "interval",
     "intervals",
+    "leave_out",
     "likelihood_ratio",
     "load_study",
     "log_volume",

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
+from setgeom.inference.recipe import METHODS
 from setgeom.studies.experiments import EXPERIMENTS
 
 _FORMULAS = """formulas:
@@ -88,16 +89,15 @@ def _intervals(sub: argparse.ArgumentParser) -> None:
     add(
         "--method",
         type=_name,
-        choices=("sen", "spn", "wald", "anderson_rubin"),
-        help="default: sen, or anderson_rubin with instruments",
+        choices=METHODS,
+        help="default: leave_out; anderson_rubin with instruments; sen with --bounding or --splits",
     )
     add(
         "--bounding",
         choices=("ellipsoid", "spn", "sen"),
-        default="ellipsoid",
-        help="the set that bounds the other coefficients (default: ellipsoid)",
+        help="for sen and spn: what bounds the other coefficients (default: ellipsoid)",
     )
-    add("--splits", type=int, default=1, metavar="K", help="merge K splits (default: 1)")
+    add("--splits", type=int, metavar="K", help="for sen and spn: merge K splits (default: 1)")
     add("--correction", choices=("bias", "jackknife"), help="for --method wald")
     _regression(sub)
 

@@ -14,7 +14,7 @@ from setgeom.cli import output
 from setgeom.cli.data import fit_file
 from setgeom.cli.output import Record
 from setgeom.errors import InputError
-from setgeom.inference.catalogue import SETS
+from setgeom.inference.catalogue import SETS, UNSPLIT
 from setgeom.measures.common import infinite
 from setgeom.models.base import Fit
 from setgeom.progress import progress
@@ -47,9 +47,11 @@ def run(options: Namespace) -> None:
     with progress(None, len(sets) * (1 + len(_MEASURES)), "measures") as bar:
         records = [_record(name, s, wald, coords, options, bar) for name, s in sets.items()]
     title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
+    sampled = any(record["effective_width"]["status"] == "sampled" for record in records)
+    sample = fit.describe(not set(chosen) <= {*UNSPLIT, "wald_ellipsoid"}, seed=sampled)
     if options.format == "csv":
         records = [row for record in records for row in _flat(record)]
-    output.report([title, fit.describe(), *notes], records, options.format, _print_tables)
+    output.report([title, sample, *notes], records, options.format, _print_tables)
 
 
 def _build(name: str, fit: Fit, options: Namespace) -> Set:

@@ -59,8 +59,37 @@ def gaussian_maxima(scores: Array, seed: int) -> Array:
     """Sorted draws of max |W_j|, for normal W with the correlation of the centred `scores`."""
     covariance = scores.T @ scores
     scale = nonzero(np.sqrt(covariance.diagonal()))
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    # The symmetric root, unlike the eigenvectors, does not jump with rounding.
-    root = vectors * np.sqrt(np.where(values > CANCELLED, values, 0.0)) @ vectors.T
+    root = _root(covariance / np.outer(scale, scale))
     draws = root @ np.random.default_rng(seed).standard_normal((len(root), DRAWS))
     return np.sort(np.abs(draws, out=draws).max(axis=0))
+
+
+def each_of(correlation: Array, miss: float) -> float:
+    """The two-sided level at which any of k correlated normals misses with chance `miss`.
+
+    That chance is k times the level times the mean of 1 / (the number that miss), given that one
+    chosen at random does: Owen, Maximov and Chertkov, "Importance sampling the union of rare events
+    with an application to power systems analysis". The draws are the same in every call, and
+    resolve any level. Šidák's level is valid for every correlation, so none is taken below it.
+    """
+    count = len(correlation)
+    level = least = -math.expm1(math.log1p(-miss) / count)
+    if count == 1:
+        return miss
+    correlation = np.where(np.eye(count, dtype=bool), 1.0, correlation)
+    size = count * max(8, min(2**16 // count, 2**21 // count**2))
+    rng, chosen = np.random.default_rng(0), np.arange(size) % count
+    others, pulls = rng.standard_normal((size, count)) @ _root(correlation), correlation[chosen]
+    others -= pulls * others[np.arange(size), chosen, None]
+    shares = (np.arange(size) + 0.5) / size
+    for _ in range(4):
+        draws = others + pulls * special.ndtri(shares * level / 2)[:, None]
+        misses = np.count_nonzero(np.abs(draws) >= normal(level / 2), axis=1)
+        level = min(max(miss / count / float(np.mean(1 / misses.clip(1))), least), miss)
+    return level
+
+
+def _root(correlation: Array) -> Array:
+    """The symmetric root, which unlike the eigenvectors does not jump with rounding."""
+    values, vectors = np.linalg.eigh(correlation)
+    return vectors * np.sqrt(np.where(values > CANCELLED, values, 0.0)) @ vectors.T

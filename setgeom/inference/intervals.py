@@ -10,13 +10,12 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.inference import common, wald
 from setgeom.inference import critical as quantile
+from setgeom.inference import wald
 from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
-from setgeom.models.iv import IV
 from setgeom.results import Interval, Status
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
@@ -25,21 +24,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def default_method(fit: Fit) -> str:
-    """The method of `interval` when none is named."""
-    model = fit.model
-    return "anderson_rubin" if isinstance(model, IV) and model.endogenous.any() else "sen"
-
-
 def interval(
     fit: Fit,
     contrast: Any,
     alpha: float = 0.05,
     *,
     method: str | None = None,
-    bounding: Any = "ellipsoid",
+    bounding: Any = None,
     within: Set | None = None,
-    splits: int = 1,
+    splits: int | None = None,
     rows: str = "all",
     correction: str | None = None,
     rtol: float = Limits.rtol,
@@ -47,15 +40,17 @@ def interval(
 ) -> Interval:
     """The honest interval for one contrast: a vector, a name or a string such as "a - 2*b".
 
-    `method` is "sen" (the default), "spn", "anderson_rubin" (the default for IV) or "wald", which
-    takes `rows` and `correction`. `bounding` keeps the slab of "sen" or "spn" finite: "ellipsoid",
-    "spn", "sen" or any set. `within` is a set known to hold θ. With `splits=k` the result holds the
-    values that more than half of k intervals cover, each from a new split and at level α/2.
+    `method` is "leave_out" (the default), "anderson_rubin" (the default with endogenous
+    regressors), "wald", which takes `rows` and `correction`, or one of the split methods "sen" and
+    "spn". `within` is a set known to hold θ.
+
+    `bounding` keeps a split method's slab finite: "ellipsoid" (the default), "spn", "sen" or any
+    set. With `splits=k` the result holds the values that more than half of k intervals cover, each
+    from a new split and at level α/2. Naming either makes "sen" the default. So does a fit with its
+    own estimator, and so do moments that jump or outnumber the coefficients.
     """
-    alpha, limits = common.check(fit, alpha), Limits(rtol, max_nodes)
-    method = default_method(fit) if method is None else method
-    recipe = Recipe(alpha, method, bounding, within, splits, rows, correction, limits)
-    recipe.check(fit)
+    limits = Limits(rtol, max_nodes)
+    recipe = Recipe.of(fit, alpha, method, bounding, within, splits, rows, correction, limits)
     return _solve(fit, naming.direction(contrast, fit.names, fit.model.dim)[None], recipe)[0]
 
 
@@ -65,9 +60,9 @@ def intervals(
     alpha: float = 0.05,
     *,
     method: str | None = None,
-    bounding: Any = "ellipsoid",
+    bounding: Any = None,
     within: Set | None = None,
-    splits: int = 1,
+    splits: int | None = None,
     rows: str = "all",
     correction: str | None = None,
     rtol: float = Limits.rtol,
@@ -81,12 +76,10 @@ def intervals(
     """
     import pandas as pd
 
-    alpha, limits = common.check(fit, alpha), Limits(rtol, max_nodes)
-    method = default_method(fit) if method is None else method
-    recipe = Recipe(alpha, method, bounding, within, splits, rows, correction, limits)
-    recipe.check(fit)
+    limits = Limits(rtol, max_nodes)
+    recipe = Recipe.of(fit, alpha, method, bounding, within, splits, rows, correction, limits)
     names, vectors = _named_contrasts(fit, contrasts)
-    honest, (wald_low, wald_high) = _solve(fit, vectors, recipe), _wald(fit, vectors, alpha)
+    honest, (wald_low, wald_high) = _solve(fit, vectors, recipe), _wald(fit, vectors, recipe.alpha)
     table = pd.DataFrame(
         {
             "estimate": vectors @ fit.estimate,
@@ -102,7 +95,11 @@ def intervals(
         copy=False,
     )
     pieces = {n: found.pieces for n, found in zip(names, honest, strict=True) if found.pieces[1:]}
-    table.attrs = {"title": recipe.describe(fit), "sample": fit.describe(), "pieces": pieces}
+    table.attrs = {
+        "title": recipe.describe(fit),
+        "sample": fit.describe(recipe.uses_split),
+        "pieces": pieces,
+    }
     return table
 
 

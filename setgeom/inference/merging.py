@@ -20,7 +20,9 @@ def resplit(fit: Fit, count: int) -> Iterator[Fit | FitError]:
     share = fit.counts[0] / fit.model.units.count
     for seed in np.random.SeedSequence(fit.seed).spawn(count):
         try:
-            yield fit.model.fit(share, np.random.default_rng(seed), fit.estimator)
+            new = fit.model.fit(share, np.random.default_rng(seed), fit.estimator)
+            _ = new.pilot_solution, new.evaluation.solution
+            yield new
         except FitError as error:
             yield error
 

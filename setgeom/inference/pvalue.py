@@ -12,7 +12,8 @@ from setgeom.arrays import LARGEST, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
-from setgeom.inference.intervals import default_method, interval
+from setgeom.inference.intervals import interval
+from setgeom.inference.recipe import default_method
 from setgeom.models.base import Fit
 from setgeom.results import Interval
 
@@ -39,7 +40,8 @@ def pvalue(
         return _least_level(
             lambda alpha: _depth(number, interval(fit, contrast, alpha, method=method, **options))
         )
-    method = default_method(fit) if method is None else method
+    if method is None:  # these two options belong to the sets that split
+        method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
     if not callable(method):
         check_choice(method, "method", SETS)
         method = SETS[method]

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, leave_out
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.inference.controls import (
@@ -27,10 +27,27 @@ from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.slabs.table import Faces
 
-METHODS = {"sen": "SeN slab", "spn": "SpN slab", "wald": "Wald", "anderson_rubin": "Anderson–Rubin"}
+METHODS = {
+    "leave_out": "leave-out",
+    "sen": "SeN slab",
+    "spn": "SpN slab",
+    "wald": "Wald",
+    "anderson_rubin": "Anderson–Rubin",
+}
 BOUNDING = {"ellipsoid": "score ellipsoid", "spn": "SpN box", "sen": "SeN set"}
 MAX_SPLITS = 1000
+
+
+def default_method(fit: Fit, splitting: bool = False) -> str:
+    """The method when none is named. `splitting` says that the call has an option of a split."""
+    model = fit.model
+    if model.is_endogenous:
+        return "anderson_rubin"
+    if splitting or fit.estimator is not None:
+        return "sen"
+    return "sen" if model.is_rough or len(model.solution.dual) > model.dim else "leave_out"
 
 
 @dataclass(frozen=True)
@@ -46,9 +63,43 @@ class Recipe:
     correction: str | None
     limits: Limits
 
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        alpha: float,
+        method: str | None,
+        bounding: Any,
+        within: Set | None,
+        splits: int | None,
+        rows: str,
+        correction: str | None,
+        limits: Limits,
+    ) -> Self:
+        """The checked options, with their defaults filled in."""
+        alpha = common.check(fit, alpha)
+        if method is None:
+            method = default_method(fit, bounding is not None or splits is not None)
+        if method == "leave_out" and bounding is not None:
+            raise InputError(
+                'method="leave_out" has a ball of its own, so no `bounding`; use `within`'
+            )
+        bounding, splits = (
+            "ellipsoid" if bounding is None else bounding,
+            1 if splits is None else splits,
+        )
+        recipe = cls(alpha, method, bounding, within, splits, rows, correction, limits)
+        recipe._check(fit)
+        return recipe
+
     @property
     def has_slab(self) -> bool:
+        """Whether the method is one of the slabs that a pilot half orients."""
         return self.method in ("sen", "spn")
+
+    @property
+    def uses_split(self) -> bool:
+        return self.has_slab or self.rows != "all"
 
     @property
     def given_sets(self) -> list[Set]:
@@ -67,7 +118,7 @@ class Recipe:
             return "no value is covered in more than half of the splits"
         return "the slab misses the bounding set"
 
-    def check(self, fit: Fit) -> None:
+    def _check(self, fit: Fit) -> None:
         check_choice(self.method, "method", METHODS)
         if self.method != "wald" and (self.rows != "all" or self.correction is not None):
             raise InputError('`rows` and `correction` belong to method="wald"')
@@ -97,13 +148,16 @@ class Recipe:
         if self.splits > 1:
             text += f", merged over {self.splits} splits"
         pivotal = self.method == "sen" and bounding not in ("ellipsoid", "spn")
-        if fit.model.has_instruments and not (pivotal or self.method == "anderson_rubin"):
+        if fit.model.is_endogenous and not (pivotal or self.method == "anderson_rubin"):
             text += ", assuming strong instruments"
         return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
 
     def apply(self, fit: Fit, contrasts: Array) -> list[Interval]:
         """The intervals from one split."""
-        reasons = obstacles(fit, contrasts, self.has_slab)
+        if self.method == "leave_out":
+            reasons = leave_out.unfit(fit, contrasts)
+        else:
+            reasons = obstacles(fit, contrasts, self.has_slab)
         if self.method == "anderson_rubin":
             reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
         sound = [reason is None for reason in reasons]
@@ -115,6 +169,10 @@ class Recipe:
 
     def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
         alpha, within, limits = self.alpha, self.within, self.limits
+        if self.method == "leave_out":
+            ball = leave_out.ball(fit, alpha)
+            faces: Faces = leave_out.slabs(fit, contrasts, alpha, ball.frame)
+            return paired_ranges(faces, contrasts, ball, within, limits)
         if self.has_slab:
             region = bounding_set(fit, alpha, self.bounding)
             faces = slabs(fit, contrasts, alpha, self.method)
@@ -139,7 +197,7 @@ class Recipe:
         if not (is_whole and 0 < splits <= MAX_SPLITS):
             raise InputError(f"splits must be an integer from 1 to {MAX_SPLITS}, not {splits!r}")
         if splits > 1:
-            if not self.has_slab and self.rows == "all":
+            if not self.uses_split:
                 raise InputError(
                     f"method={self.method!r} uses all rows, so there are no splits to merge"
                 )

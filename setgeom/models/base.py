@@ -20,7 +20,7 @@ from setgeom.arrays import (
     nonzero,
 )
 from setgeom.errors import FitError, InputError
-from setgeom.models.forms.curved import Aligned, CurvedFaces
+from setgeom.models.forms.curved import Aligned, CurvedFaces, ModelFaces
 from setgeom.models.forms.losses import LossLevel, LossStatistic
 from setgeom.models.units import Units
 from setgeom.names import Names
@@ -28,7 +28,6 @@ from setgeom.solvers import differences
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
-from setgeom.solvers.slabs.table import Faces
 from setgeom.solvers.tolerance import STRICT
 
 
@@ -113,6 +112,11 @@ class Model(ABC):
         """The linearization at the estimate, which is the centre of its frame."""
 
     @property
+    def is_endogenous(self) -> bool:
+        """Whether some regressor is not among the instruments."""
+        return False
+
+    @property
     def is_rough(self) -> bool:
         """Whether the moments jump, as a quantile's do."""
         return False
@@ -136,7 +140,7 @@ class Model(ABC):
 
     # The inequalities of the confidence sets. These forms are searched; faster ones prove too.
 
-    def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
+    def faces(self, columns: Array, limit: Any, errors: Array | None = None) -> ModelFaces:
         """Each a'ψ̄ within `limit` standard errors: the given `errors`, or else its own at θ."""
         return CurvedFaces(self, columns, limit, errors)
 
@@ -249,9 +253,13 @@ class Fit:
         """Seeds all later randomness, so that the order of calls does not matter."""
         self.counts = pilot_units, model.units.count - pilot_units
         """The number of units in the pilot half and in the evaluation half."""
-        self._check_counts()
-        if model.is_iterative:  # a search that fails should fail here
-            _ = self.is_split and self.pilot_solution, self.evaluation.solution
+        if estimator is None or not self.is_split:
+            if model.units.rows < model.dim:
+                raise InputError(
+                    f"{model.units.rows} rows are too few for {model.dim} coefficients"
+                )
+            if model.is_iterative:  # a search that fails should fail here
+                _ = model.solution
 
     @property
     def is_split(self) -> bool:
@@ -274,6 +282,7 @@ class Fit:
     def evaluation(self) -> Model:
         if not self.is_split:
             return self.model
+        self._check_counts()
         return self.model.take((~self._in_pilot).nonzero()[0], "the evaluation half")
 
     @cached_property
@@ -313,12 +322,14 @@ class Fit:
     def require_split(self, what: str) -> None:
         if not self.is_split:
             raise InputError(f"{what} needs a split, but this fit has pilot=0; try pilot=0.5")
+        self._check_counts()
 
-    def describe(self) -> str:
-        """The sample, what was absorbed, clustered and weighted, the split and the seed."""
-        split = "split {:,} pilot / {:,} evaluation".format(*self.counts)
-        seed = f"; seed {self.rng!s}" if np.isscalar(self.rng) else ""
-        return f"{self.model.units.describe()}; {split if self.is_split else 'no split'}{seed}"
+    def describe(self, split: bool = True, seed: bool = False) -> str:
+        """The sample, what was absorbed, clustered and weighted, and any split and seed in use."""
+        parts, split = [self.model.units.describe()], split and self.is_split
+        parts += ["split {:,} pilot / {:,} evaluation".format(*self.counts)] * split
+        parts += [f"seed {self.rng!s}"] * ((split or seed) and np.isscalar(self.rng))
+        return "; ".join(parts)
 
     def __repr__(self) -> str:
         return f"<Fit of {type(self.model).__name__}: {self.describe()}>"
@@ -342,10 +353,7 @@ class Fit:
     def _check_counts(self) -> None:
         units, dim = self.model.units, self.model.dim
         pilot, evaluation = self.counts
-        if not self.is_split:
-            if units.rows < dim:
-                raise InputError(f"{units.rows} rows are too few for {dim} coefficients")
-        elif evaluation < dim or (pilot < dim and self.estimator is None):
+        if evaluation < dim or (pilot < dim and self.estimator is None):
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
                 f"the evaluation half has {evaluation}, and each needs at least {dim}{units.hint}"

@@ -15,6 +15,7 @@ from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
+from setgeom.solvers.differences import FINE
 from setgeom.solvers.linalg import whiten
 
 __all__ = ["GLM", "Cumulant"]
@@ -103,6 +104,12 @@ class GLM(Regression):
         residuals[lengths(residuals) <= TIED * lengths(self.y)] = 0.0
         return residuals
 
+    def residual_slopes(self, theta: Array) -> tuple[Array, Array]:
+        eta = self.predictor(theta)
+        step = FINE * self.family.scale(eta)
+        below, slopes, above = (self.family.derivatives(eta + k * step)[1] for k in (-1, 0, 1))
+        return slopes, (above - below) / (2 * step)
+
     def losses(self, points: Array) -> Array:
         eta = self.predictor(points)
         return self.family.value(eta) - self.y * eta
@@ -172,7 +179,7 @@ class GLM(Regression):
     # Sums over the rows, for many points at once.
 
     def totals(self, points: Array, columns: Array) -> tuple[Array, Array]:
-        loadings, groups = self.units.weigh(self.X @ columns), self.units.groups
+        loadings, groups = self.units.weigh(self.instruments @ columns), self.units.groups
         sums, squares = np.empty((2, len(points), columns.shape[1]))
         squared = loadings**2
         with np.errstate(all="ignore"):
@@ -194,7 +201,7 @@ class GLM(Regression):
                 X, at = self.X[rows], points if len(points) == 1 else points[part]
                 residuals, variances = self.family.derivatives(self.predictor(at, rows))
                 residuals -= self.y[rows]
-                loadings = columns.T[part] @ X.T
+                loadings = columns.T[part] @ self.instruments[rows].T
                 if weights is not None:
                     loadings *= weights[rows]
                 scores = loadings * residuals
@@ -235,7 +242,7 @@ class GLM(Regression):
         """The limit of `scores`, and which columns diverge. Those are given up to a factor."""
         assert self.family.means is not None
         low, high = self.family.means
-        rates, eta, loadings = self._rates(ray), self.predictor(base), self.X @ columns
+        rates, eta, loadings = self._rates(ray), self.predictor(base), self.instruments @ columns
         means = np.select([rates < 0, rates == 0], [low, self.family.mean(eta)], min(high, 1.0))
         residuals = np.broadcast_to((means - self.y)[:, None], loadings.shape)
         diverges = np.zeros(columns.shape[1], dtype=bool)
@@ -276,7 +283,7 @@ class GLM(Regression):
     def _separated(self, direction: Array) -> FitError:
         sizes = np.abs(direction) * lengths(self.X.T)
         involved = [self.names[j] for j in np.flatnonzero(sizes >= 1e-4 * sizes.max())]
-        hint = "; if only this half is separated, pilot=0 still gives wald and likelihood_ratio"
+        hint = "; if only this half is separated, the methods that use all rows still apply"
         return FitError(
             f"separation in {self.part}: {name_columns(involved)} can fit some outcomes "
             "perfectly, so the estimate is infinite; drop the column, merge a rare level with "

@@ -67,9 +67,13 @@ class IV(LinearMoments):
         )
         return cls(data.X, data.y, data.instruments, data.names, **data.extras).among(data.kept)
 
-    @property
+    @cached_property
     def instruments(self) -> Array:
         return self.Z
+
+    @property
+    def is_endogenous(self) -> bool:
+        return bool(self.endogenous.any())
 
     @property
     def arguments(self) -> tuple[Any, ...]:

@@ -63,8 +63,8 @@ def require_intact(levels: Array, what: str) -> None:
         )
 
 
-def codes(labels: Any, what: str, kept: Array) -> Array:
-    """Number the labels of the kept rows from 0."""
+def codes(labels: Any, what: str, kept: Array) -> tuple[Array, Any]:
+    """Number the labels of the kept rows from 0, and list the label of each number."""
     if (shape := shape_of(labels)) != kept.shape:
         raise InputError(f"{what} needs one label for each of {len(kept)} rows, not {shape}")
     try:
@@ -74,7 +74,7 @@ def codes(labels: Any, what: str, kept: Array) -> Array:
     if (numbers < 0).any():
         raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")
     require_intact(np.asarray(levels), what)
-    return numbers.astype(np.intp, copy=False)
+    return numbers.astype(np.intp, copy=False), levels
 
 
 def shape_of(values: Any) -> tuple[int, ...]:

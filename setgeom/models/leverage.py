@@ -50,6 +50,30 @@ class Leverage:
             scaled[rows] = block
         return scaled
 
+    @cached_property
+    def largest(self) -> float:
+        """A bound on the eigenvalues of every H_gg."""
+        if self.units.clusters is None:
+            return float(np.vecdot(self.columns, self.columns).max())
+        return max(grams.norm for _, grams in self._batches)
+
+    def lone(self) -> tuple[Array, Array]:
+        """The units outside which some combination of the columns is zero, and those."""
+        owners, found = [np.empty(0, dtype=int)], [self.columns[:0]]
+        if self.largest > 1 - STRICT and self.units.clusters is None:
+            owners.append(np.flatnonzero(np.vecdot(self.columns, self.columns) > 1 - STRICT))
+            found.append(self.columns[owners[-1]])
+        elif self.units.clusters is not None:
+            for rows, grams in self._batches:
+                if grams.spectra is not None:
+                    which, place = np.nonzero(grams.spectra[0] > 1 - STRICT)
+                    vectors = grams.spectra[1][which, :, place]
+                    if rows.shape[1] < self.columns.shape[1]:
+                        vectors = np.vecmat(vectors, self.columns[rows[which]])
+                    owners.append(self.units.clusters[rows[which, 0]])
+                    found.append(vectors)
+        return np.concatenate(owners), np.vstack(found).T
+
     def unseen(self, loadings: Array) -> Array:
         """The share of each statistic's variance that no residual shows, as one unit fits it."""
         lost = loadings - self.power(loadings, 0.0)

@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
 from setgeom.models.forms import affine
+from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.labels import codes, require_aligned
 from setgeom.models.units import Units, name_of, summation
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
-from setgeom.solvers.slabs.table import Faces
 from setgeom.solvers.tolerance import STRICT
 
 ROUNDED = 1e-11
@@ -52,9 +53,20 @@ class Regression(Model):
         self.units = Units.of(rows, clusters, weights)
         self.X, self.y = self.in_use(X), self.in_use(as_column(y, "y", rows))
 
-    @property
+    @cached_property
     def instruments(self) -> Array:
         return self.X
+
+    def instrumented(self, instruments: Array) -> Self:
+        """The same residuals times other instruments. Its `solution` is still this model's."""
+        _ = self.solution
+        twin = copy(self)
+        twin.instruments = instruments
+        return twin
+
+    def residual_slopes(self, theta: Array) -> tuple[Array | None, Array | None]:
+        """The first two derivatives of each residual in x'θ, or None for 1 and for 0."""
+        return None, None
 
     @property
     def arguments(self) -> tuple[Any, ...]:
@@ -105,14 +117,14 @@ class LinearMoments(Regression):
 
     def absorb(self, labels: Any) -> None:
         """Remove fixed effects by demeaning every array. Their groups are the default clusters."""
-        groups, clusters = codes(labels, "absorb", self.units.kept), self.units.clusters
+        (groups, levels), clusters = codes(labels, "absorb", self.units.kept), self.units.clusters
         first = np.unique(groups, return_index=True)[1][groups]
         if clusters is not None and (clusters[first] != clusters).any():
             raise InputError(
                 "each level of `absorb` must lie within one cluster, or the halves would share "
                 "information; enter effects that cross clusters as dummies"
             )
-        self.units = self.units.absorbing(groups, name_of(labels))
+        self.units = self.units.absorbing(groups, levels, name_of(labels))
         total, weigh = summation(groups), self.units.weigh
         sizes = total @ weigh(np.ones(len(groups)))
         for name in self.per_row:
@@ -140,9 +152,9 @@ class LinearMoments(Regression):
     def linearize(self, theta: Array) -> Linearization:
         return replace(self.solution, frame=replace(self.solution.frame, center=theta))
 
-    def faces(self, columns: Array, limit: float, errors: Array | None = None) -> Faces:
-        kind = affine.BentFaces if errors is None else affine.FlatFaces
-        return kind(self, columns, limit, errors)
+    def faces(self, columns: Array, limit: Any, errors: Array | None = None) -> ModelFaces:
+        bent = affine.SkewedFaces if np.ndim(limit) else affine.BentFaces
+        return (bent if errors is None else affine.FlatFaces)(self, columns, limit, errors)
 
     def aligned(self, pilot: Array, columns: Array, limit: float) -> Described:
         return affine.aligned(self, pilot, columns, limit)

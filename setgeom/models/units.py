@@ -26,6 +26,8 @@ class Units:
     """The number of fixed effects that were absorbed."""
     sources: dict[str, str] = field(default_factory=dict)
     """The names of the columns that gave the "clusters", "weights" and "effects"."""
+    labels: Any = None
+    """The label of each cluster."""
 
     @classmethod
     def of(cls, rows: int, clusters: Any = None, weights: Any = None) -> "Units":
@@ -38,16 +40,25 @@ class Units:
                 raise InputError("weights must be non-negative, and not all zero")
             kept = weights > 0
             weights = weights[kept] / weights[kept].mean()
-        if clusters is not None:
-            clusters = codes(clusters, "clusters", kept)
-        return cls(kept, int(np.count_nonzero(kept)), clusters, weights, sources=sources)
+        clusters, labels = (None, None) if clusters is None else codes(clusters, "clusters", kept)
+        return cls(kept, int(np.count_nonzero(kept)), clusters, weights, 0, sources, labels)
 
-    def absorbing(self, groups: Array, name: str) -> "Units":
+    def absorbing(self, groups: Array, labels: Any, name: str) -> "Units":
         """These units with fixed effects for the `groups`, which are the default clusters."""
-        clusters, sources = self.clusters, self.sources | {"effects": name}
-        if clusters is None:
-            clusters, sources["clusters"] = groups, name
-        return replace(self, clusters=clusters, effects=int(groups.max()) + 1, sources=sources)
+        units = replace(self, effects=len(labels), sources=self.sources | {"effects": name})
+        if self.clusters is not None:
+            return units
+        sources = units.sources | {"clusters": name}
+        return replace(units, clusters=groups, labels=labels, sources=sources)
+
+    def name(self, chosen: Array) -> str:
+        """Some of the units, as a message lists them."""
+        more = f" and {len(chosen) - 3} more" if len(chosen) > 3 else ""
+        plural = "s" * (len(chosen) > 1)
+        if self.clusters is None:
+            rows = ", ".join(map(str, np.flatnonzero(self.kept)[chosen[:3]]))
+            return f"row{plural} {rows}{more} (counting from 0)"
+        return f"cluster{plural} {', '.join(repr(str(self.labels[g])) for g in chosen[:3])}{more}"
 
     def describe(self) -> str:
         """The rows used and dropped, and what was absorbed, clustered and weighted."""

@@ -75,6 +75,26 @@ class BentFaces(_Affine):
         return base.within(inner), replace(scores, means=means, rows=scores.rows @ change)
 
 
+class SkewedFaces(_Affine):
+    """Bent faces with their own limit on either side, on scores that need not vanish anywhere."""
+
+    def seen(self, frame: Frame) -> Scores:
+        model, (below, above) = self.model, self.factors
+        loadings, rows = (
+            model.units.weigh(model.instruments @ self.columns),
+            model.affine_residuals(frame),
+        )
+        means = loadings.T @ rows / above[:, None]
+        spreads = lengths(model.scores(frame.center, self.columns).T)
+        spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
+        loadings /= spreads
+        return Scores(means / spreads[:, None], rows, loadings, model.units.groups, below / above)
+
+    def alone(self) -> tuple[Frame, Form]:
+        assert self.home is not None
+        return replace(self.home, natural=False), self.seen(self.home)
+
+
 class FlatFaces(_Affine):
     """Each mean lies within a fixed width."""
 

@@ -1,6 +1,7 @@
 """The forms of moments that are not affine in θ."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -51,24 +52,34 @@ class ModelFaces(Faces):
     """Each a'ψ̄ within `limit` standard errors: the fixed `errors`, or else its own at θ.
 
     With m the mean score, n m² <= K² (Σ score² / n - m²) is (n m)² <= Σ score² nK² / (n + K²).
+    A `limit` with two rows gives each face its own K below and above.
     """
 
     model: "Model"
     columns: Array
-    limit: float
+    limit: Any
     errors: Array | None
+    home: Frame | None = None
+    """The frame of the set in which they meet, if it is not to be found from the faces."""
 
     @property
     def free(self) -> Array:  # type: ignore[override]
-        return self.model.solution.frame.free
+        return (self.home or self.model.solution.frame).free
 
     def __getitem__(self, chosen: Any) -> Self:
         errors = None if self.errors is None else self.errors[chosen]
-        return replace(self, columns=self.columns[:, chosen], errors=errors)
+        limit = self.limit[:, chosen] if np.ndim(self.limit) else self.limit
+        return replace(self, columns=self.columns[:, chosen], limit=limit, errors=errors)
+
+    @property
+    def factors(self) -> Array:
+        """Where Σ score meets each lower and each upper face, as multiples of √(Σ score²)."""
+        factors = (1 / self.model.units.count + np.float_power(self.limit, -2)) ** -0.5
+        return np.broadcast_to(factors, (2, self.columns.shape[1]))
 
 
 class CurvedFaces(ModelFaces):
-    """The inequalities |Σ a'ψ_i(θ)| <= spread, one for each column a."""
+    """The inequalities |Σ a'ψ_i(θ) - lean · spread| <= spread, one for each column a."""
 
     batch = 2**30
 
@@ -79,20 +90,26 @@ class CurvedFaces(ModelFaces):
         return Normalized(self, frame)
 
     def alone(self) -> "Normalized":
-        return Normalized(self, None)
+        return Normalized(self, self.home)
+
+    @cached_property
+    def leans(self) -> Array:
+        below, above = self.factors
+        return (above - below) / (above + below)
 
     def spreads(self, squares: Array) -> Array:
-        count = self.model.units.count
         if self.errors is not None:
-            return count * (self.limit * self.errors)
-        return self.limit * np.sqrt(np.maximum(squares, 0) * (count / (count + self.limit**2)))
+            return self.model.units.count * (self.limit * self.errors)
+        return self.factors.mean(axis=0) * np.sqrt(np.maximum(squares, 0))
 
     def expand(self, thetas: Array) -> tuple[Array, Array, Array, Array]:
-        """Each face's sum and spread at its own θ, or at one θ, and their gradients."""
-        found = self.model.slopes(thetas, self.columns)
+        """Each face's level and spread at its own θ, or at one θ, and their gradients."""
+        found, leans = self.model.slopes(thetas, self.columns), self.leans
         spreads = self.spreads(found.squares)
         rates = spreads / 2 / nonzero(found.squares) * (self.errors is None)
-        return found.sums, spreads, found.sum_gradients, found.square_gradients * rates[:, None]
+        slopes = found.square_gradients * rates[:, None]
+        levels = found.sums - leans * spreads
+        return levels, spreads, found.sum_gradients - leans[:, None] * slopes, slopes
 
 
 class Normalized(ModelStatistic, Slabs):
@@ -116,7 +133,7 @@ class Normalized(ModelStatistic, Slabs):
 
     def margins(self, thetas: Array) -> Array:
         sums, squares = self.model.totals(thetas, self.faces.columns)
-        statistics = ratios(sums, self.faces.spreads(squares))
+        statistics = ratios(sums, self.faces.spreads(squares)) - self.faces.leans
         return np.hstack([statistics - 1, -statistics - 1])
 
     def slopes(self, theta: Array) -> Array | None:
@@ -132,7 +149,7 @@ class Normalized(ModelStatistic, Slabs):
         if self.faces.errors is not None and diverges.any():
             return np.inf
         spreads = self.faces.spreads(lengths(scores.T) ** 2)
-        return float(np.max(np.abs(scores.sum(axis=0)) / spreads)) - 1
+        return float(np.max(np.abs(scores.sum(axis=0) / spreads - self.faces.leans))) - 1
 
     def expand(self, rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
         frame, faces = self.frame, self.faces[rows % self.faces.columns.shape[1]]

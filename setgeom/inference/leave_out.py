@@ -1,0 +1,121 @@
+"""The leave-out set: self-normalised slabs, each oriented by all the other units, in a ball."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from setgeom import names as naming
+from setgeom.arrays import Array, blocks, nonzero
+from setgeom.errors import InputError
+from setgeom.inference import common
+from setgeom.inference import critical as quantile
+from setgeom.inference.estimability import obstacles
+from setgeom.models.base import Fit
+from setgeom.models.omission import Omission, omission
+from setgeom.sets.base import Set
+from setgeom.sets.ellipsoid import Ellipsoid
+from setgeom.sets.shape import Shape
+from setgeom.solvers.bodies import Ball
+from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.linalg import product
+from setgeom.solvers.resizing import resized
+from setgeom.solvers.slabs.table import Cut, Faces
+
+SLAB_SHARE = 0.9
+"""The share of the miss rate that the slabs get. The ball has the rest."""
+_STEEPEST = 1e100
+"""A critical value from which on the slab is the same in floating point."""
+
+
+def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
+    """The joint leave-out set for some contrasts, by default all the coefficients.
+
+    It is one ball cut by a slab for each contrast, and uses all rows and no split. With one
+    contrast, its projection is `interval`.
+
+    >>> import setgeom as sg
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    >>> sg.leave_out(sg.Linear(x, 2 * x + noise).fit()).contains([2.0])
+    True
+    """
+    alpha, dim = common.check(fit, alpha), fit.model.dim
+    vectors = np.eye(dim) if contrasts is None else naming.directions(contrasts, fit.names, dim)[0]
+    if not (len(vectors) and vectors.any(axis=1).all()):
+        raise InputError("give at least one contrast, and none that is zero")
+    region: Set = ball(fit, alpha)
+    frame, reasons = region.frame, unfit(fit, vectors)
+    sound: Array = ~frame.drift(vectors).any(axis=1)
+    if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
+        # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
+        free = np.hstack([frame.free, fit.model.blind_spots])
+        region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.names)
+    elif sound.any() and frame.rank:
+        faces = slabs(fit, vectors[sound], alpha, frame, together=True)
+        region = Shape(frame, Cut(Ball(frame.rank), faces.seen(frame)), fit.names)
+    notes = tuple(dict.fromkeys(filter(None, reasons)))
+    return region.labelled(common.label(fit, "Leave-out"), alpha, notes)
+
+
+def ball(fit: Fit, alpha: float) -> Ellipsoid:
+    """The jackknife's ellipsoid, shrunk toward the ball of the Jacobian.
+
+    With V = Σ Δ_g Δ_g' it is u'(V + τI)⁻¹u <= R² for u = θ - θ̂. That form is about a weighted χ²,
+    and R² is the bound of Laurent and Massart's "Adaptive estimation of a quadratic functional by
+    model selection" on its upper tail.
+    """
+    left = _omission(fit)
+    frame, count = left.frame, fit.model.units.count
+    values, axes = np.linalg.eigh(left.variance)
+    if not values.any():  # an exact fit
+        return Ellipsoid.framed(resized(frame, 0.0), fit.names)
+    values = values.clip(0)
+    ridged = values + values.mean() * (1 + frame.rank / count) ** 2
+    weights, tail = values / ridged, -math.log((1 - SLAB_SHARE) * alpha)
+    square = weights.sum() + 2 * (tail * weights @ weights) ** 0.5 + 2 * tail * weights.max()
+    radii = np.sqrt(square * ridged)
+    inner = Frame.identity(np.zeros(frame.rank), natural=True)
+    inner = replace(inner, basis=axes * radii, inverse=(axes / radii).T)
+    return Ellipsoid.framed(frame.within(inner), fit.names)
+
+
+def slabs(fit: Fit, contrasts: Array, alpha: float, home: Frame, together: bool = False) -> Faces:
+    """The slab of each contrast, for the ball `home`. Each misses with chance 0.9α, or any of them.
+
+    Student's critical value t grows by |γ| (2t² + 1) / 2 on the side that the scores' skew
+    γ = Σu³ / (Σu²)^(3/2) endangers, where u is a score at the estimate less their mean.
+    """
+    left, count = _omission(fit), fit.model.units.count
+    model, columns = left.oriented(contrasts)
+    miss, skews = SLAB_SHARE * alpha, np.empty(len(contrasts))
+    for part in [slice(None)] if together else blocks(len(contrasts), count, budget=2**24):
+        scores = model.scores(left.frame.center, columns[:, part])
+        scores -= scores.mean(axis=0)
+        scores /= nonzero(np.sqrt(np.einsum("ij,ij->j", scores, scores)))
+        skews[part] = np.einsum("ij,ij,ij->j", scores, scores, scores)
+    if together:
+        miss = quantile.each_of(scores.T @ scores, miss)
+    student = min(quantile.student(count - 1, miss / 2), _STEEPEST**0.5)
+    widening = skews * (2 * student**2 + 1) / 2
+    limits = student + np.maximum([widening, -widening], 0)
+    return replace(model.faces(columns, limits * (count / (count - 1)) ** 0.5), home=home)
+
+
+def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
+    """For each contrast, the reason that its interval is the whole line, or None."""
+    left, units = _omission(fit), fit.model.units
+    reasons = obstacles(fit, contrasts, split=False)
+    identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
+    needs = product(contrasts, left.lone, left.frame.noise) != 0
+    for row in np.flatnonzero(needs.any(axis=1) & identified):
+        needed = np.unique(left.loners[needs[row]])
+        reasons[row] = f"cannot be estimated without {units.name(needed)}, so nothing checks it"
+    return reasons
+
+
+def _omission(fit: Fit) -> Omission:
+    units = fit.model.units
+    if units.count < 2:
+        raise InputError(f"the leave-out method needs at least 2 {units.noun}, not {units.count}")
+    return omission(fit.model)
