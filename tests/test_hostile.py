@@ -26,7 +26,7 @@ def test_hostile_problem(family, seed):
 @pytest.mark.parametrize(("y", "justified"), [([0, 1] * 20, True), ([0, 0, 1, 1] * 10, False)])
 def test_a_refusal_needs_its_cause(y, justified):
     sample = fits.Sample(np.tile([[-1.0], [1.0]], (20, 1)), np.array(y), None, None, "logistic")
-    assert refusals.expected(sample, "fit", sg.FitError("separation in the half")) == justified
+    assert refusals.expected(sample, "fit", sg.FitError("separation in the data")) == justified
     assert not refusals.expected(sample, "fit", sg.FitError("the fit did not converge"))
 
 

@@ -67,9 +67,9 @@ def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -
 def _queue(saved: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
     """The rows to replay, those with a probe first."""
     saved = saved.reindex(columns=[*dict.fromkeys([*saved, *columns])]).sort_values("replication")
-    # A failure may have been a passing one, so it is replayed only if there is nothing else.
-    filled, cells = saved[columns].notna().any(axis=1), [saved[name] for name in _CELL]
-    saved = saved[filled | ~(saved.duplicated(_CELL) | filled.groupby(cells).transform("any"))]
+    # A failure may have been a passing one, so it is replayed only if its method has no more.
+    filled, methods = saved[columns].notna().any(axis=1), saved["method"]
+    saved = saved[filled | ~(saved.duplicated(_CELL) | filled.groupby(methods).transform("any"))]
     return saved.sort_values("_probe", key=lambda probes: probes.isna(), kind="stable")
 
 

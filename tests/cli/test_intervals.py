@@ -37,6 +37,8 @@ def is_whole_line(row):
 
 def test_the_table_names_the_method_level_rows_split_and_seed(shell, anes):
     title, sample, _, header, *rows = shell.text("intervals", anes, FORMULA).splitlines()
+    assert "95%" in title and "leave-out" in title and sample == "944 rows used, 0 dropped"
+    title, sample, *_ = shell.text("intervals", anes, FORMULA, "--method", "sen").splitlines()
     assert "95%" in title and "SeN" in title
     assert sample == "944 rows used, 0 dropped; split 472 pilot / 472 evaluation; seed 0"
     assert header.split()[:4] == ["estimate", "low", "high", "status"]
@@ -123,7 +125,7 @@ def test_an_intercept_with_every_dummy(shell, frame):
 
 def test_a_level_in_one_half(shell, frame, pilot):
     frame.loc[np.flatnonzero(pilot)[:2], "g"] = "rare"
-    table = shell.intervals(frame, "y ~ x + g")
+    table = shell.intervals(frame, "y ~ x + g", "--method", "sen")
     assert is_whole_line(table.loc["g[T.rare]"])
     assert "g[T.rare]" in table.note["g[T.rare]"] and "half" in table.note["g[T.rare]"]
     assert np.isfinite(table.drop("g[T.rare]")[ENDS]).all(axis=None)
@@ -131,7 +133,7 @@ def test_a_level_in_one_half(shell, frame, pilot):
 
 def test_a_rare_outcome_that_is_constant_on_a_dummy(shell, frame, pilot):
     frame["y"] = (frame.y > 1) & (pilot | (frame.g != "c"))
-    assert is_whole_line(shell.intervals(frame, "y ~ x + g").loc["g[T.c]"])
+    assert is_whole_line(shell.intervals(frame, "y ~ x + g", "--method", "sen").loc["g[T.c]"])
 
 
 def test_a_panel(shell, frame):
@@ -140,7 +142,7 @@ def test_a_panel(shell, frame):
     assert_allclose(table.estimate, referee[table.index])
     assert np.isfinite(table[ENDS]).all(axis=None)
     assert "absorb" in shell.error(
-        "intervals", frame, "y ~ x + C(t) + C(unit)", "--clusters", "unit"
+        "intervals", frame, "y ~ x + C(t) + C(unit)", "--clusters", "unit", "--method", "sen"
     )
 
 
@@ -175,7 +177,7 @@ def test_separation(shell):
 
 
 def test_too_few_rows(shell, frame):
-    assert "pilot half has 2" in shell.error("intervals", frame[:5], "y ~ x + z")
+    assert "pilot half has 2" in shell.error("intervals", frame[:5], "y ~ x + z", "--method", "sen")
 
 
 def test_the_heading_and_notes_name_the_columns(shell):

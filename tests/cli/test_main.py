@@ -36,7 +36,7 @@ def test_version_loads_no_heavy_library():
         (["vote ~ age", "--alpha", "x"], "--alpha"),
         (["vote ~ age", "--seed", "-1"], "seed"),
         (["vote ~ age", "--splits", "0"], "splits"),
-        (["vote ~ age", "--pilot", "0"], "needs a split"),
+        (["vote ~ age", "--pilot", "0", "--method", "sen"], "needs a split"),
         (["vote ~ age", "--contrast", "age - age"], "zero"),
         (["vote ~ age", "--clusters", "firm"], "unknown column 'firm'"),
         (["vote ~ age", "--offset", "educ"], "--offset needs"),

@@ -12,6 +12,7 @@ from tests.hostile import checks
 SETS = {
     "sen": sg.sen,
     "sen, identity": partial(sg.sen, orient="identity"),
+    "leave_out": sg.leave_out,
     "spn": sg.spn,
     "gan": sg.gan,
     "gan, jacobian": partial(sg.gan, orient="jacobian"),
@@ -83,7 +84,11 @@ class Sample:
 
     @cached_property
     def estimates(self):
-        return np.array([self.fit.estimate, self.fit.pilot_estimate, self.fit.evaluation_estimate])
+        try:
+            halves = [self.fit.pilot_estimate, self.fit.evaluation_estimate]
+        except sg.InputError:  # the methods that split meet this refusal, and are judged on it
+            halves = []
+        return np.array([self.fit.estimate, *halves])
 
     @cached_property
     def units(self):

@@ -65,11 +65,16 @@ def is_nonconvex_shadow(figure):
     )
 
 
+SPLIT = "(interval: )?(sen|spn)|gan|score_ellipsoid|universal|studentized|bias_corrected"
 REFUSALS = [
     # The tasks, the error, its message, and when it is right.
-    ("fit", sg.InputError, r"too few \w+ for \d+ coefficients", lambda s: half(s) < dim(s)),
-    ("fit", sg.InputError, "fitted exactly by", lambda s: in_use(s).sum() <= width(s)),
-    ("fit", sg.FitError, "separation in", separated),
+    ("fit", sg.InputError, "rows are too few for", lambda s: in_use(s).sum() < dim(s)),
+    (SPLIT, sg.InputError, r"too few \w+ for \d+ coefficients", lambda s: half(s) < dim(s)),
+    ("", sg.InputError, "fitted exactly by", lambda s: in_use(s).sum() <= width(s)),
+    ("fit", sg.FitError, "separation in the data", separated),
+    (SPLIT, sg.FitError, r"separation in the \w+ half", separated),
+    ("", sg.InputError, "needs at least 2 ", lambda s: units(s) < 2),
+    ("leave_out", sg.InputError, "one moment for each", lambda s: width(s) > dim(s)),
     ("", sg.InputError, "too few .* at least 2$", lambda s: half(s) < 2),
     (
         "score_ellipsoid|interval",

@@ -103,9 +103,9 @@ def test_profile_intervals_are_proved(family, n, skew):
 
 @pytest.mark.parametrize("family", ["logistic", "poisson"])
 @pytest.mark.parametrize(("n", "d", "skew"), [(200, 1, False), (200, 2, True), (300, 5, True)])
-def test_default_intervals_match_the_best_of_many_starts(family, n, d, skew):
+def test_split_intervals_match_the_best_of_many_starts(family, n, d, skew):
     fit, raw = fitted(family, *sample(family, n, d, seed=1, skew=skew))
-    table = sg.intervals(fit)
+    table = sg.intervals(fit, method="sen")
     best = [[-raw.slab_end(-c, 10), raw.slab_end(c, 10)] for c in np.eye(d)]
     np.testing.assert_allclose(table[["low", "high"]], best, atol=2e-6)
 

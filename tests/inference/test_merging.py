@@ -39,7 +39,7 @@ def test_merging_counts_intervals_at_half_the_level():
     fits = list(resplit(model.fit(0.3), 5))
     assert len({fit.pilot_mask.tobytes() for fit in fits}) == 5
     assert {fit.pilot_mask.sum() for fit in fits} == {90}
-    ends = np.array([tuple(sg.interval(fit, "x1", 0.05)) for fit in fits])
+    ends = np.array([tuple(sg.interval(fit, "x1", 0.05, method="sen")) for fit in fits])
     assert tuple(merged) == pytest.approx(np.median(ends, axis=0))
     assert [witness[1] for witness in merged.witnesses] == pytest.approx(merged.inner)
 
@@ -75,7 +75,7 @@ def test_a_note_says_in_how_many_splits_it_arose():
     assert notes and all(" of 9 splits, " in note for note in notes)
 
 
-@pytest.mark.parametrize("splits", [0, -1, 2.0, True, "3", None, 10**6])
+@pytest.mark.parametrize("splits", [0, -1, 2.0, True, "3", 10**6])
 def test_a_bad_count_is_refused(splits):
     with pytest.raises(sg.InputError, match="splits must be an integer"):
         sg.interval(sg.Linear(*skewed(50, 2)).fit(), "x1", splits=splits)

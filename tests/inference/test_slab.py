@@ -78,7 +78,7 @@ def test_spn_intervals_match_cvxpy(bounding):
 def test_the_batch_proves_what_the_general_route_proves(design, n, d):
     X, y = design(n, d, 5)
     fit = sg.Linear(X, y).fit()
-    table, Q = sg.intervals(fit), Split(X, y, fit.pilot_mask).Q
+    table, Q = sg.intervals(fit, method="sen"), Split(X, y, fit.pilot_mask).Q
     assert set(table.status) == {"exact"}
     for j in 0, d - 1:
         region = sg.sen(fit, orient=Q[[j]], critical=Z) & sg.score_ellipsoid(fit, 0.05 / n)

@@ -1,5 +1,7 @@
 """Data that trips up regression software, for Linear and IV with every method."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +39,7 @@ class Route:
 
 ROUTES = [Route(z, **o) for z in ("", "z + v") for o in (*SLABS, {"method": "wald"})]
 ROUTES += [Route("z", **SLABS[1]), *(Route(z, method="anderson_rubin") for z in ("z", "z + v"))]
+ROUTES += [Route("", method="leave_out")]
 every_route = pytest.mark.parametrize("route", ROUTES, ids=str)
 
 
@@ -122,8 +125,12 @@ def test_a_panel_with_unit_and_year_effects(route, frame):
     table = route.table("y ~ w + C(year) + {x}", frame, clusters="unit", absorb="unit")
     assert (table.status == "exact").all() and table.low["w"] < 1 < table.high["w"]
     assert is_finite(table) or route.options["bounding"] == "sen"
-    with pytest.raises(sg.InputError, match="absorb"):
-        route.table("y ~ C(unit) + C(year) + {x}", frame, clusters="unit")
+    dummies = partial(route.table, "y ~ w + C(unit) + C(year) + {x}", frame, ["w"], clusters="unit")
+    if route.is_split:
+        with pytest.raises(sg.InputError, match="absorb"):
+            dummies()
+    else:
+        assert_same(dummies(), table.loc[["w"]], rtol=1e-6)
 
 
 @every_route
@@ -147,7 +154,7 @@ def test_an_exact_fit_collapses(route, frame, theta):
     assert (table.status == "exact").all()
 
 
-@every_route
+@pytest.mark.parametrize("route", [route for route in ROUTES if route.is_split], ids=str)
 def test_too_few_rows_or_clusters(route, frame):
     with pytest.raises(sg.InputError, match="rows for 3 coefficients: the pilot half has 2"):
         route.table("y ~ w + {x}", frame[:5])

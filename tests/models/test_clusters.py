@@ -56,7 +56,7 @@ def test_the_slab_uses_student_on_cluster_sums():
     pilot = fit.pilot_mask
     assert not set(LABELS[pilot]) & set(LABELS[~pilot])
     column = np.linalg.inv(X[pilot].T * WEIGHTS[pilot] @ X[pilot])[0]
-    for witness in sg.interval(fit, "x0").witnesses:
+    for witness in sg.interval(fit, "x0", method="sen").witnesses:
         scores = np.bincount(LABELS, WEIGHTS * (X @ column) * (X @ witness - y))
         test = stats.ttest_1samp(scores[np.unique(LABELS[~pilot])], 0)
         assert test.pvalue == pytest.approx(0.05, rel=1e-5)
@@ -64,7 +64,7 @@ def test_the_slab_uses_student_on_cluster_sums():
 
 def test_few_clusters_get_a_note():
     X, y, labels = clustered(6)
-    note = sg.intervals(sg.Linear(X, y, clusters=labels).fit()).note["x1"]
+    note = sg.intervals(sg.Linear(X, y, clusters=labels).fit(), method="sen").note["x1"]
     assert "n = 3 clusters for d = 2" in note
 
 

@@ -199,7 +199,7 @@ SEPARATED = np.column_stack([np.ones(100), np.tile([-1, 0, 0, 1], 25)]), np.tile
         ((sg.Moments, lambda t, y: Y - t, Y, [1]), "150 rows of the pilot half"),
         ((sg.Moments, lambda t, y: (y - t[0])[:, None], Y, [1, 1]), "1 moments for 2"),
         ((sg.Moments, lambda t, y: y - t, Y, [1], lambda t, y: np.eye(2)), "jac must return"),
-        ((sg.Moments, lambda t, y: y**2 + t**2, Y, [1]), "not converge in the pilot half"),
+        ((sg.Moments, lambda t, y: y**2 + t**2, Y, [1]), "not converge in the data"),
         ((sg.Moments, linear_score, (np.ones((300, 2)), Y), [0, 0]), "not identified"),
         ((sg.Moments, linear_score, (Y, Y[1:]), [0]), "one number of rows"),
         ((sg.Moments, logistic_score, SEPARATED, [0, 0]), "separation"),
@@ -210,7 +210,7 @@ SEPARATED = np.column_stack([np.ones(100), np.tile([-1, 0, 0, 1], 25)]), np.tile
 )
 def test_errors_say_what_and_where(arguments, message):
     with pytest.raises(sg.InputError, match=message):
-        arguments[0](*arguments[1:]).fit()
+        sg.sen(arguments[0](*arguments[1:]).fit())
 
 
 def test_no_density_means_outside_whatever_jac_says():

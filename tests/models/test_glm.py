@@ -120,7 +120,7 @@ def test_a_level_with_both_rows_in_one_half():
     y[:2] = 0, 1
     model = sg.GLM(np.column_stack([X, np.arange(400) < 2]), y, names=["one", "x", "rare"])
     for pilot, half in ((np.arange(400) < 200, "evaluation"), (np.arange(400) >= 200, "pilot")):
-        table = sg.intervals(model.fit(pilot))
+        table = sg.intervals(model.fit(pilot), method="sen")
         assert table.high["rare"] == np.inf and np.isfinite(table.high["x"])
         assert "'rare'" in table.note["rare"] and half in table.note["rare"]
 
@@ -129,7 +129,7 @@ def test_a_row_fitted_exactly_gives_no_interval():
     X, y = sample("poisson", 200, 2)
     y[[0, -1]] = 3
     X = np.column_stack([X, np.arange(200) % 199 == 0])
-    found = sg.interval(sg.GLM(X, y, "poisson").fit(np.arange(200) < 100), "x2")
+    found = sg.interval(sg.GLM(X, y, "poisson").fit(np.arange(200) < 100), "x2", method="sen")
     assert found.width == np.inf and "fitted exactly" in found.notes[0]
 
 
@@ -148,8 +148,10 @@ def test_separation_names_the_half_and_the_column(family):
     y[first & dummy] = 0
     model = sg.GLM(np.column_stack([X, dummy]), y, family, names=["one", "x", "rare"])
     for pilot, half in ((first, "pilot"), (~first, "evaluation")):
+        fit = model.fit(pilot)
+        assert np.isfinite(sg.interval(fit, "x").width)
         with pytest.raises(sg.FitError, match=f"separation in the {half} half: column 'rare'"):
-            model.fit(pilot)
+            sg.interval(fit, "x", method="sen")
 
 
 def test_an_exact_fit_collapses_to_the_point():
@@ -182,8 +184,8 @@ def test_own_estimator_sees_the_pilot_half_alone():
     X, y = sample("logistic", 200, 2)
     seen = []
     fit = sg.GLM(X, y).fit(estimator=lambda X, y: seen.append(y) or [0.5, 1.0])
-    np.testing.assert_array_equal(seen, [y[fit.pilot_mask]])
     assert fit.pilot_estimate.tolist() == [0.5, 1.0] and sg.studentized(fit).contains([0.5, 1.0])
+    np.testing.assert_array_equal(seen, [y[fit.pilot_mask]])
 
 
 def test_fits_and_sets_pickle():
@@ -204,7 +206,7 @@ def test_fits_and_sets_pickle():
         ({"y": -np.ones(8), "family": "poisson"}, "y is -1 at index 0"),
         ({"family": lambda eta: -(eta**2)}, "convex"),
         ({"family": lambda eta: eta[..., :2]}, "each entry"),
-        ({"X": np.eye(8)}, "too few rows"),
+        ({"X": np.eye(8, 9)}, "8 rows are too few"),
     ],
 )
 def test_bad_input(options, message):

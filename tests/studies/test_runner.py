@@ -130,12 +130,14 @@ def test_failures_are_recorded_and_spoil_nothing_else():
         return sg.wald(fit, alpha)
 
     rows = run(
-        grid={"n": [3, 40], "d": 2},
+        grid={"n": [1, 40], "d": 2},
         methods={"fragile": fragile, "Wald": sg.wald},
         measures={"covers": "covers", "nothing": lambda s: np.nan if s.low[0] > 0.4 else 1.0},
         replications=20,
     )
-    assert rows.query("n == 3")["error"].str.startswith("data: InputError: too few rows").all()
+    assert (
+        rows.query("n == 1")["error"].str.startswith("data: InputError: 1 rows are too few").all()
+    )
     broken = rows["error"] == "method: ZeroDivisionError: too high"
     assert 0 < broken.sum() < 20 and rows.loc[broken, "covers"].isna().all()
     wald = rows.query("n == 40 and method == 'Wald'")

@@ -190,7 +190,7 @@ def test_a_study_stored_in_version_1_opens_and_extends(tmp_path):
     assert list(stored["replication"]) == [0, 1, 2] * 4
     assert list(stored["error"].notna()) == [True] * 6 + [False] * 6
     options = {"design": sg.designs.gaussian, "grid": {"n": [3, 40], "d": [2]}}
-    np.testing.assert_allclose(stored["width"], run(**options)["width"], rtol=1e-9)
+    np.testing.assert_allclose(stored["width"][6:], run(**options)["width"][6:], rtol=1e-9)
     assert len(run(tmp_path, **options, replications=4)) == 16
     assert json.loads((tmp_path / "study.json").read_text())["version"] == 2
     extended = sg.load_study(tmp_path)
