@@ -32,6 +32,16 @@ def as_array(value: Any, what: str, shape: tuple[int | None, ...], infinite: boo
     return array
 
 
+def as_stack(value: Any, what: str) -> Array:
+    """One point or several, as the rows of an array."""
+    points = as_floats(value, what)
+    if points.ndim < 2:
+        return as_array(points, what, (None,))[None]
+    if not len(points):
+        raise InputError(f"{what} needs at least one point")
+    return as_array(points, what, (None, None))
+
+
 def as_floats(value: Any, what: str, copy: bool | None = None) -> Array:
     """Convert to floats, or say why that cannot be done."""
     try:

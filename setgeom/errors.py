@@ -17,5 +17,15 @@ class UndecidableError(SetgeomError):
     """A question that cannot be settled for this set, such as membership of a projection."""
 
 
+NO_MEMBER = (
+    "no member was found, though the set is not proved empty; give a start inside it, or several "
+    "starts, to the LevelSet or the model"
+)
+
+
+class NoMemberError(UndecidableError):
+    """A set that cannot be drawn, as no member was found and it is not proved empty."""
+
+
 class ContradictionWarning(RuntimeWarning):
     """A member of a set broke a solver's bound, which was discarded. This is a bug to report."""

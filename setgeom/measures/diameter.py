@@ -122,13 +122,16 @@ class _Search:
             self.offer(*self._within(body))
             return
         if (found := bodies.generators(s, bodies.VERTICES)) and not len(found[1]):
-            self._polytope(found[0])
+            self.upper = self._among(found[0])
+        self._among(s.landmarks)
         guesses = [np.subtract(*self._within(b)[0]) for b in bodies.among(enclosures.outlines(s))]
         if len(axes) <= 3:
             self._branch(axes)
         if self.is_open and len(axes) <= 3 and self.pair is not None:  # every way was looked at
             self._alternate(np.vstack([np.subtract(*self.pair), *guesses[:1]]))
         elif self.is_open:
+            if len(s.landmarks) and self.pair is not None:
+                chords = np.subtract(*self.pair)[None]
             self._alternate(np.vstack([chords, *guesses[:2], *self._starts(matrix)]))
         if self.is_open and len(axes) > 3:
             self._enclose(axes)
@@ -139,13 +142,16 @@ class _Search:
         self.upper = min(self.upper, bound)
         return ends, length
 
-    def _polytope(self, vertices: Array) -> None:
+    def _among(self, members: Array) -> float:
+        """Offer the farthest pair of some members, and return their distance."""
+        if not len(members):
+            return 0.0
         from scipy.spatial.distance import cdist
 
-        images = (vertices - vertices[0]) @ self.norm.factor.T
+        images = (members - members[0]) @ self.norm.factor.T
         apart = cdist(images, images)
-        self.upper = float(apart.max())
-        self.offer(vertices[list(divmod(apart.argmax(), len(vertices)))], self.upper)
+        self.offer(members[list(divmod(apart.argmax(), len(members)))], float(apart.max()))
+        return float(apart.max())
 
     def _starts(self, matrix: Array) -> Array:
         """Long chords of the frame's ball and of its cube, one of which the set resembles."""

@@ -117,6 +117,11 @@ class Model(ABC):
         return False
 
     @property
+    def seeds(self) -> Array:
+        """Where the fits from several starts ended, near which a set may have other parts."""
+        return np.empty((0, self.dim))
+
+    @property
     def is_rough(self) -> bool:
         """Whether the moments jump, as a quantile's do."""
         return False

@@ -14,13 +14,17 @@ from setgeom.models.estimation import Expansion
 from setgeom.models.supplied import Custom, at, square_frame
 from setgeom.solvers import differences
 
+_TIED = 1e-3
+"""Fits this close in log-likelihood, or in squared standard errors, are equally good."""
+
 
 class Moments(Custom):
     """The θ at which the mean of `psi(theta, data)` is zero.
 
     `psi` returns one row of moments for each row of `data`, which is an array, a DataFrame, or a
     tuple or dict of those. Spare moments are combined by efficient GMM, and moments may jump.
-    `jac(theta, data)` is optional, and returns each row's Jacobian or the mean of them.
+    `jac(theta, data)` is optional, and returns each row's Jacobian or the mean of them. `start`
+    may be several points: the best fit is then the estimate, and sets are sought near the others.
 
     >>> median = Moments(lambda theta, y: (y <= theta) - 0.5, np.arange(101.0), start=[0])
     >>> median.fit(pilot=0).estimate.round(3)
@@ -43,7 +47,8 @@ class Moments(Custom):
         with np.errstate(all="ignore"):
             shape = np.shape(psi(self.start.copy(), self.data))
         self.width = shape[1] if len(shape) == 2 and shape[0] == self.units.rows else self.dim
-        self.row_moments(self.start)
+        for point in self.starts:
+            self.row_moments(point)
         if self.width < self.dim:
             raise InputError(
                 f"psi gives {self.width} moments for {self.dim} coefficients, "
@@ -62,11 +67,20 @@ class Moments(Custom):
 
     @cached_property
     def expansion(self) -> Expansion:
-        near, converged = estimation.solve(self._expand(self.start))
+        misses = [near.squares(near.point).sum() if ok else np.inf for near, ok in self._fits]
+        near, converged = self._fits[_best(misses)]
         if not converged:
             self._require_slope(near)
             raise self._unsolved(near.point)
         return near
+
+    @property
+    def seeds(self) -> Array:
+        return np.array([near.point for near, _ in self._fits])
+
+    @cached_property
+    def _fits(self) -> list[tuple[Expansion, bool]]:
+        return [estimation.solve(self._expand(start)) for start in self.starts]
 
     def _expand(self, theta: Array) -> Expansion:
         self.row_moments(theta)
@@ -90,8 +104,9 @@ class Moments(Custom):
 class Likelihood(Custom):
     """The θ that maximises the mean of `logpdf(theta, data)`, which gives one number for each row.
 
-    `data` is as for `Moments`. A log-density of -inf puts θ outside every set. The moments are the
-    gradient of -logpdf. `jac(theta, data)` is optional, and returns each row's gradient of logpdf.
+    `data` and `start` are as for `Moments`. A log-density of -inf puts θ outside every set. The
+    moments are the gradient of -logpdf. `jac(theta, data)` is optional, and returns each row's
+    gradient of logpdf.
 
     >>> waits = Likelihood(lambda rate, y: np.log(rate) - rate * y, [1.0, 2.0, 3.0], start=[1])
     >>> waits.fit(pilot=0).estimate.round(4)
@@ -111,8 +126,13 @@ class Likelihood(Custom):
         weights: Any = None,
     ) -> None:
         super().__init__(logpdf, data, start, jac, names, clusters, weights)
-        values = -self.row_losses(self.start)
-        self._refuse(np.isinf(values), values, "at the start, logpdf", self.start)
+        for point in self.starts:
+            values = -self.row_losses(point)
+            self._refuse(np.isinf(values), values, "at the start, logpdf", point)
+
+    @property
+    def seeds(self) -> Array:
+        return np.array([point for point, _ in self._fits])
 
     def row_losses(self, theta: Array, strict: bool = True) -> Array:
         """-logpdf for each row."""
@@ -168,12 +188,18 @@ class Likelihood(Custom):
     @cached_property
     def _optimum(self) -> tuple[Array, Array]:
         """The estimate, and steps of about one standard error along the axes."""
-        point, converged = estimation.minimize(
-            self._weighted, lambda *at: self._weighted_scores(*at).sum(axis=0), self.start
-        )
+        losses = [self._weighted(point).sum() if ok else np.inf for point, ok in self._fits]
+        point, converged = self._fits[_best(losses)]
         if not converged:
             raise self._unsolved(point)
         return point, differences.spacing(self._weighted, point, np.eye(self.dim), 1.0).diagonal()
+
+    @cached_property
+    def _fits(self) -> list[tuple[Array, bool]]:
+        def gradient(theta: Array, steps: Array) -> Array:
+            return self._weighted_scores(theta, steps).sum(axis=0)
+
+        return [estimation.minimize(self._weighted, gradient, start) for start in self.starts]
 
     def _weighted(self, theta: Array) -> Array:
         return self.units.weigh(self.losses(theta[None])[0])
@@ -186,3 +212,8 @@ class Likelihood(Custom):
 
     def _weighted_scores(self, theta: Array, steps: Array) -> Array:
         return self.units.weigh(self._scores(theta, steps))
+
+
+def _best(losses: list[Any]) -> int:
+    """The first fit that ties with the best, so that both halves pick the same of two twins."""
+    return int(np.argmax(np.array(losses) <= min(losses) + _TIED))

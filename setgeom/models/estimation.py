@@ -26,6 +26,8 @@ _SIMPLEX = 1e-8
 
 _FLAT = 1e-10
 """The share of the largest slope or curvature below which there is none to follow."""
+_SADDLE = 1e-4
+"""The share of the largest curvature by which the least must be negative to show a saddle."""
 _RISE = 1e-6
 """The least rise in a loss, a standard error away, that shows a minimum."""
 
@@ -218,9 +220,14 @@ def minimize(
         if not np.isfinite(bend).all() or not np.isfinite(slope).all():
             return None
         values, vectors = np.linalg.eigh((bend + bend.T) * np.outer(scale, scale) / 2)
+        is_saddle = values[0] < -_SADDLE * abs(values[-1])
         values = np.maximum(np.abs(values), _FLAT * max(np.abs(values).max(), _FLAT))
         coordinates = -vectors @ (slope @ vectors / values)
         move, size = scale * coordinates, float(-slope @ coordinates) ** 0.5
+        if size < _MINIMIZED and is_saddle:  # as when a mixture starts with equal components
+            off = scale * vectors[:, 0] * np.sign(vectors[:, 0] @ np.cos(np.arange(len(point))))
+            if total(point + off) < total(point) - _RISE:
+                return Step(off, losses)
         if 0 < size < _MINIMIZED:  # under separation the loss does not rise again
             rises = total(point + move / size) > total(point) + _RISE
         return Step(move, losses, size < _MINIMIZED, stall=1e-3)

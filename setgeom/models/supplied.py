@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero, unit
+from setgeom.arrays import Array, as_array, as_floats, as_stack, lengths, nonzero, unit
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.estimation import Expansion
@@ -30,7 +30,7 @@ class Custom(Model):
     """
 
     per_row = ("positions",)
-    shared = ("function", "jac", "start", "width")
+    shared = ("function", "jac", "starts", "width")
     is_iterative = True
     title: ClassVar[str]
     """What messages call the function."""
@@ -47,9 +47,8 @@ class Custom(Model):
     ) -> None:
         if not callable(function) or not (jac is None or callable(jac)):
             raise InputError(f"{self.title} and jac must be functions of (theta, data)")
-        if isinstance(start, Mapping):
-            names, start = list(start) if names is None else names, list(start.values())
-        self.function, self.jac, self.start = function, jac, as_array(start, "start", (None,))
+        keys, self.starts = _starts(start)
+        self.function, self.jac, names = function, jac, keys if names is None else names
         if not (dim := len(self.start)):
             raise InputError("start needs at least one entry")
         self.names = naming.check_names(names, dim) or naming.default_names(dim)
@@ -59,6 +58,10 @@ class Custom(Model):
         self.positions = np.flatnonzero(self.units.kept)
         self.data = _rows(data, self.positions)
         self.width: int | None = None
+
+    @property
+    def start(self) -> Array:
+        return self.starts[0]
 
     @property
     def arguments(self) -> tuple[Any, ...]:
@@ -172,6 +175,17 @@ def square_frame(center: Array, basis: Array, inverse: Array) -> Frame:
 
 def at(theta: Array) -> str:
     return f"at theta = [{', '.join(f'{value:.6g}' for value in theta)}]"
+
+
+def _starts(start: Any) -> tuple[list[Any] | None, Array]:
+    """One start or several as a stack, with the keys if they are mappings."""
+    several = [start] if isinstance(start, Mapping) else start
+    if not (isinstance(several, list | tuple) and any(isinstance(s, Mapping) for s in several)):
+        return None, as_stack(start, "start")
+    if not all(isinstance(s, Mapping) and set(s) == set(several[0]) for s in several):
+        raise InputError("starts that are given by name must all have the same names")
+    keys = list(several[0])
+    return keys, np.array([as_array([s[key] for key in keys], "start", (None,)) for s in several])
 
 
 def _parts(data: Any, name: str) -> Iterator[tuple[str, Any]]:

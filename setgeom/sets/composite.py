@@ -21,6 +21,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.smooth.statistic import Joint, Statistic
+from setgeom.solvers.smooth.survey import Survey
 
 
 class Composite(Hooks):
@@ -133,6 +134,23 @@ class Composite(Hooks):
     @cached_property
     def anchor(self) -> Array | None:
         return self._lifted.anchor if self._lifted else super().anchor
+
+    @property
+    def seeds(self) -> list[Array]:
+        """The points whose images are nearest to what the parts' own surveys found."""
+        frame, seeds = self.frame, []
+        for s, center, basis in self._leaves(frame.center, frame.basis):
+            if not (isinstance(s.form, Statistic) and s.form.is_band) and s.survey:
+                back = np.linalg.pinv(s.frame.inverse @ basis) @ s.frame.inverse
+                seeds += [frame.outward((group - center) @ back.T) for group in s.survey.groups]
+        return seeds
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        """Within a bounded body there is no need to look far, and the seeds will do."""
+        if self._lifted:
+            return self._lifted.survey
+        return self._surveyed(scan=not any(s.is_convex and s.frame.natural for s in self.parts))
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if self._lifted:

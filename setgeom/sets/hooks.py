@@ -27,6 +27,7 @@ from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.resizing import widened
 from setgeom.solvers.smooth.cuts import Mixture
 from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.smooth.survey import Survey, take
 
 
 class Hooks(ABC):
@@ -105,6 +106,11 @@ class Hooks(ABC):
         """A member that is known without a search, if there is one."""
         center = self.frame.center
         return center if self.inside(center[None])[0] else None
+
+    @property
+    def seeds(self) -> list[Array]:
+        """Stacks of points, each in or near one part of the set, that the survey follows."""
+        return []
 
     @cached_property
     def near(self) -> "Hooks | None":
@@ -193,6 +199,16 @@ class Hooks(ABC):
 
     # What is derived from the hooks.
 
+    @cached_property
+    def survey(self) -> Survey | None:
+        """Members from all the parts that one search finds, unless the set has no need of one."""
+        return self._surveyed(scan=True)
+
+    @property
+    def landmarks(self) -> Array:
+        """The members that the survey found, if any."""
+        return self.survey.members if self.survey else np.empty((0, self.dim))
+
     def chords(self, points: Array, directions: Array) -> tuple[Array, Array]:
         """Cut each line at its crossings: the sorted edges, and which stretches are inside."""
         edges, places = lines.probes(self.crossings(points, directions))
@@ -244,10 +260,26 @@ class Hooks(ABC):
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
         return [Placed(self, center, basis)]
 
-    def _region(self, chart: Frame) -> Region:
+    def _region(self, chart: Frame, surveyed: bool = True) -> Region:
         """The hooks in some coordinates, as the local solver wants them."""
+
+        def survey() -> Survey | None:
+            return (
+                self.survey.at(chart.inward(self.landmarks)) if surveyed and self.survey else None
+            )
+
         region = placed.region(self._leaves(chart.center, chart.basis), chart.rounding)
-        return replace(region, hint=None if self.anchor is None else chart.inward(self.anchor))
+        hint = None if self.anchor is None else chart.inward(self.anchor)
+        return replace(region, hint=hint, surveyed=survey)
+
+    def _surveyed(self, scan: bool) -> Survey | None:
+        frame = self.frame
+        if self.is_convex or self.is_algebraic or frame.void or not frame.rank:
+            return None
+        if not ((seeds := [frame.inward(stack) for stack in self.seeds]) or scan):
+            return None
+        found = take(self._region(frame, surveyed=False), frame, seeds, scan)
+        return found.at(frame.outward(found.members))
 
 
 class _Problem:

@@ -19,6 +19,7 @@ from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.smooth.survey import Survey
 
 
 class Image(ConicForm):
@@ -120,6 +121,11 @@ class Image(ConicForm):
     def anchor(self) -> Array | None:
         member = self.base.anchor
         return None if member is None else self.matrix @ member + self.shift
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        found = self.base.survey
+        return found and found.at(found.members @ self.matrix.T + self.shift)
 
     @property
     def is_convex(self) -> bool:

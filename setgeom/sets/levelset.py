@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, as_array, as_floats, lengths, nonzero
+from setgeom.arrays import Array, as_floats, as_stack, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.sets.partial import Partial
 from setgeom.solvers.bounds import Limits
@@ -21,8 +21,9 @@ from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 class LevelSet(Partial):
     """The x with f(x) <= 0 in every entry. An entry of +inf just means that x is outside.
 
-    `start` is a point in the set, or near it. `jac(x)` has one row for each entry of f. If every
-    entry is a convex function, say `convex=True`: with `jac`, support values are then proved.
+    `start` is a point in the set, or near it, or a stack of such points for a set of several
+    parts. `jac(x)` has one row for each entry of f. If every entry is a convex function, say
+    `convex=True`: with `jac`, support values are then proved.
 
     >>> import setgeom as sg
     >>> print(sg.project(sg.LevelSet(lambda x: (x**4).sum() - 16, [0, 0]), [1, 0]))
@@ -39,7 +40,8 @@ class LevelSet(Partial):
     ) -> None:
         if not (callable(f) and (jac is None or callable(jac))):
             raise InputError("f, and jac if it is given, must be functions of a point")
-        self.start = as_array(start, "start", (None,))
+        self.starts = as_stack(start, "start")
+        self.start = self.starts[0]
         super().__init__(len(self.start), names)
         self.f, self.jac, self.convex = f, jac, bool(convex)
         with np.errstate(all="ignore"):
@@ -50,24 +52,28 @@ class LevelSet(Partial):
         if first.ndim > 1 or not first.size:
             raise InputError(f"f must return a number or a vector, not shape {first.shape}")
         self._count = first.size
-        self.require_defined(self.start[None])
+        self.require_defined(self.starts)
         if np.isfinite(self._values(self.start[None])).all() and jac is not None:
             self._check_jacobian()
 
     def excess(self, points: Array) -> Array:
         with np.errstate(over="ignore"):
-            return self._values(points) / self._survey[1]
+            return self._values(points) / self._fitted[1]
 
     def gradients(self, point: Array) -> Array | None:
-        return None if self.jac is None else self._jacobian(point) / self._survey[1][:, None]
+        return None if self.jac is None else self._jacobian(point) / self._fitted[1][:, None]
 
     @cached_property
     def frame(self) -> Frame:
-        return self._survey[0]
+        return self._fitted[0]
 
     @property
     def is_convex(self) -> bool:
         return self.convex
+
+    @property
+    def seeds(self) -> list[Array]:
+        return [member[None] for member in self._members[1:]]
 
     def require_defined(self, points: Array) -> None:
         for point in points[np.isnan(self._evaluate(points)).any(axis=1)]:
@@ -131,11 +137,15 @@ class LevelSet(Partial):
     def _nearby_sizes(self, frame: Frame) -> Array:
         return self._sizes(frame.outward(1e-3 * np.eye(self.dim + 1, self.dim)))
 
-    def _member(self) -> Array | None:
+    @cached_property
+    def _members(self) -> list[Array]:
+        return [member for member in map(self._member, self.starts) if member is not None]
+
+    def _member(self, start: Array) -> Array | None:
         """Search from `start`. If that fails, its units may be far from the set's, so find them."""
-        if (self._values(self.start[None]) < 0).all():
-            return self.start
-        frame = Frame.identity(self.start)
+        if (self._values(start[None]) < 0).all():
+            return start
+        frame = Frame.identity(start)
         for _ in range(8):
             region = self._within(frame, self._nearby_sizes(frame), None)
             if (found := replace(region, convex=self.convex).anchor) is not None:
@@ -148,12 +158,12 @@ class LevelSet(Partial):
         return None
 
     @cached_property
-    def _survey(self) -> tuple[Frame, Array]:
-        """A frame, and a scale for each entry of f, found from `start` alone."""
-        frame, member = Frame.identity(self.start), self._member()
-        if member is None:
+    def _fitted(self) -> tuple[Frame, Array]:
+        """A frame, and a scale for each entry of f, found from the first member alone."""
+        frame = Frame.identity(self.start)
+        if not self._members:
             return frame, self._nearby_sizes(frame)
-        frame = along_axes(self._holds, member)
+        frame = along_axes(self._holds, self._members[0])
         region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
 
         def extremes(directions: Array) -> Array:

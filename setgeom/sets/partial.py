@@ -55,6 +55,10 @@ class StatisticSet(Partial):
     def gradients(self, point: Array) -> Array | None:
         return self.form.slopes(point)
 
+    @property
+    def seeds(self) -> list[Array]:
+        return list(self.form.seeds[:, None])
+
     def require_defined(self, points: Array) -> None:
         self.form.require_defined(points)
 

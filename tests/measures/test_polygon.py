@@ -185,7 +185,8 @@ def test_flat_sets(build, expected):
 def test_empty_sets():
     assert sg.polygon(disc() & disc((2.001, 0))).is_empty
     assert sg.polygon(sg.Box([1, 0], [0, 1])).is_empty
-    assert sg.polygon(sg.LevelSet(lambda x: x @ x + 1, [0, 0])).is_empty
+    with pytest.raises(sg.UndecidableError, match="no member was found"):
+        sg.polygon(sg.LevelSet(lambda x: x @ x + 1, [0, 0]))
     assert sg.polygon(disc(), window=(5, 5, 6, 6)).is_empty
 
 

@@ -17,7 +17,7 @@ from setgeom.solvers.smooth.region import FAR
 from setgeom.solvers.tolerance import roundoff
 
 _NODES = 8
-"""A survey needs only rough bounds, so it hardly branches."""
+"""An extent needs only rough bounds, so it hardly branches."""
 
 
 def parallelogram(center: Array, axes: Array) -> Frame:
@@ -37,7 +37,7 @@ def narrowed(window: Array, points: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Extent:
     """The support of a set in the eight compass directions of a chart, and the members found."""
 
     chart: Frame
@@ -46,8 +46,8 @@ class Survey:
     members: Array
 
     @classmethod
-    def of(cls, s: Set, chart: Frame) -> "Survey":
-        """Survey in a chart, and again along the set's own axes if it is thin in that chart."""
+    def of(cls, s: Set, chart: Frame) -> "Extent":
+        """Measure in a chart, and again along the set's own axes if it is thin in that chart."""
         first = cls._take(s, chart, 1e-2, np.empty((0, 2)))
         if not first.is_attained:
             return first
@@ -60,7 +60,7 @@ class Survey:
         return cls._take(s, aligned, Limits.rtol, first.members)
 
     @classmethod
-    def _take(cls, s: Set, chart: Frame, rtol: float, known: Array) -> "Survey":
+    def _take(cls, s: Set, chart: Frame, rtol: float, known: Array) -> "Extent":
         directions = convex.compass(8) @ chart.inverse
         bounds = s.reach(directions, Limits(rtol, _NODES))
         # A search that has run away leaves no edge to draw.

@@ -1,33 +1,13 @@
-"""Members and boundary points of a planar set that is known only by sampling its inequalities."""
+"""Boundary points of a planar set that is known only by sampling its inequalities."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize.elementwise import find_root
 
 from setgeom.arrays import Array
 
 _ZOOMS = 16
-
-
-def scout(excess: Callable[[Array], Array]) -> Array:
-    """Members from separate parts of the set, by descent from each hollow of a grid on [-1, 1]²."""
-    side, step = np.linspace(-1, 1, 25, retstep=True)
-    grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
-    values = excess(grid).max(axis=1).reshape(len(side), -1)
-    hollows = ndimage.label(values == ndimage.minimum_filter(values, 3))[0].ravel()
-    first = np.unique(hollows, return_index=True)[1][int(not hollows.all()) :]
-    first = first[np.argsort(values.flat[first], kind="stable")[:12]]
-    points, outside = grid[first], values.flat[first] > 0
-    moves = np.stack(np.meshgrid([0, -1, 1], [0, -1, 1]), axis=-1).reshape(-1, 2)
-    for size in step * 0.5 ** np.arange(1, 9):
-        if outside.any():
-            trials = points[outside, None] + size * moves
-            found = excess(trials.reshape(-1, 2)).max(axis=1).reshape(-1, len(moves))
-            points[outside] += size * moves[found.argmin(axis=1)]
-            outside[outside] = found.min(axis=1) > 0
-    return points[~outside]
 
 
 def sampled_crossings(

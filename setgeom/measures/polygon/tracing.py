@@ -8,16 +8,18 @@ import numpy as np
 import shapely
 
 from setgeom.arrays import Array, lengths, nonzero, unit
-from setgeom.errors import InputError
-from setgeom.measures import chords
+from setgeom.errors import NO_MEMBER, InputError, NoMemberError
+from setgeom.measures import chords, common
 from setgeom.measures.polygon import convex
-from setgeom.measures.polygon.domain import Survey, enlarged, narrowed, parallelogram
+from setgeom.measures.polygon.domain import Extent, enlarged, narrowed, parallelogram
 from setgeom.measures.polygon.measure import is_hull_only
-from setgeom.measures.polygon.sampled import sampled_crossings, scout
+from setgeom.measures.polygon.sampled import sampled_crossings
 from setgeom.measures.polygon.sweep import Sweep
+from setgeom.sets import placed
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.smooth.survey import scout
 from setgeom.solvers.tolerance import STRICT
 
 _EXACT_DETAIL, _SAMPLED_DETAIL = 1e-9, 1e-6
@@ -45,9 +47,13 @@ def trace(s: Set, window: Array | None, limits: Limits) -> Any:
     elif axes.shape[1] == 1:
         shape = _on_line(s, frame.center, axes[:, 0], window, limits)
     else:
-        shape = _in_plane(s, Survey.of(s, parallelogram(frame.center, axes)), window, limits)
+        shape = _in_plane(s, Extent.of(s, parallelogram(frame.center, axes)), window, limits)
     if shape is None:
         return None
+    if shape.is_empty and not s.is_algebraic:
+        member, is_empty = common.member(s, limits)
+        if member is None and not is_empty:
+            raise NoMemberError(NO_MEMBER)
     if not shape.is_valid:  # rounding, far from the origin, can close a narrow neck
         shape = shapely.make_valid(shape, method="structure")
     if window is not None and not (box := shapely.box(*window)).covers(shape):
@@ -57,64 +63,56 @@ def trace(s: Set, window: Array | None, limits: Limits) -> Any:
     return shapely.Polygon() if shape.is_empty else shapely.orient_polygons(shape)
 
 
-def _in_plane(s: Set, survey: Survey, window: Array | None, limits: Limits) -> Any:
-    lower, upper = survey.bounds.lower, survey.bounds.upper
+def _in_plane(s: Set, extent: Extent, window: Array | None, limits: Limits) -> Any:
+    lower, upper = extent.bounds.lower, extent.bounds.upper
     if (upper == -np.inf).any():
         return shapely.Polygon()
     if window is None and (lower == np.inf).any():
         return None
-    axes = survey.wide_axes(s.frame, lower, STRICT) if survey.is_attained else np.eye(2)
+    axes = extent.wide_axes(s.frame, lower, STRICT) if extent.is_attained else np.eye(2)
     # Witnesses in a line show a flat set, unless a proof leaves room round them to search.
-    roomy = len(axes) == 2 or survey.is_proved and len(survey.wide_axes(s.frame, upper, _ROOM)) == 2
+    roomy = len(axes) == 2 or extent.is_proved and len(extent.wide_axes(s.frame, upper, _ROOM)) == 2
     if roomy:
-        if window is None and not survey.is_proved:
-            return _unfenced(s, survey, limits)
+        if window is None and not extent.is_proved:
+            return _unfenced(s, extent, limits)
         if window is None:
-            shape = _traced(s, survey.box(upper, 0.01), survey, limits)
+            shape = _traced(s, extent.box(upper, 0.01), extent, limits)
         else:
-            shape = _in_window(s, survey, window, limits)
-        if not shape.is_empty or not len(survey.members):
+            shape = _in_window(s, extent, window, limits)
+        if not shape.is_empty or not len(extent.members):
             return shape
     if len(axes) == 1:
-        return _on_line(s, survey.members[0], axes[0], window, limits)
-    return shapely.Point(survey.members[0])
+        return _on_line(s, extent.members[0], axes[0], window, limits)
+    return shapely.Point(extent.members[0])
 
 
-def _traced(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
-    return shapely.transform(_in_square(s, domain, survey, limits), domain.outward)
+def _traced(s: Set, domain: Frame, extent: Extent, limits: Limits) -> Any:
+    return shapely.transform(_in_square(s, domain, extent, limits), domain.outward)
 
 
-def _in_window(s: Set, survey: Survey, window: Array, limits: Limits) -> Any:
+def _in_window(s: Set, extent: Extent, window: Array, limits: Limits) -> Any:
     """Trace a set in a window, and again more closely if it is a mere speck there."""
-    domain = survey.domain(window)
-    shape = _traced(s, domain, survey, limits)
+    domain = extent.domain(window)
+    shape = _traced(s, domain, extent, limits)
     share = shape.area / abs(4 * np.linalg.det(domain.basis))
-    size = np.abs(survey.chart.inverse @ domain.basis).max()
-    if survey.is_proved or share > 1e-2 or size < 10:
+    size = np.abs(extent.chart.inverse @ domain.basis).max()
+    if extent.is_proved or share > 1e-2 or size < 10:
         return shape
-    if survey.is_attained and (whole := _unfenced(s, survey, limits)) and whole.area:
+    if extent.is_attained and (whole := _unfenced(s, extent, limits)) and whole.area:
         closer = narrowed(window, shapely.get_coordinates([whole, shape]))
-        return _traced(s, survey.domain(closer), survey, limits)
-    seen = shapely.contains_xy(shapely.box(*window), survey.members).any()
+        return _traced(s, extent.domain(closer), extent, limits)
+    seen = shapely.contains_xy(shapely.box(*window), extent.members).any()
     if seen and max(share, 1 / size) < _SAMPLED_DETAIL:
         raise InputError("the set is too thin to trace in so large a window; give a smaller one")
     return shape
 
 
-def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
+def _unfenced(s: Set, extent: Extent, limits: Limits) -> Any:
     """Trace a set whose extent is not proved, in a domain that grows until it is clear of it."""
-    known = survey.is_attained
-    domain = survey.box(survey.bounds.lower, 0.1) if known else enlarged(survey.chart, 4)
-    if not (s.is_convex or is_hull_only(s)):  # a local search may overlook whole parts
-        found = np.vstack([_scouted(s, enlarged(domain, factor)) for factor in (4, 16, 64)])
-        places = domain.inward(found)
-        if (far := np.abs(places).max(axis=1) > 1).any():
-            survey = replace(survey, members=np.vstack([survey.members, found[far]]))
-            low, high = places.min(axis=0).clip(max=0) - 2, places.max(axis=0).clip(min=0) + 2
-            center = domain.outward((low + high) / 2)
-            domain = parallelogram(center, domain.basis * (high - low) / 2)
+    known = extent.is_attained
+    domain = extent.box(extent.bounds.lower, 0.1) if known else enlarged(extent.chart, 4)
     for _ in range(5):
-        shape = _in_square(s, domain, survey, limits)
+        shape = _in_square(s, domain, extent, limits)
         if shape.is_empty or np.abs(shape.bounds).max() < 1 - _SAMPLED_DETAIL:
             return shapely.transform(shape, domain.outward)
         domain = enlarged(domain, 4)
@@ -122,7 +120,12 @@ def _unfenced(s: Set, survey: Survey, limits: Limits) -> Any:
 
 
 def _scouted(s: Set, domain: Frame) -> Array:
-    return domain.outward(scout(partial(_excess, s, domain)))
+    """The survey's members, and more from a domain in which it may not have seen every part."""
+    if s.survey and s.survey.plain:
+        return s.landmarks[:1]
+    view = placed.region([placed.Placed(s, domain.center, domain.basis)], domain.rounding)
+    groups = s.survey.groups if s.survey else []
+    return np.vstack([*(group[:1] for group in groups), domain.outward(scout(view))])
 
 
 def _excess(s: Set, domain: Frame, points: Array) -> Array:
@@ -131,7 +134,7 @@ def _excess(s: Set, domain: Frame, points: Array) -> Array:
     return s.excess(domain.outward(points)) - allowed
 
 
-def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
+def _in_square(s: Set, domain: Frame, extent: Extent, limits: Limits) -> Any:
     """The set in the coordinates of a domain: by half-planes, by support values or by chords."""
     if s.system is not None and not len(s.system.forms):
         system = s.pulled_back(s.system, domain.center, domain.basis)
@@ -145,10 +148,10 @@ def _in_square(s: Set, domain: Frame, survey: Survey, limits: Limits) -> Any:
             found = s.reach(directions @ domain.inverse, replace(limits, rtol=limits.rtol / 10))
             return replace(found, points=domain.inward(found.points))
 
-        directions = np.vstack([convex.compass(24), unit(survey.directions @ domain.basis)])
+        directions = np.vstack([convex.compass(24), unit(extent.directions @ domain.basis)])
         return _convex_hull(convex.supported(support, directions, limits.rtol))
     unseen = [] if s.is_algebraic else [_scouted(s, domain)]
-    members = domain.inward(np.vstack([survey.members, *unseen]))
+    members = domain.inward(np.vstack([extent.members, *unseen]))
     # Horizontal chords reveal the thin upright parts that fall between the first vertical lines.
     start = np.linspace(-1, 1, 129 if s.is_algebraic else 33)
     turned = parallelogram(domain.center, domain.basis[:, ::-1])

@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures
+from setgeom.measures.volume.parts import Territory, total
 from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded
 from setgeom.results import Bracket, Status, weakest
 from setgeom.sets.base import AffineImage, Set, check_set
@@ -15,6 +16,7 @@ from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
 from setgeom.solvers.grading import status
+from setgeom.solvers.smooth.region import FAR
 
 _ROUGH = Limits(1e-2, 0)
 
@@ -94,11 +96,27 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         if (found.lower == np.inf).any():
             endless = _is_endless(s, found.rays, points, rng)
             return common.infinite() if endless else _at_least(s, rng, goal)
-    volume = Sampler(s, outer, points, rng).estimate(goal)
+    volume = _sampled(s, outer, points, rng, goal)
     ceiling = outer[0].log_volume if outer else np.inf
     if volume is UNKNOWN or volume.lower == np.inf > ceiling:
         volume = _at_least(s, rng, goal)
     return _mapped(volume, lambda value: min(value, ceiling))
+
+
+def _sampled(
+    s: Set, outer: list[bodies.Body], points: Array, rng: np.random.Generator, goal: float
+) -> Bracket:
+    """Sample the set, or each of its parts if the survey found several."""
+    if not outer and (lengths(s.frame.inward(s.landmarks)) >= FAR).any():
+        return UNKNOWN
+    groups = s.survey.groups if s.survey else []
+    if len(groups) < 2:
+        return Sampler(s, outer, points, rng).estimate(goal)
+    parts = [Territory(s, groups, index) for index in range(len(groups))]
+    sizes = np.array([np.linalg.slogdet(part.frame.basis)[1] for part in parts])
+    goals = np.minimum(goal * np.exp((np.logaddexp.reduce(sizes) - sizes) / 2), 0.5)
+    samplers = [Sampler(part, [], part.members, rng) for part in parts]
+    return total([sampler.estimate(own) for sampler, own in zip(samplers, goals, strict=True)])
 
 
 def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) -> bool:

@@ -63,8 +63,12 @@ class Sampler:
             self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
         if not s.is_algebraic and len(points) > s.dim:  # its frame may fit only one part of it
             middle = points.mean(axis=0)
-            around = spanned(middle, (points - middle).T / 2**0.5)
+            around = spanned(middle, (points - middle).T * (s.dim / len(points)) ** 0.5)
+            if s.survey and s.survey.plain and s.inside(s.frame.center[None])[0]:
+                middle = s.frame.center  # so that one pilot vouches for every aim
             self.aims += [Round(middle, around.basis)] * (around.rank == s.dim)
+        self.starlike: dict[bytes, bool] = {}
+        """For a centre, whether every line of a whole pilot left the set once on each side."""
 
     def estimate(self, goal: float) -> Bracket:
         aim, logs = self._choose()
@@ -184,14 +188,34 @@ class Sampler:
         edges, inside = self._chords(aim.center, headings)
         return aim.log_volume + shooting.log_masses(edges, inside, self.s.dim)
 
+    def _stratified(self, center: Array, headings: Array, places: Array) -> Array:
+        """Which places on each line are members.
+
+        Once the survey and a pilot have both seen no ray come back, bisection gives the same.
+        """
+        s, count, side = self.s, len(headings), places.shape[1] // 2
+        if not self.starlike.get(center.tobytes()):
+            inside = s.inside(lines.along(center[None], headings, places)).reshape(places.shape)
+            if count >= self.pilot and s.survey and s.survey.plain:
+                rays = np.vstack([inside[:, side - 1 :: -1], inside[:, side:]])
+                self.starlike.setdefault(center.tobytes(), (rays[:, 1:] <= rays[:, :-1]).all())
+            return inside
+        steps = np.vstack([places[:, side - 1 :: -1], places[:, side:]])
+        low, high = np.zeros(2 * count, dtype=int), np.full(2 * count, side)
+        while (rows := np.flatnonzero(low < high)).size:
+            middle = (low[rows] + high[rows]) // 2
+            held = s.inside(center + steps[rows, middle, None] * headings[rows % count])
+            low[rows[held]], high[rows[~held]] = middle[held] + 1, middle[~held]
+        behind, ahead = np.split(np.arange(side) < low[:, None], 2)
+        return np.hstack([behind[:, ::-1], ahead])
+
     def _chords(self, center: Array, headings: Array) -> tuple[Array, Array]:
         """`Set.chords` from one point, by the cheapest route that keeps the weights unbiased."""
         s = self.s
         simple = s.is_convex and bool((s.excess(center[None]) < -_DEEP).all())
         if not (simple or s.is_algebraic):
             edges, places = shooting.strata(len(headings), s.dim, self.rng)
-            inside = s.inside(lines.along(center[None], headings, places))
-            return edges, inside.reshape(places.shape)
+            return edges, self._stratified(center, headings, places)
         steps = s.crossings(np.tile(center, (len(headings), 1)), headings)
         if simple:
             ends = [np.where(t > 0, t, np.inf).min(axis=1, initial=np.inf) for t in (-steps, steps)]

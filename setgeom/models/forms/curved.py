@@ -30,6 +30,10 @@ class ModelStatistic(Statistic):
             self.model.require_defined(theta)
 
     @property
+    def seeds(self) -> Array:
+        return self.model.seeds
+
+    @property
     def index(self) -> Index | None:
         rows = self.model.index_rows
         return None if rows is None else Index(rows, self.model.solution.frame)

@@ -23,6 +23,10 @@ _CLOUD = 128
 """How many points of each such value are looked at."""
 _HOPELESS = 0.35
 """No descent starts from an excess above this, times the stretch."""
+_PROMISE = 0.25
+"""How far below the best, as a share of its part's radius, a surveyed member may start a climb."""
+_HILL = 0.45
+"""Within this share of that radius, a surveyed member is on the same hill as a higher one."""
 _GAIN = 1e-3
 """A gain below this share of `rtol` is none."""
 
@@ -34,15 +38,33 @@ def maximize(
 
     `starts` are further points to climb from, in or near the set: one stack for all functions, or
     one for each, padded with NaN. `max_nodes` counts each function's climbs beyond those and its
-    first. With none to spend, `starts` replace the first climb.
+    first. With none to spend, `starts` replace the first climb. Climbs from the members of a
+    survey are not counted, so that a hasty answer does not contradict a careful one.
     """
+    bounds = Bounds.unknown(len(objective), region.dim)
+    for row, climber in enumerate(_climbers(region, objective, limits, starts)):
+        bounds.improve(climber.bounds, [row])
+    return bounds
+
+
+def peaks(region: Region, objective: Objective, limits: Limits) -> Array:
+    """Every maximum that `maximize` meets, as one stack of members."""
+    climbers = _climbers(region, objective, limits, None)
+    with np.errstate(all="ignore"):
+        ends = [region.step_in(peak) for climber in climbers for peak in climber.peaks]
+    return np.vstack([*(c.best for c in climbers), *(end for end in ends if end is not None)])
+
+
+def _climbers(
+    region: Region, objective: Objective, limits: Limits, starts: Array | None
+) -> list["_Climber"]:
     anchor, count = region.anchor, len(objective)
     bounds = Bounds.unknown(count, region.dim)
     if anchor is not None:
         bounds = objective.attained(np.tile(anchor, (count, 1)))
-    if not region.dim:
-        return bounds
     climbers = [_Climber(region, objective[[row]], bounds[[row]], limits) for row in range(count)]
+    if not region.dim:
+        return climbers
     with np.errstate(all="ignore"):
         if starts is not None:
             stacks = np.broadcast_to(starts, (count, *starts.shape[-2:]))
@@ -50,9 +72,7 @@ def maximize(
                 climber.from_best(stack[~np.isnan(stack).any(axis=1)])
         if anchor is not None and (starts is None or limits.max_nodes != 0):
             _search(region, anchor, objective, climbers, limits)
-    for row, climber in enumerate(climbers):
-        bounds.improve(climber.bounds, [row])
-    return bounds
+    return climbers
 
 
 def _search(
@@ -65,13 +85,22 @@ def _search(
     if not rows.size:
         return
     objective, headings, climbers = objective[rows], headings[rows], [climbers[row] for row in rows]
-    scouts = unit(rng.normal(size=(0 if region.convex else min(8 * dim, 32), dim)))
-    firsts, scouts = np.split(
-        region.shoot(anchor, np.vstack([headings, scouts, -scouts])), [len(rows)]
-    )
-    for climber, first in zip(climbers, firsts, strict=True):
-        climber.from_best(first[None])
-    if not (region.convex or region.rough):
+    survey = region.survey
+    settled = region.convex or bool(survey and (survey.plain or survey.charted))
+    scouts = unit(rng.normal(size=(0 if settled else min(8 * dim, 32), dim)))
+    if region.convex or not settled:
+        firsts, scouts = np.split(
+            region.shoot(anchor, np.vstack([headings, scouts, -scouts])), [len(rows)]
+        )
+        for climber, first in zip(climbers, firsts, strict=True):
+            climber.from_best(first[None])
+    if survey:
+        radii = np.zeros(len(survey.members))
+        for part, group in zip(np.unique(survey.parts), survey.groups, strict=True):
+            radii[survey.parts == part] = np.median(lengths(group - np.median(group, axis=0)))
+        for climber in climbers:
+            climber.from_survey(survey.members, radii, 1 if survey.plain else _GIVEN)
+    if not (settled or region.rough):
         for climber in climbers:
             climber.from_scouts(scouts)
         for turn, row in enumerate(np.random.default_rng(0).permutation(len(rows))):
@@ -134,6 +163,20 @@ class _Climber:
                     self.offer(start)
                 if not (self.region.rough or self.has_run_away):
                     self._climb(start)
+
+    def from_survey(self, members: Array, radii: Array, most: int) -> None:
+        """Climb from the highest member of each hill that might prove the highest hill."""
+        values = self._values(members)
+        order = np.argsort(-values, kind="stable")[: 8 * _GIVEN]
+        members, values = members[order], values[order]
+        radii = np.minimum(radii[order], 1 + lengths(members))
+        near = lengths(members[:, None] - members) <= _HILL * radii[:, None]
+        if self.region.inside(members[:1])[0]:
+            self.offer(members[0])
+        for row in np.flatnonzero(~np.tril(near, -1).any(axis=1))[:most]:
+            hope = _PROMISE * radii[row] * lengths(self.objective.gradients(members[[row]])[0])
+            if values[row] + hope >= self.value and not (self.region.rough or self.has_run_away):
+                self._climb(members[row], self.peaks)
 
     def from_scouts(self, scouts: Array) -> None:
         for scout in scouts[np.argsort(-self._values(scouts))[: 2 if self.region.dim > 1 else 0]]:

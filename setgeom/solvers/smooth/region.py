@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear, Objective
 from setgeom.solvers.tolerance import FEASIBLE
+
+if TYPE_CHECKING:
+    from setgeom.solvers.smooth.survey import Survey
 
 FAR = 1e6
 """A member this far out, in a frame's coordinates, means that the search has run away."""
@@ -40,7 +43,8 @@ class Region:
     """A set known by its inequalities, in coordinates where it has about unit size.
 
     `hint` is a member, if one is known, and `noise` is the rounding error of a coordinate. The
-    excess of a `rough` region jumps, so that its slopes say nothing.
+    excess of a `rough` region jumps, so that its slopes say nothing. `surveyed` gives the set's
+    survey in these coordinates, and is called only when a search needs that.
     """
 
     dim: int
@@ -51,6 +55,7 @@ class Region:
     convex: bool = False
     noise: float = EPSILON
     rough: bool = False
+    surveyed: Callable[[], "Survey | None"] = lambda: None
 
     @classmethod
     def of(cls, form: Form, member: Array, convex: bool = False) -> Self:
@@ -69,6 +74,12 @@ class Region:
         return np.nan_to_num(differences.stacked(self.excess, point, steps), posinf=0, neginf=0)
 
     @cached_property
+    def survey(self) -> "Survey | None":
+        """The survey, if there is one and it found members."""
+        survey = self.surveyed()
+        return survey if survey and len(survey.members) else None
+
+    @cached_property
     def anchor(self) -> Array | None:
         """A member, with room around it if a search finds any."""
         start = np.zeros(self.dim) if self.hint is None else self.hint
@@ -77,6 +88,8 @@ class Region:
             member is not None and self.excess(start[None]).max(initial=-1) < -1e-3
         ):
             return member
+        if self.survey and self.inside(first := self.survey.members[:1])[0]:
+            return first[0]
         noise = np.random.default_rng(0).normal(size=(256, self.dim))
         cloud = start + unit(noise) * np.geomspace(0.01, 10, len(noise))[:, None]
         ranked = cloud[np.argsort(self.excess(cloud).max(axis=1), kind="stable")]
@@ -126,12 +139,12 @@ class Region:
         except StopIteration as stop:
             return stop.value
 
-    def deepest(self, start: Array) -> Array:
-        """Where a climb from `start` makes the largest excess least, down to -0.1."""
+    def deepest(self, start: Array, most: float = 0.1) -> Array:
+        """Where a climb from `start` makes the largest excess least, down to -`most`."""
 
         def excess(points: Array) -> Array:  # the last coordinate is the depth
             depth = points[:, -1:]
-            return np.hstack([self.excess(points[:, :-1]) + depth, depth - 0.1])
+            return np.hstack([self.excess(points[:, :-1]) + depth, depth - most])
 
         def gradients(point: Array) -> Array:
             return homogeneous(np.vstack([self.slopes(point[:-1]), 0 * start]))

@@ -44,6 +44,16 @@ class Statistic(Form):
         """The Jacobian of `margins`, where it is known."""
         return None
 
+    @property
+    def seeds(self) -> Array:
+        """Some θ that may lie in or near other parts of the set."""
+        return np.empty((0, len(self.frame.center)))
+
+    @property
+    def is_band(self) -> bool:
+        """Whether the set is too open to be worth a survey before it is met with another."""
+        return False
+
     def require_defined(self, thetas: Array) -> None:  # noqa: B027
         """Raise the error that says where a user's function fails, if it does at any θ."""
 
@@ -98,6 +108,10 @@ class Joint(Statistic):
 
 class Slabs(Statistic):
     """Smooth slabs |level| <= spread. Of k slabs, row i of a batch has slab i mod k."""
+
+    @property
+    def is_band(self) -> bool:
+        return self.excess_at(self.frame.center[None]).shape[1] < 2 * self.frame.rank
 
     @abstractmethod
     def expand(self, rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
