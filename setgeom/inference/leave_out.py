@@ -46,14 +46,15 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
         raise InputError("give at least one contrast, and none that is zero")
     region: Set = ball(fit, alpha)
     frame, reasons = region.frame, unfit(fit, vectors)
-    sound: Array = ~frame.drift(vectors).any(axis=1)
+    sound = np.count_nonzero(frame.drift(vectors), axis=1) == 0
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
         free = np.hstack([frame.free, fit.model.blind_spots])
         region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.names)
     elif sound.any() and frame.rank:
         faces = slabs(fit, vectors[sound], alpha, frame, together=True)
-        region = Shape(frame, Cut(Ball(frame.rank), faces.seen(frame)), fit.names)
+        cut = Cut(Ball(frame.rank), faces.seen(frame), faces.is_square, sound.sum() == 1)
+        region = Shape(frame, cut, fit.names)
     notes = tuple(dict.fromkeys(filter(None, reasons)))
     return region.labelled(common.label(fit, "Leave-out"), alpha, notes)
 

@@ -62,7 +62,9 @@ def _together(faces: Faces, contrasts: Array, body: Set, limits: Limits) -> list
     frame, directions = body.frame, np.vstack([contrasts, -contrasts])
     assert isinstance(body.form, Ball | Cube)
     slabs = faces.seen(frame)
-    bounds = Shape(frame, Cut(body.form, slabs)).maximize(Paired(directions), limits)
+    bounds = Shape(frame, Cut(body.form, slabs, faces.is_square)).maximize(
+        Paired(directions), limits
+    )
     if isinstance(slabs, Statistic):
         slabs.require_defined(beyond(frame, directions, bounds))
     found = grading.intervals(bounds, frame.scale(contrasts), limits.rtol)

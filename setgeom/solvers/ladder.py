@@ -81,6 +81,8 @@ class Route(NamedTuple):
 def maximize(problem: Problem, objective: Objective, limits: Limits, dim: int) -> Bounds:
     """Bound each function's maximum. The directions of linear ones have length one or zero."""
     bounds, rows = Bounds.unknown(len(objective), dim), None
+    if type(objective) is Linear and isinstance(problem.form, Cut) and problem.form.is_single:
+        objective = Paired(objective.directions)
     for route in ROUTES:
         if not route.takes(problem, objective):
             continue
@@ -125,8 +127,7 @@ def _flat_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) 
 
 
 def _bent_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
-    cube = isinstance(problem.form.body, Cube)
-    return linear.maximize(problem.form.slabs, cube, objective.directions, limits)
+    return linear.maximize(problem.form, objective.directions, limits)
 
 
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:

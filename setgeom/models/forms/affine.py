@@ -78,6 +78,8 @@ class BentFaces(_Affine):
 class SkewedFaces(_Affine):
     """Bent faces with their own limit on either side, on scores that need not vanish anywhere."""
 
+    is_square = True
+
     def seen(self, frame: Frame) -> Scores:
         model, (below, above) = self.model, self.factors
         loadings, rows = (

@@ -13,7 +13,7 @@ _NUDGE = 1e-13
 """The least pull along the longest axis, which moves the hard case to an easy one beside it."""
 
 
-def _solve(pulls: Array, gaps: Array, shifts: Array) -> tuple[Array, Array]:
+def on_sphere(pulls: Array, gaps: Array, shifts: Array) -> tuple[Array, Array]:
     """The v = pulls / (gaps + shift) of length one, and its shift, from a start where it is longer.
 
     1/|v| is concave between poles, so Newton's steps never pass the first root.
@@ -38,7 +38,7 @@ def nearest(matrix: Array, targets: Array) -> tuple[Array, Array]:
     """For each target: the v whose image is nearest, and the outward normal there."""
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     along = targets @ left
-    points, shifts = _solve(along * values, values**2, np.zeros(len(targets)))
+    points, shifts = on_sphere(along * values, values**2, np.zeros(len(targets)))
     normals = along * shifts[:, None] / nonzero(values**2 + shifts[:, None]) @ left.T
     if len(matrix) > len(values):
         normals += targets - along @ left.T
@@ -60,7 +60,7 @@ def _maxima(offsets: Array, values: Array, side: float) -> Array:
     pulls, gaps = offsets * values / top**2, 1 - (values / top) ** 2
     gaps[:, 0] = 0.0
     pulls[:, 0] = np.copysign(np.maximum(np.abs(pulls[:, 0]), _NUDGE), pulls[:, 0])
-    return unit(_solve(pulls, gaps, side * np.abs(pulls[:, 0]))[0])
+    return unit(on_sphere(pulls, gaps, side * np.abs(pulls[:, 0]))[0])
 
 
 def farthest_from_box(matrix: Array, low: Array, high: Array) -> tuple[Array, float] | None:

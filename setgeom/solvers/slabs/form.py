@@ -165,6 +165,19 @@ class Scores(Form):
         loadings = np.sqrt(self._squared_loadings @ weights.T.clip(0))
         return Scores(np.empty((len(weights), size)), self.rows, loadings).grams
 
+    @cached_property
+    def central(self) -> Array:
+        """G_j w for each face at the centre, where w = (0, 1)."""
+        count, size = self.means.shape
+        if self.groups is not None:
+            return self.paired(np.arange(count), np.tile(np.eye(1, size, size - 1), (count, 1)))
+        images = np.zeros((count, size))
+        for part in self._blocks(count, budget=2**16):
+            rows, weights = self.rows[part], self.loadings[part] ** 2
+            weights *= rows[:, -1:]
+            images += weights.T @ rows
+        return images
+
     def paired(self, faces: Array, points: Array) -> Array:
         """G_j w for each face j and its own point w."""
         images = np.zeros_like(points)

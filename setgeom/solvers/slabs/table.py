@@ -23,6 +23,8 @@ class Faces(ABC):
     """Moves, as columns, that change no slab."""
     batch: int
     """How many slabs may be given coordinates at once, which keeps memory in bounds."""
+    is_square = False
+    """Whether each slab is nearly square to the direction in which it will be measured."""
 
     @abstractmethod
     def __getitem__(self, chosen: Any) -> Self:
@@ -47,6 +49,10 @@ class Cut(Form):
 
     body: Body
     slabs: Form
+    is_square: bool = False
+    """As for `Faces`. It picks an algorithm, and bears on no proof."""
+    is_single: bool = False
+    """Whether there is known to be one slab, so that every direction is paired with it."""
 
     def excess(self, points: Array) -> Array:
         return np.hstack([self.body.excess(points), self.slabs.excess(points)])
