@@ -25,6 +25,7 @@ from setgeom.solvers.slabs.table import Cut, Faces
 
 SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
+_NO_EVENTS = "no variance to go by: the 0/1 outcome is constant, or the columns fit it exactly"
 _STEEPEST = 1e100
 """A critical value from which on the slab is the same in floating point."""
 
@@ -49,7 +50,7 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     sound = np.count_nonzero(frame.drift(vectors), axis=1) == 0
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
-        free = np.hstack([frame.free, fit.model.blind_spots])
+        free = np.hstack([frame.free, fit.model.blind_spots]) if frame.rank else np.eye(dim)
         region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.names)
     elif sound.any() and frame.rank:
         faces = slabs(fit, vectors[sound], alpha, frame, together=True)
@@ -107,6 +108,8 @@ def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
     """For each contrast, the reason that its interval is the whole line, or None."""
     left, units = _omission(fit), fit.model.units
     reasons = obstacles(fit, contrasts, split=False)
+    if not left.variance.any() and fit.model.is_binary:  # no event seen is not none possible
+        reasons = [reason or _NO_EVENTS for reason in reasons]
     identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
     needs = product(contrasts, left.lone, left.frame.noise) != 0
     for row in np.flatnonzero(needs.any(axis=1) & identified):

@@ -122,6 +122,11 @@ class Model(ABC):
         return np.empty((0, self.dim))
 
     @property
+    def is_binary(self) -> bool:
+        """Whether the outcome is 0 or 1 in every row."""
+        return False
+
+    @property
     def is_rough(self) -> bool:
         """Whether the moments jump, as a quantile's do."""
         return False

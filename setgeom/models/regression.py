@@ -57,6 +57,10 @@ class Regression(Model):
     def instruments(self) -> Array:
         return self.X
 
+    @property
+    def is_binary(self) -> bool:
+        return bool(np.isin(self.y, (0, 1)).all())
+
     def instrumented(self, instruments: Array) -> Self:
         """The same residuals times other instruments. Its `solution` is still this model's."""
         _ = self.solution

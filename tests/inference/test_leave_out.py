@@ -204,6 +204,13 @@ def test_a_constant_outcome_on_a_dummys_rows_leaves_no_false_precision():
     assert np.isfinite(sg.interval(fit, "x0").width)
 
 
+@pytest.mark.parametrize("y", [np.zeros(40), np.arange(40) < 10])
+def test_a_binary_outcome_that_is_fitted_exactly_does_not_collapse(y):
+    fit = sg.Linear(np.column_stack([np.ones(40), np.arange(40) < 10]), y).fit()
+    for found in sg.interval(fit, "x1"), sg.project(sg.leave_out(fit), "x0"):
+        assert found.width == np.inf and "0/1 outcome is constant" in found.notes[0]
+
+
 def test_the_default_follows_the_call():
     X, y = skewed(200, 2)
     fit = sg.Linear(X, y).fit()
