@@ -11,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def remembered(function: Function) -> Function:
     """Keep a function's latest result on its first argument, which must never change."""
-    name = f"{function.__module__}.{function.__qualname__}"
+    name = _place(function)
 
     @wraps(function)
     def recall(owner: Any, *arguments: Any) -> Any:
@@ -22,3 +22,12 @@ def remembered(function: Function) -> Function:
         return kept[1]
 
     return cast(Function, recall)
+
+
+def recalled(function: Callable[..., Any], owner: Any) -> Any:
+    """The result that a remembered function has left on its owner, or None."""
+    return vars(owner).get(_place(function), (None, None))[1]
+
+
+def _place(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"

@@ -15,7 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from setgeom.inference.anderson_rubin import reduction
+from setgeom.memo import recalled
+from setgeom.models.base import Fit
+from setgeom.models.omission import omission
+from setgeom.studies import growth
 from setgeom.studies.grid import Point
+from setgeom.studies.measures import Measure
 from setgeom.studies.plan import Plan, Row
 from setgeom.studies.store import KEYS, Store
 from setgeom.studies.workers import replicate
@@ -29,25 +35,30 @@ _CELL = ["grid_point", "method"]
 
 
 def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -> "pd.DataFrame":
-    """The stored rows, once a replay has shown that they are this plan's."""
+    """The stored rows of the plan's methods, once a replay has shown that they are its own."""
     import pandas as pd
 
     saved = store.read()
-    rerun = partial(_rerun, plan, {**store.points(saved), **points}, runner)
+    ours = saved[saved["method"].isin(list(plan.methods))]
+    gained = {each.name for each in plan.measures if growth.lacks(ours, each.name).all()}
+    plan = replace(plan, measures=tuple(m for m in plan.measures if m.name not in gained))
+    rerun = partial(_rerun, {**store.points(saved), **points}, runner)
     measures = [each.name for each in plan.measures if "started" not in each.needs]
+    lacking = {name: growth.lacks(ours, name) for name in measures}
     columns = [*measures, "_probe"]
     needed = {"_probe", *store.doubted()} & set(columns)
     unproved: dict[Any, set[str]] = {}
     probes = {}  # new evidence, which once stored shortens the next replay
-    queue, size = _queue(saved, columns), 1
+    queue, size = _queue(ours, columns), 1
     while len(queue):
         rows = queue.groupby(_CELL).head(size).to_dict("index")
-        for (index, old), new in zip(rows.items(), rerun(rows.values()), strict=True):
+        for (index, old), new in zip(rows.items(), rerun(rows.values(), plan), strict=True):
             old = {name: value for name, value in old.items() if pd.notna(value)}
             shown = _evidence(old, measures)
-            if changed := _changed(old, new, columns):
+            taken = [name for name in columns if name == "_probe" or not lacking[name][index]]
+            if changed := _changed(old, new, taken):
                 # What differs between two runs today, as a timing does, cannot be checked.
-                noisy = _changed(new, rerun([old])[0], columns)
+                noisy = _changed(new, rerun([old], plan)[0], columns)
                 if "_probe" not in noisy and changed - noisy:
                     raise store.different(_describe(min(changed - noisy), old, new))
                 shown |= needed if "_probe" in noisy else noisy
@@ -57,11 +68,31 @@ def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -
             unproved[cell] = unproved.get(cell, needed) - shown
         queue, size = queue.drop(list(rows)), 4 * size
         queue = queue[queue.set_index(_CELL).index.isin([c for c in unproved if unproved[c]])]
+    if store.version == 1:
+        doubtful = {cell for cell, lacked in unproved.items() if "_probe" in lacked}
+        spy = replace(plan, measures=(Measure("renewed", _is_renewed, ("fit",)),))
+        for old in _queue(ours, columns).drop_duplicates(_CELL).to_dict("records"):
+            if (old["grid_point"], old["method"]) in doubtful and rerun([old], spy)[0].get(
+                "renewed"
+            ):
+                raise store.different(
+                    f"the method {old['method']!r} now takes a default that is newer than its "
+                    'rows; the old one without instruments is method="sen"'
+                )
     if probes:
         probes |= saved["_probe"].dropna().to_dict() if "_probe" in saved else {}
         store.write(saved.assign(_probe=saved.index.map(probes)))
     store.describe()
-    return saved
+    return ours
+
+
+def _is_renewed(region: Any, fit: Fit) -> bool:
+    """Whether a method has used what version 1 lacked: leaving out, or leverage in Anderson–Rubin.
+
+    Rows that hold only coverage may all agree with those of a new default, so this decides.
+    """
+    reduced = recalled(reduction, fit)
+    return bool(recalled(omission, fit.model) or reduced and "leverage" in vars(reduced))
 
 
 def _queue(saved: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
@@ -73,7 +104,7 @@ def _queue(saved: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
     return saved.sort_values("_probe", key=lambda probes: probes.isna(), kind="stable")
 
 
-def _rerun(plan: Plan, points: Mapping[str, Point], runner: Any, rows: Iterable[Any]) -> list[Row]:
+def _rerun(points: Mapping[str, Point], runner: Any, rows: Iterable[Any], plan: Plan) -> list[Row]:
     """Today's version of each row."""
     keys = list(map(itemgetter(*KEYS), rows))
     wanted: dict[str, list[int]] = {}

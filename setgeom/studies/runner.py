@@ -1,6 +1,6 @@
 """The study: every method on the same simulated data sets, over a grid of settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from setgeom.errors import InputError
 from setgeom.inference.intervals import interval
 from setgeom.inference.normalized import sen
 from setgeom.progress import progress
-from setgeom.studies import store, workers
+from setgeom.studies import growth, store, workers
 from setgeom.studies.grid import Point, expand
 from setgeom.studies.measures import check_call, check_columns, collect, labelled
 from setgeom.studies.plan import Plan, Row
@@ -54,7 +54,8 @@ def study(
 
     The rows do not depend on `n_jobs`, nor on the use of a Dask `client` or `scheduler`. With
     `out`, they are saved in that folder as they come, and those already there are not run again,
-    but for one replication at each point, which checks that the study is still the same.
+    but for one replication at each point, which checks that the study is still the same. A
+    later call may add methods and measures to those of the first.
 
     >>> import setgeom as sg
     >>> rows = sg.study(sg.designs.gaussian, {"n": 200, "d": [2, 5]}, {"Wald": sg.wald}, ["covers"])
@@ -89,23 +90,26 @@ def study(
             folder.fold()  # so that nothing is appended to a line that was cut short
             stack.callback(folder.fold)
             saved = saved[saved["replication"] < saved["grid_point"].map(counts).astype(float)]
-        wanted = _missing(counts, saved)
-        bar = stack.enter_context(progress(None, sum(map(len, wanted.values())), "Replications"))
+        jobs = growth.jobs(plan, counts, saved)
+        bar = stack.enter_context(progress(None, sum(map(len, jobs)), "Replications"))
         rows: list[Row] = []
-        for batch in stack.enter_context(closing(workers.replicate(plan, points, wanted, runner))):
-            if out is not None:
-                folder.append(batch)
-            rows += batch
-            bar.update(len(batch) // len(plan.methods))
+        for job in jobs:
+            for batch in stack.enter_context(closing(job.run(points, runner))):
+                if out is not None:
+                    folder.append(batch)
+                rows += batch
+                bar.update(len(batch) // len(job.plan.methods))
     columns = [measure.name for measure in plan.measures]
     layout = {"grid": plan.grid_names, "methods": plan.methods, "measures": columns, "alpha": alpha}
-    table = store.arrange(store.join([saved, store.tabulate(rows)]), points, layout)
-    return table.drop(columns=store.INTERNAL)
+    table = store.join([saved, store.tabulate(rows)]).drop_duplicates(store.KEYS, keep="last")
+    if out is not None:
+        table = growth.without(table, folder.study["measures"].keys() - columns)
+    return store.arrange(table, points, layout).drop(columns=store.INTERNAL)
 
 
 def _methods(methods: Any, contrast: Any) -> dict[str, Callable[..., Any]]:
     if methods is None:
-        methods = {"O-SeN": sen} if contrast is None else {"SeN slab": interval}
+        methods = {"O-SeN": sen} if contrast is None else {"Default": interval}
     pairs = labelled(methods)
     named = dict(pairs)
     if not named or len(named) < len(pairs):
@@ -139,11 +143,3 @@ def _counts(replications: Any, points: Mapping[str, Point], methods: int) -> dic
     if (total := methods * sum(map(int, counts.values()))) > MAX_ROWS:
         raise InputError(f"the study would have {total:,} rows, past the limit of {MAX_ROWS:,}")
     return counts
-
-
-def _missing(counts: Mapping[str, int], saved: "pd.DataFrame") -> dict[str, Sequence[int]]:
-    done = {key: set(numbers) for key, numbers in saved.groupby("grid_point")["replication"]}
-    return {
-        key: sorted(set(range(count)) - done[key]) if key in done else range(count)
-        for key, count in counts.items()
-    }

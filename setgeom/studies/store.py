@@ -26,6 +26,7 @@ MANIFEST, ROWS, JOURNAL, LOCK = "study.json", "rows.parquet", "journal.jsonl", "
 KEYS = ["grid_point", "replication", "method"]
 INTERNAL = ["grid_point", "_probe"]
 """The columns that are stored and not shown."""
+GROWING = ("methods", "measures")
 
 
 def load_study(out: Any) -> "pd.DataFrame":
@@ -52,7 +53,7 @@ class Store:
         return {key: grid.from_key(key, self.study["grid"]) for key in keys}
 
     def read(self) -> "pd.DataFrame":
-        """The complete replications, each once."""
+        """The last version of each row, in the replications that have every founding method."""
         import pandas as pd
 
         # The journal comes first: a run that ends meanwhile moves its rows into the table.
@@ -60,11 +61,12 @@ class Store:
         try:
             recent = tabulate(_read_journal(self.folder / JOURNAL))
             rows = join([pd.read_parquet(table), recent]) if table.exists() else recent
-            rows = rows.drop_duplicates(KEYS)
+            rows = rows.drop_duplicates(KEYS, keep="last")
         except (OSError, KeyError, ValueError) as error:
             raise InputError(f"the study in {self.folder} cannot be read: {error}") from None
-        sizes = rows.groupby(KEYS[:2])["method"].transform("size")
-        return rows[sizes == len(self.study["methods"])]
+        needed = founding(self.study, "methods")
+        sizes = rows["method"].isin(needed).groupby([rows[key] for key in KEYS[:2]])
+        return rows[sizes.transform("sum") == len(needed)]
 
     def write(self, rows: "pd.DataFrame") -> None:
         """Replace the table by these rows, which include the journal's."""
@@ -92,11 +94,15 @@ class Store:
             f"{self.folder} holds a different study ({reason}); choose another folder"
         )
 
+    @property
+    def version(self) -> int:
+        return _read_manifest(self.folder)["version"]
+
     def doubted(self) -> list[str]:
-        """The measures that may have changed in a way that their digests miss."""
+        """The stored measures that may have changed in a way that their digests miss."""
         stored = _read_manifest(self.folder)["study"]
         known = stored.get("variables", stored["measures"])  # version 1 has only the second
-        return [name for name, now in self.study["variables"].items() if known.get(name) != now]
+        return [name for name, then in known.items() if self.study["variables"][name] != then]
 
 
 @contextmanager
@@ -125,19 +131,43 @@ def claim(
         except OSError as error:
             raise InputError(f"a study cannot be saved in {folder}: {error.strerror}") from None
         manifest = _read_manifest(folder)
-        stored = manifest["study"]
-        if manifest["version"] == 1:  # whose digests can be compared only for installed functions
-            stored, study = _outline(stored), _outline(study)
-        if changed := [
-            key for key in study if key != "variables" and stored.get(key) != study[key]
+        if reason := _difference(manifest["study"], study, manifest["version"]):
+            raise store.different(reason)
+        yield Store(folder, _grown(manifest["study"], study), first)
+
+
+def _difference(stored: Mapping[str, Any], study: Mapping[str, Any], version: int) -> str:
+    """Why a study does not continue the stored one, or "". It may add methods and measures."""
+    if version == 1:  # whose digests can be compared only for installed functions
+        stored, study = _outline(stored), _outline(study)
+    changed = [k for k in study if k not in (*GROWING, "variables") and stored.get(k) != study[k]]
+    for part in GROWING if stored.keys() & study.keys() >= {*GROWING} else ():
+        if lacking := [name for name in founding(stored, part) if name not in study[part]]:
+            changed.append(f"{part}, which must include {', '.join(map(repr, lacking))}")
+        elif other := [
+            name for name, now in study[part].items() if stored[part].get(name, now) != now
         ]:
-            raise store.different(f"it differs in: {', '.join(changed)}")
-        yield store
+            changed.append(f"{part}, as {other[0]!r} has changed")
+    return f"it differs in: {'; '.join(changed)}" if changed else ""
+
+
+def founding(study: Mapping[str, Any], part: str) -> list[str]:
+    """The methods, or the measures, that a study began with."""
+    return [name for name in study[part] if name not in study.get("gained", {}).get(part, ())]
+
+
+def _grown(stored: Mapping[str, Any], study: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The description of both studies together."""
+    if "methods" not in study:
+        return study
+    whole = {part: stored.get(part, {}) | study[part] for part in (*GROWING, "variables")}
+    gained = {p: [name for name in whole[p] if name not in founding(stored, p)] for p in GROWING}
+    return {**study, **whole, "gained": gained}
 
 
 def _outline(study: Mapping[str, Any]) -> dict[str, Any]:
     """A study's description without its digests."""
-    names = {part: sorted(study[part]) for part in ("methods", "measures") if part in study}
+    names = {part: dict.fromkeys(study[part]) for part in GROWING if part in study}
     blanks = {part: "digest" for part, value in study.items() if isinstance(value, str)}
     return {**study, **names, **blanks, "design": None, "experiment": study.get("experiment")}
 

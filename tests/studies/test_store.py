@@ -212,6 +212,94 @@ def test_a_different_study_cannot_extend_version_1(tmp_path):
         assert contents(tmp_path) == before
 
 
+def tallied(name):
+    def measure(region):
+        CALLS.append(name)
+        return region.support([1, 0]).value
+
+    return measure
+
+
+def tallied_wald(fit, alpha):
+    CALLS.append("old")
+    return sg.wald(fit, alpha)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_study_gains_a_method_a_measure_and_replications_at_once(n_jobs, tmp_path):
+    grid = {"n": [1, 40], "d": [2]}
+    run(tmp_path, grid=grid)
+    grown = {
+        "grid": grid,
+        "methods": {"SeN": sg.sen, **METHODS},
+        "measures": ["diameter", "covers", "width"],
+        "replications": 4,
+    }
+    assert_frame_equal(
+        run(tmp_path, **grown, n_jobs=n_jobs), whole := run(**grown), check_exact=True
+    )
+    assert len(sg.load_study(tmp_path)) == len(whole) == 24
+    assert_frame_equal(run(tmp_path, **grown), whole, check_exact=True)
+    assert len(CALLS) <= 2  # the replay alone
+
+
+def test_what_is_stored_is_not_run_again(tmp_path):
+    old = {"methods": {"a": tallied_wald}, "measures": {"m": tallied("m")}, "replications": 10}
+    run(tmp_path, **old)
+    old["methods"]["b"] = sg.spn
+    run(tmp_path, **old)
+    assert (CALLS.count("old"), CALLS.count("m")) == (2, 2 + 20)
+    old["measures"]["k"] = tallied("k")
+    run(tmp_path, **old)
+    assert (CALLS.count("m"), CALLS.count("k")) == (4, 40)
+
+
+def test_an_interrupted_gain_loses_nothing_and_a_gain_may_be_left_out(tmp_path):
+    def fragile(region):
+        if len(CALLS) == 5 and (tmp_path / "stop").exists():
+            raise KeyboardInterrupt
+        raise ValueError("a slip")
+
+    before = run(tmp_path)
+    (tmp_path / "stop").touch()
+    grown = {"measures": ["covers", "width", fragile], "methods": {**METHODS, "SeN": sg.sen}}
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, **grown)
+    kept = sg.load_study(tmp_path).query("method != 'SeN'")
+    assert list(kept["width"]) == list(before["width"])
+    (tmp_path / "stop").unlink()
+    assert_frame_equal(run(tmp_path, **grown), run(**grown))
+    assert_frame_equal(run(tmp_path, replications=4), run(replications=4))
+    assert set(sg.load_study(tmp_path)["method"]) == set(grown["methods"])
+
+
+def test_version_1_gains_a_method_and_a_measure(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    grown = {
+        "design": sg.designs.gaussian,
+        "grid": {"n": [40], "d": [2]},
+        "methods": {**METHODS, "SeN": sg.sen},
+        "measures": ["covers", "width", "diameter"],
+    }
+    assert_frame_equal(run(tmp_path, **grown), run(**grown))
+    assert len(sg.load_study(tmp_path)) == 12 + 3
+
+
+def test_rows_of_the_old_default_are_never_joined_by_the_new(tmp_path):
+    """Release 0.1.0 stored these three rows, which say only that `sg.interval` covered."""
+    shutil.copytree(FIXTURE.with_name("old_default"), tmp_path, dirs_exist_ok=True)
+    before = contents(tmp_path)
+    study = partial(sg.study, sg.designs.gaussian, {"n": 60, "d": 2}, measures=["covers"])
+    study = partial(study, contrast=[1, 0], replications=5)
+    assert sg.load_study(tmp_path)["covers"].all() and study(sg.interval)["covers"].all()
+    for new in (sg.interval, lambda fit, contrast, alpha: sg.interval(fit, contrast, alpha)):
+        with pytest.raises(sg.InputError, match="newer than its rows"):
+            study({"Default": new}, out=tmp_path)
+    assert contents(tmp_path) == before
+    methods = {"Default": partial(sg.interval, method="sen"), "Leave-out": sg.interval}
+    assert_frame_equal(study(methods, out=tmp_path), study(methods))
+
+
 def test_a_second_run_is_refused_until_the_first_is_killed(tmp_path, monkeypatch):
     monkeypatch.setenv("PAUSE", "60")
     command = [sys.executable, "-c", SCRIPT, tmp_path, "40"]

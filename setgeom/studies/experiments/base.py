@@ -1,10 +1,15 @@
 """What an experiment is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from setgeom.inference.catalogue import SETS
+from setgeom.inference.intervals import interval
+from setgeom.inference.recipe import METHODS
 from setgeom.studies import designs
+from setgeom.studies.measures import labelled
 from setgeom.studies.runner import study
 
 if TYPE_CHECKING:
@@ -12,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Methods: TypeAlias = Mapping[str, Callable[..., Any]]
+
+INTERVALS: Methods = {name: partial(interval, method=name) for name in METHODS}
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,14 @@ class Part:
     contrast: Any = None
     pilot: float = 0.5
     quick_dim: int = 250
+
+    def gaining(self, methods: Sequence[str], measures: Sequence[str]) -> "Part":
+        """This part with the named measures, and the methods that give its kind of result."""
+        known = SETS if self.contrast is None else INTERVALS
+        added = {name: known[name] for name in methods if name in known}
+        own = dict(labelled(self.measures))
+        measured = own | {name: name for name in measures if name not in own}
+        return replace(self, methods={**self.methods, **added}, measures=measured)
 
     def run(self, quick: bool, **options: Any) -> "pd.DataFrame":
         counts = self.counts
