@@ -32,6 +32,7 @@ from setgeom.sets.polyhedron import Polyhedron
 from setgeom.sets.quadratic import Quadric
 from setgeom.sets.section import marginal, section
 from setgeom.studies import designs, load_study, plot_study, study, summarize, theory
+from setgeom.tables import to_latex, to_markdown
 
 __all__ = [
     "Box",
@@ -86,6 +87,8 @@ __all__ = [
     "study",
     "summarize",
     "theory",
+    "to_latex",
+    "to_markdown",
     "universal",
     "wald",
 ]

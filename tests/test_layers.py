@@ -15,7 +15,7 @@ LAYERS = [
     {"measures"},
     {"models"},
     {"inference"},
-    {"plotting"},
+    {"plotting", "tables"},
     {"studies"},
     {"cli", "__main__", "__init__"},
 ]

@@ -8,6 +8,7 @@ from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.recipe import METHODS
 from setgeom.studies.experiments import EXPERIMENTS
+from setgeom.studies.measures import NAMED
 
 _FORMULAS = """formulas:
   "y ~ a + b"                 an intercept is added; "- 1" removes it
@@ -125,13 +126,28 @@ def _study(sub: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the folder for results; a rerun resumes")
     add("--quick", action="store_true", help="few replications, in about a minute")
     add("--jobs", type=int, default=1, metavar="N", help="workers; -1 for all cores (default: 1)")
+    add(
+        "--method",
+        action="append",
+        type=_name,
+        metavar="NAME",
+        help="a further set, or method of an interval, to compare; may be repeated",
+    )
+    add(
+        "--measure",
+        action="append",
+        type=_name,
+        choices=NAMED,
+        metavar="NAME",
+        help=f"a further measure: {', '.join(NAMED)}; may be repeated",
+    )
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     _format(sub)
 
 
 def _regression(sub: argparse.ArgumentParser) -> None:
     add = sub.add_argument
-    add("file", metavar="FILE", help="a CSV, Parquet or Stata file; - is CSV on standard input")
+    add("file", metavar="FILE", help="a CSV, Excel, Parquet or Stata file; - is standard input")
     add("formula", metavar="FORMULA", help='such as "y ~ a + b"')
     add("--alpha", type=float, default=0.05, metavar="A", help="one less the level (default: 0.05)")
     add("--max-nodes", type=int, metavar="N", help="the work limit of each optimisation")
@@ -158,6 +174,7 @@ def _regression(sub: argparse.ArgumentParser) -> None:
     )
 
     add = sub.add_argument_group("reading the file").add_argument
+    add("--sheet", metavar="NAME", help="the sheet, if an Excel workbook has several")
     add("--sep", type=_character, metavar="C", help="default: the header's comma, tab or semicolon")
     add("--decimal", type=_character, metavar="C", help="the decimal mark (default: .)")
     add("--thousands", type=_character, metavar="C", help="the mark between groups of digits")
@@ -168,9 +185,8 @@ def _regression(sub: argparse.ArgumentParser) -> None:
 
 
 def _format(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument(
-        "--format", choices=("table", "csv", "json"), default="table", help="default: table"
-    )
+    formats = "table", "csv", "json", "latex", "markdown"
+    sub.add_argument("--format", choices=formats, default="table", help="default: table")
 
 
 def _name(text: str) -> str:

@@ -8,14 +8,29 @@ from pathlib import Path
 import numpy as np
 
 import setgeom as sg
+from setgeom.cli.cells import Cells
 from setgeom.cli.files import TextFile
-from setgeom.cli.typed import FORMATS, TypedFile
+from setgeom.cli.sheets import Sheet
+from setgeom.cli.typed import TypedFile
 from setgeom.errors import InputError
 from setgeom.models.base import Fit, Model
 from setgeom.models.formula import terms
 from setgeom.models.formula.columns import Columns, NotNumericError, UnknownColumnError
 from setgeom.models.formula.expressions import expression
 
+_KINDS = {
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".dta": "Stata",
+    ".xlsx": "Excel",
+    ".xlsm": "Excel",
+}
+_READ_BY = {
+    "sheet": ["Excel"],
+    **dict.fromkeys(["sep", "encoding"], ["text"]),
+    **dict.fromkeys(["decimal", "thousands", "skip_rows", "na"], ["text", "Excel"]),
+}
+"""The kinds of file that each option applies to."""
 _SUM_RTOL = 1e-4
 """How closely a total matches the sum of cells that were rounded for display."""
 
@@ -42,11 +57,20 @@ def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
     return model.fit(pilot=options.pilot, rng=options.seed), [*source.notes, *totals]
 
 
-def _read(options: Namespace) -> TextFile | TypedFile:
+def _read(options: Namespace) -> Cells | TypedFile:
     suffix = Path(options.file).suffix.lower()
-    if suffix in (".xls", ".xlsx", ".ods"):
-        raise InputError(f"{options.file} is a spreadsheet; save the sheet as CSV")
-    return TypedFile(options, FORMATS[suffix]) if suffix in FORMATS else TextFile(options)
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(
+            f"{options.file} is a spreadsheet of another kind; save it as .xlsx or CSV"
+        )
+    kind = _KINDS.get(suffix, "text")
+    for name, kinds in _READ_BY.items():
+        if getattr(options, name) is not None and kind not in kinds:
+            option = name.replace("_", "-")
+            raise InputError(f"--{option} is for {' and '.join(kinds)} files, not {kind} files")
+    if kind == "text":
+        return TextFile(options)
+    return Sheet(options) if kind == "Excel" else TypedFile(options, kind)
 
 
 def _builder(options: Namespace) -> Callable[..., Model]:

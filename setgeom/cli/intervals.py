@@ -6,6 +6,8 @@ from argparse import Namespace
 import setgeom as sg
 from setgeom.cli import output
 from setgeom.cli.data import fit_file
+from setgeom.tables import paper
+from setgeom.tables.layout import Layout, Row, numbers
 
 
 def run(options: Namespace) -> None:
@@ -25,19 +27,21 @@ def run(options: Namespace) -> None:
     for record in records:
         if options.format == "json" and record["name"] in pieces:
             record["pieces"] = pieces[record["name"]]
-    heading = [table.attrs["title"], table.attrs["sample"], *notes]
-    output.report(heading, records, options.format, _print_table)
+    if options.format in output.PAPER:
+        heading, layout = paper.heading(table), paper.arrange(table)
+    else:
+        heading, layout = paper.heading(table, legend=False), _layout(records)
+    output.report([*heading, *notes], records, options.format, layout)
 
 
-def _print_table(records: list[output.Record]) -> None:
-    notes: dict[str, int] = {}
-    rows = [["", "estimate", "low", "high", "status", "wald_low", "wald_high", "hausdorff", ""]]
+def _layout(records: list[output.Record]) -> Layout:
+    rows = [Row(["", "estimate", "low", "high", "status", "wald_low", "wald_high", "hausdorff"])]
     for record in records:
         low, high, wald = record["low"], record["high"], (record["wald_low"], record["wald_high"])
-        estimate, *ends = output.numbers([record["estimate"], low, high, *wald], (low, high), wald)
+        estimate, *ends = numbers([record["estimate"], low, high, *wald], (low, high), wald)
         if low > high:
             ends[:2] = "empty", "empty"
-        status, (distance,) = record["status"], output.numbers([record["hausdorff"]])
-        mark = output.footnote(re.sub(f"^{status}(; |$)", "", record["note"]), notes)
-        rows.append([record["name"], estimate, *ends[:2], status, *ends[2:], distance, mark])
-    output.print_table(rows, "<>>><>>><", notes)
+        status, (distance,) = record["status"], numbers([record["hausdorff"]])
+        note = re.sub(f"^{status}(; |$)", "", record["note"])
+        rows.append(Row([record["name"], estimate, *ends[:2], status, *ends[2:], distance], [note]))
+    return Layout([rows], "<>>><>>>")

@@ -8,37 +8,46 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
+
+from setgeom.tables import markup
+from setgeom.tables.layout import Layout, marks
 
 Record: TypeAlias = dict[str, Any]
 
-_DIGITS = 4
+PAPER = {"latex": markup.latex, "markdown": markup.markdown}
 
 
-def report(
-    heading: Iterable[str], records: list[Record], style: str, tabulate: Callable[..., None]
-) -> None:
+def report(heading: list[str], records: list[Record], style: str, layout: Layout) -> None:
     """Print a table, or data with every digit, whose heading goes to standard error."""
     text = "\n".join(map(printable, heading))
     if style == "table":
         print(text, end="\n\n")
-        tabulate(records)
+        _print_table(layout)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    if style in PAPER:
+        print(PAPER[style](layout, heading), end="")
         return
     print(text, file=sys.stderr)
     if style == "json":
         print(json.dumps(_strict(records), indent=2, allow_nan=False))
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_inert, records[0]))
     writer.writerows(map(_inert, record.values()) for record in records)
 
 
-def print_table(rows: Sequence[Sequence[str]], alignment: str, notes: Iterable[str] = ()) -> None:
-    """Print columns, each aligned by its "<" or ">", and then the footnotes."""
-    rows = [list(map(printable, row)) for row in rows]
+def _print_table(layout: Layout) -> None:
+    """Print aligned columns with the marks of their notes, and then the notes."""
+    notes, alignment = layout.footnotes(), layout.alignment + "<"
+    rows: list[list[str]] = []
+    for block in layout.blocks:
+        rows += [[""] * len(alignment)] * bool(rows)
+        for entry in block:
+            marked = " ".join(f"[{number}]" for number in marks(entry, notes))
+            rows.append([*map(printable, entry.cells), marked])
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (
@@ -53,20 +62,6 @@ def print_table(rows: Sequence[Sequence[str]], alignment: str, notes: Iterable[s
         print(textwrap.fill(f"[{number}] {printable(note)}", width, subsequent_indent="    "))
 
 
-def footnote(note: str, notes: dict[str, int]) -> str:
-    """The mark of a note, which joins the table's numbered `notes` if it is new."""
-    return f"[{notes.setdefault(note, len(notes) + 1)}]" if note else ""
-
-
-def numbers(values: Sequence[float], *spans: Sequence[float]) -> list[str]:
-    """Format with four digits, or as many as show the length of each (low, high) in `spans`."""
-    digits = _DIGITS
-    for low, high in spans:
-        if 0 < high - low < math.inf:
-            digits = max(digits, 2 + math.ceil(math.log10(max(-low, high) / (high - low))))
-    return [_number(value + 0.0, min(digits, 17)) for value in values]
-
-
 def printable(text: str) -> str:
     """Escape what a terminal would obey or fail to encode, so that columns stay aligned."""
     text = "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
@@ -74,12 +69,6 @@ def printable(text: str) -> str:
     if not encoding.lower().startswith("utf"):
         text = text.replace("∪", "U").replace("∅", "empty")
     return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _number(value: float, digits: int) -> str:
-    if value == 0 or 10 ** (digits - 1) <= abs(value) < 1e9:
-        return f"{value:.0f}"
-    return f"{value:#.{digits}g}".removesuffix(".")
 
 
 def _width(text: str) -> int:

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from setgeom.models.base import Fit
 from setgeom.progress import progress
 from setgeom.results import Interval
 from setgeom.sets.base import Set
+from setgeom.tables.layout import Layout, Row, numbers
 
 _ORIENTED = ("sen", "spn", "gan")
 _MEASURES = {
@@ -49,9 +49,10 @@ def run(options: Namespace) -> None:
     title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
     sampled = any(record["effective_width"]["status"] == "sampled" for record in records)
     sample = fit.describe(not set(chosen) <= {*UNSPLIT, "wald_ellipsoid"}, seed=sampled)
+    layout = Layout(list(map(_block, records)), "<>>><")
     if options.format == "csv":
         records = [row for record in records for row in _flat(record)]
-    output.report([title, sample, *notes], records, options.format, _print_tables)
+    output.report([title, sample, *notes], records, options.format, layout)
 
 
 def _build(name: str, fit: Fit, options: Namespace) -> Set:
@@ -128,24 +129,20 @@ def _flat(record: Record) -> Iterator[Record]:
     return (dict(zip(keys, (record["set"], *row), strict=True)) for row in rows)
 
 
-def _print_tables(records: list[Record]) -> None:
-    notes: dict[str, int] = {}
-    mark = partial(output.footnote, notes=notes)
-    rows: list[list[str]] = []
-    for record in records:
-        label = " ".join([record["label"], *map(mark, record["notes"])])
-        rows += [[""] * 6] * bool(rows) + [[label, "value", "low", "high", "status", ""]]
-        for found in record["projections"]:
-            ends = found["low"], found["high"]
-            shown = output.numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
-            gaps = f"in pieces: {Interval.union(found['pieces'])}" if "pieces" in found else ""
-            rows.append([f"  {found['name']}", "", *shown, found["status"], mark(gaps)])
-        for key, title in _MEASURES.items():
-            *values, status = record[key].values()
-            value, *bounds = output.numbers(values, *[values[1:]] * (status != "exact"))
-            bounds = ["", ""] if status == "exact" else bounds
-            rows.append([f"  {title}", value, *bounds, status, ""])
-    output.print_table(rows, "<>>><<", notes)
+def _block(record: Record) -> list[Row]:
+    rows = [Row([record["label"], "value", "low", "high", "status"], record["notes"])]
+    for found in record["projections"]:
+        ends = found["low"], found["high"]
+        shown = numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
+        gaps = [f"in pieces: {Interval.union(found['pieces'])}"] if "pieces" in found else []
+        rows.append(Row([f"  {found['name']}", "", *shown, found["status"]], gaps))
+    for key, title in _MEASURES.items():
+        *values, status = record[key].values()
+        value, *bounds = numbers(values, *[values[1:]] * (status != "exact"))
+        rows.append(
+            Row([f"  {title}", value, *(["", ""] if status == "exact" else bounds), status])
+        )
+    return rows
 
 
 def _check_picture(path: Path) -> None:

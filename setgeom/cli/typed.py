@@ -11,9 +11,6 @@ import pandas as pd
 from setgeom.errors import InputError
 from setgeom.models.labels import as_series
 
-FORMATS = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata"}
-_TEXT_OPTIONS = ("sep", "decimal", "thousands", "skip_rows", "encoding", "na")
-
 
 class TypedFile:
     """A file's columns, indexed by row. Stata's hold their codes until they are converted."""
@@ -21,9 +18,6 @@ class TypedFile:
     header_hint = ""
 
     def __init__(self, options: Namespace, kind: str) -> None:
-        for name in _TEXT_OPTIONS:
-            if getattr(options, name) is not None:
-                raise InputError(f"--{name.replace('_', '-')} is for text files, not {kind} files")
         self.path, self.kind = options.file, kind
         self.is_labelled = kind == "Stata" and not options.no_labels
         self.cell_hint = "--no-labels reads labelled values as numbers" * self.is_labelled

@@ -194,3 +194,12 @@ def test_a_narrow_terminal_keeps_the_status():
     data = np.random.default_rng(0).normal(size=100)
     table = sg.intervals(sg.Moments(lambda theta, z: theta - z[:, None], data, [0.0]).fit())
     assert list(table.status) == ["local"] and "local" in table.to_string(max_cols=4)
+
+
+@pytest.mark.parametrize("style", ["latex", "markdown"])
+def test_tables_for_a_paper_are_those_of_python(style, shell, anes):
+    table = sg.intervals(sg.Linear.from_formula("selfLR ~ educ", pd.read_csv(anes)).fit())
+    printed = shell.text("intervals", anes, "selfLR ~ educ", "--format", style)
+    assert printed == getattr(sg, f"to_{style}")(table)
+    arguments = "selfLR ~ educ", "--set", "wald", "--set", "spn", "--format", style
+    assert shell.text("region", anes, *arguments).count("effective width") == 2

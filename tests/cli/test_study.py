@@ -18,8 +18,15 @@ def test_a_study_prints_the_summary_that_it_saves(shell, tmp_path, monkeypatch):
     printed = pd.DataFrame(shell.json(*arguments))
     assert list(printed.method) == list(saved.method)
     assert_allclose(printed.coverage, saved.coverage)
+    grown = pd.DataFrame(shell.json(*arguments, "--method", "wald", "--measure", "seconds"))
+    assert {*grown.method} == {*saved.method, "wald"} and (grown.seconds_median > 0).all()
+    assert_allclose(grown.coverage[grown.method != "wald"], saved.coverage)
+    assert r"coverage\_se" in shell.text(*arguments, "--format", "latex")
 
 
 def test_refusals(shell, tmp_path):
     assert "three-way-split" in shell.error("study", "unknown", "--out", tmp_path)
     assert "jobs" in shell.error("study", "three-way-split", "--out", tmp_path, "--jobs", 0)
+    arguments = "study", "contrasts", "--out", tmp_path, "--method"
+    assert "compares intervals" in shell.error(*arguments, "gan")
+    assert "leave_out" in shell.error(*arguments, "unknown")
