@@ -18,7 +18,7 @@ from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratic.secular import on_sphere
-from setgeom.solvers.tolerance import FEASIBLE, roundoff
+from setgeom.solvers.tolerance import FEASIBLE, STRICT, roundoff
 
 _ROUNDS = 40
 _UNDER = 1e-3
@@ -30,8 +30,8 @@ _NUDGE = 1e-13
 class _Face(NamedTuple):
     """f = Σ values·y² + 2y'(t·rates + pulls) + (t·slope + offset)² - (t, 1)'corner(t, 1).
 
-    Here u = axes @ y. On members, rounding moves f by at most `error` + `share` · (|t·slope| +
-    `tilt`)², and |y|² + t² from |v|² by at most `share`.
+    Here u = axes @ y. In the ball, the terms of the level and of the spread add up to at most
+    n = |t|·ahead + aside. Rounding moves f by at most error + blur·n², and |v|² by `share`.
     """
 
     values: Array
@@ -40,8 +40,10 @@ class _Face(NamedTuple):
     slope: Array
     offset: Array
     corner: Array
-    tilt: Array
+    ahead: Array
+    aside: Array
     error: Array
+    blur: Array
     share: Array
 
 
@@ -51,7 +53,8 @@ def maximize(means: Array, grams: Array, directions: Array, rtol: float) -> Boun
     face, axes = _diagonalize(means, grams, directions)
     tops, heights, places = np.ones(count), np.full(count, np.nan), np.zeros_like(directions)
     spread = np.sqrt(np.abs(grams[:, -1, -1]))
-    under = _UNDER * rtol * np.clip(spread / nonzero(np.abs(face.slope)), 1e-3, 1)
+    under = _UNDER * rtol * np.clip(nonzero(spread) / nonzero(np.abs(face.slope)), STRICT, 1)
+    under += roundoff(4)
     # The first probe is only a guess: where the face would lie if its spread were constant.
     rows, probes = np.arange(count), (spread - face.offset * np.sign(face.slope))
     probes, part = np.clip(probes / nonzero(np.abs(face.slope)), -0.9, 0.9), face
@@ -77,7 +80,7 @@ def maximize(means: Array, grams: Array, directions: Array, rtol: float) -> Boun
     member = np.vecdot(means, lifted) ** 2 <= squares * (1 + FEASIBLE)
     lifted[~member] = np.nan
     bounds = Bounds.attained(directions, lifted[member.argmax(axis=0), np.arange(count), :-1])
-    bounds.cap(np.where(tops < -1 - face.share, -np.inf, tops + face.share))
+    bounds.cap(np.where(tops < -1 - face.share, -np.inf, tops))
     return bounds
 
 
@@ -99,20 +102,25 @@ def _diagonalize(means: Array, grams: Array, directions: Array) -> tuple[_Face, 
     rest, overlap = vectors.mT @ block @ vectors, vectors.mT @ vectors
     rest[:, index, index] -= values
     overlap[:, index, index] -= 1
-    axes, ahead = across @ vectors, np.matvec(squares, directions)
+    axes, image = across @ vectors, np.matvec(squares, directions)
     turned = np.vecmat(tilts, vectors)
-    rates = slope[:, None] * turned - np.vecmat(ahead, axes)
+    rates = slope[:, None] * turned - np.vecmat(image, axes)
     pulls = offset[:, None] * turned - np.vecmat(center, axes)
     corner = np.column_stack(
-        [np.vecdot(ahead, directions), np.vecdot(center, directions), grams[:, -1, -1]]
+        [np.vecdot(image, directions), np.vecdot(center, directions), grams[:, -1, -1]]
     )
-    # Each entry is a product of a few factors, whose moduli have 2-norms of at most √dim.
+    # Each entry is a product of a few factors, whose moduli have 2-norms of at most √dim. The
+    # entries of a Gram matrix are at most the products of the `roots` of its diagonal.
     share = roundoff(4 * dim + 16) * dim + _norms(overlap)
-    size = 2 * _norms(grams)  # bounds spread², and so level², on members
-    blur = roundoff(2 * dim + 8) * lengths(means)  # the rounding of the level
-    error = _norms(rest) + 2 * share * size + blur * (2 * np.sqrt(size) + blur)
-    tilt = lengths(tilts) + np.abs(offset)
-    return _Face(values, rates, pulls, slope, offset, corner, tilt, error, share), axes
+    roots = np.sqrt(np.abs(np.diagonal(grams, axis1=1, axis2=2)))
+    ahead = np.abs(slope) + np.vecdot(roots[:, :-1], np.abs(directions))
+    aside = lengths(tilts) + np.abs(offset) + lengths(np.vecmat(roots[:, :-1], np.abs(across)))
+    aside = nonzero(aside + roots[:, -1])
+    # Splitting v into tc + u moves each by at most δ, and 2δn <= δ·aside + δn² / aside.
+    moved = roundoff(2 * dim + 8) * (lengths(means) + lengths(roots))
+    error, blur = 2 * _norms(rest) + moved * (aside + moved), share + moved / aside
+    parts = values, rates, pulls, slope, offset, corner
+    return _Face(*parts, ahead, aside, error, blur, share), axes
 
 
 def _slice(face: _Face, heights: Array) -> tuple[Array, Array, Array]:
@@ -141,16 +149,18 @@ def _drop(face: _Face, tops: Array, shifts: Array) -> Array:
 
     A middle coefficient's terms are at most the mean of the outer two's, which so pay for all.
     """
-    lowest, share = face.values[:, 0], face.share
+    lowest, blur, share = face.values[:, 0], face.blur, face.share
     shifts = np.maximum(shifts, lowest)
     multipliers, poles = shifts - lowest, face.values - lowest[:, None] + shifts[:, None]
     pulls = tops[:, None] * face.rates + face.pulls
     first, second = np.vecdot(pulls, pulls / poles), np.vecdot(face.rates, face.rates / poles)
     c0, c1, c2 = _axial(face, tops)
     c0 += multipliers * (tops**2 - 1) - first - face.error
-    c0 -= 4 * share * ((np.abs(tops * face.slope) + face.tilt) ** 2 + multipliers + first)
+    c0 -= 4 * blur * (np.abs(tops) * face.ahead + face.aside) ** 2 + 4 * share * (
+        multipliers + first
+    )
     c1 += np.vecdot(pulls, face.rates / poles) - multipliers * tops
-    c2 += multipliers - second - 4 * share * (face.slope**2 + multipliers + second)
+    c2 += multipliers - second - 4 * blur * face.ahead**2 - 4 * share * (multipliers + second)
     room = c1**2 - c0 * c2
     with np.errstate(all="ignore"):
         roots = np.where(c1 < 0, c0 / (np.sqrt(room) - c1), (np.sqrt(room) + c1) / -c2)
