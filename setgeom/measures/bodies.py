@@ -56,7 +56,8 @@ class Body(ABC):
             return self.center, float(norm.length(offset))
         if norm.is_round:
             best, bound = self._farthest(matrix, offset)
-        else:  # each coordinate is linear in v
+        else:  # each face of the norm is linear in v
+            matrix, offset = norm.faces @ self.basis, norm.faces @ (self.center - point)
             peaks = unit(matrix) if self.order == 2 else np.sign(matrix)
             peaks *= np.copysign(1, offset)[:, None]
             reaches = np.abs(np.vecdot(matrix, peaks) + offset)

@@ -23,6 +23,8 @@ Pair = tuple[Array, Array]
 NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
 UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
 """The size of a set in which no member was found, though it is not proved empty."""
+UNREACHED = Bracket(0.0, np.inf, np.inf, Status.LOCAL)
+"""The distance to such a set."""
 
 GUIDING = 1e-4
 """The accuracy of values that only guide a search."""
@@ -72,11 +74,18 @@ def graded(
     return Bracket(lower, upper, value, status(upper, upper - lower <= tolerance), witness)
 
 
+def least(lower: float, value: float, tolerance: float, witness: Any) -> Bracket:
+    """A distance that `witness` attains, above a proved bound, or above -inf if there is none."""
+    proved, lower = lower > -np.inf, min(max(lower, 0.0), value)
+    grade = Status.EXACT if value - lower <= tolerance else Status.BOUNDED
+    return Bracket(lower, value, value, grade if proved else Status.LOCAL, witness)
+
+
 def as_norm(norm: Any, dim: int, definite: bool = True) -> Norm:
-    """Read 2, inf or a matrix. A semidefinite matrix passes unless `definite`."""
+    """Read 1, 2, inf or a matrix. A semidefinite matrix passes unless `definite`."""
     if norm is None or isinstance(norm, str | Real):
-        if norm not in (2, np.inf, "inf"):
-            raise InputError(f"norm must be 2, inf or a {dim} × {dim} matrix, not {norm!r}")
+        if norm not in (1, 2, np.inf, "inf"):
+            raise InputError(f"norm must be 1, 2, inf or a {dim} × {dim} matrix, not {norm!r}")
         return Norm(np.eye(dim), float(norm))
     what = "the matrix of a norm"
     factor = square_root(as_array(norm, what, (dim, dim)), what).T

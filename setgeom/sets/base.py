@@ -10,11 +10,12 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_floats
-from setgeom.errors import InputError
+from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
 from setgeom.sets.composite import Meet, Pullback
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
+from setgeom.sets.minkowski import Minkowski
 from setgeom.sets.union import Join
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic import translation
@@ -57,7 +58,13 @@ class Set(Hooks):
         """The same set with a label and, if it is a confidence set, its miss rate."""
         twin = object.__new__(type(self))
         twin.__dict__.update(self.__dict__, label=label, alpha=alpha, notes=notes)
+        twin.__dict__["_original"] = self.original
         return twin
+
+    @property
+    def original(self) -> "Set":
+        """The set of which this one is a relabelled copy, or else itself."""
+        return self.__dict__.get("_original", self)
 
     # The questions that users ask.
 
@@ -65,6 +72,11 @@ class Set(Hooks):
         """Whether a point is in the set: a bool, or an array for a stack of points."""
         points, shape = naming.points(x, self.names, self.dim)
         inside = self.inside(points)
+        if not inside.all() and (doubts := self.doubts(points) & ~inside).any():
+            raise UndecidableError(
+                f"no member was found at {points[doubts.argmax()]}, and there is no proof that "
+                f"the point lies outside {self!r}"
+            )
         return inside.reshape(shape) if shape else bool(inside[0])
 
     def support(self, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
@@ -107,12 +119,16 @@ class Set(Hooks):
         )
         return self._moved(matrix, np.zeros(len(matrix)), None)
 
-    def __add__(self, shift: Any) -> "Set":
-        return self._moved(np.eye(self.dim), self._shift(shift), self.names)
+    def __add__(self, other: Any) -> "Set":
+        if isinstance(other, Set):
+            return distributed(Sum, [self, other], " + ")
+        return self._moved(np.eye(self.dim), self._shift(other), self.names)
 
     __radd__ = __add__
 
     def __sub__(self, shift: Any) -> "Set":
+        if isinstance(shift, Set):
+            raise InputError("a - b is ambiguous for two sets; for all differences, write a + -b")
         return self + -self._shift(shift)
 
     def __rsub__(self, shift: Any) -> "Set":
@@ -191,7 +207,12 @@ def distributed(operation: Callable[[Sequence[Set]], Set], sets: Sequence[Set], 
     if (count := math.prod(len(s.pieces) for s in sets)) > MOST_PIECES:
         raise InputError(f"the result would have {count} pieces, and the limit is {MOST_PIECES}")
     pieces = [operation(choice) for choice in product(*(s.pieces for s in sets))]
-    return _inheriting(Union(pieces) if count > 1 else pieces[0], sets, sign, sum)
+    return _inheriting(united(pieces), sets, sign, sum)
+
+
+def united(sets: Sequence[Set]) -> Set:
+    """The union of one set or more."""
+    return Union(sets) if sets[1:] else sets[0]
 
 
 def _inheriting(
@@ -245,5 +266,23 @@ class AffineImage(Image, Set):
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)
 
 
+class Sum(Minkowski, Set):
+    """The sums of one member of each of several sets."""
+
+    terms: tuple[Set, ...]
+
+    def __init__(self, sets: Sequence[Set]) -> None:
+        terms = [term for s in sets for term in (s.terms if isinstance(s, Sum) else [s])]
+        super().__init__(terms, shared_names(sets, "added"))
+
+    def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        shifts = np.outer(np.arange(len(self.terms)) == 0, shift)
+        return Sum([s.image(matrix, t, names) for s, t in zip(self.terms, shifts, strict=True)])
+
+
 class Preimage(Pullback, Set):
     """The y for which matrix @ y + shift is a member of another set."""
+
+    @property
+    def base(self) -> Any:
+        return self.parts[0]

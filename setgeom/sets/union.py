@@ -48,6 +48,9 @@ class Join(Hooks):
             raise doubt
         return inside
 
+    def doubts(self, points: Array) -> Array:
+        return np.any([part.doubts(points) for part in self.parts], axis=0)
+
     def crossings(self, points: Array, directions: Array) -> Array:
         return np.hstack([_crossings(part, points, directions) for part in self.parts])
 

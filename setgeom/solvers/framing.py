@@ -22,27 +22,30 @@ def around(frames: Sequence[Frame]) -> Frame:
     spans = [np.hstack([frame.basis, frame.free]) for frame in kept]
     generators = np.hstack([*spans, 2 * (moves - middle).T]) / len(kept) ** 0.5
     natural = all(frame.natural and not frame.free.size for frame in kept)
-    return _covering(kept, centers[0] + middle, generators, None, natural)
+    frame = spanned(centers[0] + middle, generators)
+    if len(frame.normals) and any(not len(part.normals) for part in kept):
+        frame = spanned(frame.center, np.diag(nonzero(lengths(generators))))  # a speck is not flat
+    return _inheriting(replace(frame, natural=natural), kept)
 
 
-def summed(frames: Sequence[Frame]) -> Frame:
-    """A frame for the Minkowski sum of sets with these frames."""
-    center = np.sum([frame.center for frame in frames], axis=0)
-    generators, free = np.hstack([f.basis for f in frames]), np.hstack([f.free for f in frames])
-    return _covering(frames, center, generators, free, all(frame.natural for frame in frames))
+def stacked(frames: Sequence[Frame]) -> Frame:
+    """A frame for the Cartesian product of sets with these frames."""
+    fields = zip(*((f.basis, f.inverse, f.free, f.normals) for f in frames), strict=True)
+    basis, inverse, free, normals = map(_diagonal, fields)
+    center = np.concatenate([frame.center for frame in frames])
+    natural = all(frame.natural for frame in frames)
+    return _inheriting(Frame(center, basis, inverse, free, normals, natural), frames)
 
 
-def _covering(
-    frames: Sequence[Frame], center: Array, generators: Array, free: Array | None, natural: bool
-) -> Frame:
-    """`spanned`, but never flat around a solid part, however small that is beside the whole."""
-    frame = spanned(center, generators, free)
-    if len(frame.normals) and any(not len(part.normals) for part in frames):
-        frame = spanned(center, np.diag(nonzero(lengths(generators))), free)
-    return replace(
-        frame,
-        natural=natural,
-        void=any(part.void for part in frames),
-        noise=max(part.noise for part in (frame, *frames)),
-        error=max(part.error for part in frames),
-    )
+def _diagonal(blocks: Sequence[Array]) -> Array:
+    corners = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0)
+    matrix = np.zeros(corners[-1])
+    for block, start, end in zip(blocks, corners, corners[1:], strict=False):
+        matrix[start[0] : end[0], start[1] : end[1]] = block
+    return matrix
+
+
+def _inheriting(frame: Frame, parts: Sequence[Frame]) -> Frame:
+    """A frame with the doubts of its parts."""
+    noise, error = max(f.noise for f in (frame, *parts)), max(f.error for f in parts)
+    return replace(frame, void=any(f.void for f in parts), noise=noise, error=error)

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.errors import InputError
+from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.tolerance import STRICT
 
-_DUALS = {2: 2, np.inf: 1}
+_DUALS = {1: np.inf, 2: 2, np.inf: 1}
+
+MOST_SIGNS = 12
+"""The most coordinates for which every face of the 1-norm's unit ball is listed."""
 
 
 def magnitudes(vectors: Array, order: float) -> Array:
@@ -27,6 +32,21 @@ class Norm:
     @property
     def is_round(self) -> bool:
         return self.order == 2
+
+    @property
+    def faces(self) -> Array:
+        """The rows c with norm(x) = max |c'x|, for a norm that is not round."""
+        if self.order != 1:
+            return self.factor
+        if (count := len(self.factor)) > MOST_SIGNS:
+            raise InputError(f"this takes norm=1 in at most {MOST_SIGNS} dimensions, not {count}")
+        return signs(count)[: 2 ** (count - 1)] @ self.factor
+
+    @property
+    def caps(self) -> Array:
+        """The T for which a norm that is not round is the least Σt with |factor @ x| <= Tt."""
+        count = len(self.factor)
+        return np.eye(count) if self.order == 1 else np.ones((count, 1))
 
     def __call__(self, vectors: Array) -> Array:
         return self.length(vectors @ self.factor.T)
@@ -48,4 +68,4 @@ class Norm:
         images = vectors @ self.factor.T
         if self.order == np.inf:
             images *= np.abs(images) >= self.length(images)[..., None] * (1 - STRICT)
-        return self.directions(images)
+        return self.directions(np.sign(images) if self.order == 1 else images)

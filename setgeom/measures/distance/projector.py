@@ -1,18 +1,18 @@
 """The search for the members of a set that are nearest to given points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures, subdivision
-from setgeom.sets.base import Preimage, Set
+from setgeom.measures.distance import epigraph
+from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
-from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.frame import spanned
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
@@ -22,9 +22,6 @@ from setgeom.solvers.tolerance import STRICT, roundoff
 
 _LIFTED = 30
 """The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
-
-_ACCURACY = 1e-10, 1e-3
-"""The range of relative accuracy that is asked of the search in the epigraph."""
 
 _BEYOND = 1e-13
 """How far past a crossing a line is followed, so that rounding leaves the point inside."""
@@ -61,6 +58,23 @@ class Projector:
         outer = enclosures.outlines(self.s)
         return Projector(outer[0], outer[0].frame.center, self.norm, self.limits) if outer else None
 
+    @cached_property
+    def _pieces(self) -> "list[Projector]":
+        """For a union, the projectors on those of its pieces that are not proved empty.
+
+        There are none if some piece has neither that proof nor a member.
+        """
+        pieces = self.s.pieces if self.s.pieces[1:] else ()
+        found = [(piece, *common.member(piece, self.limits)) for piece in pieces]
+        if any(start is None and not empty for _, start, empty in found):
+            return []
+        return [Projector(s, at, self.norm, self.limits) for s, at, _ in found if at is not None]
+
+    def _among(self, target: Array, found: list[Nearest]) -> Nearest:
+        """The nearest member of a union, from those of its pieces."""
+        best = min(found, key=lambda nearest: float(self.norm(target - nearest.point)))
+        return replace(best, lower=min(nearest.lower for nearest in found))
+
     @property
     def is_batched(self) -> bool:
         """Whether `many` applies: the set is given by convex quadratics."""
@@ -96,6 +110,8 @@ class Projector:
         """
         if self.s.inside(target[None])[0]:
             return Nearest(target, 0.0, 0 * target)
+        if self._pieces:
+            return self._among(target, [piece.rough(target, floor) for piece in self._pieces])
         if self.is_batched:
             point, lower, normal = (field[0] for field in self.many(target[None]))
             return Nearest(point, float(lower), normal)
@@ -118,6 +134,8 @@ class Projector:
 
     def best(self, target: Array) -> Nearest:
         """`rough`, then a search in the epigraph, then subdivision, until the gap closes."""
+        if self._pieces:
+            return self._among(target, [piece.best(target) for piece in self._pieces])
         found, rank = self.rough(target), self.moves.shape[1]
         if rank > _LIFTED and not self._is_closed(target, found):
             self._linearize(target, found)
@@ -208,33 +226,12 @@ class Projector:
             self._offer(target, found, pull(s.inside, self.start, place[None]))
 
     def _lift(self, target: Array, found: Nearest) -> None:
-        """Pose the distance as a support value, so that the set's own solvers and proofs apply."""
-        s, norm, axes = self.s, self.norm, np.eye(self.s.dim + 1)
-        radius = 1.01 * float(norm(target - found.point))
-        lifted = Preimage(s, axes[:-1], np.zeros(s.dim), None) & _epigraph(target, radius, norm)
-        accuracy = np.clip(found.tolerance / radius / 4, *_ACCURACY)
-        nodes = self.limits.nodes(200 if s.dim <= 8 else 16)
-        least = lifted.reach(-axes[-1:], Limits(accuracy, nodes))
-        self._offer(target, found, least.points[np.isfinite(least.lower), :-1])
-        if np.isfinite(share := -float(least.upper[0])) and (share > STRICT or s.is_algebraic):
-            found.lower = max(found.lower, radius * max(share, 0) ** (0.5 if norm.is_round else 1))
+        """Search in the epigraph of the norm."""
+        s, norm, known = self.s, self.norm, float(self.norm(target - found.point))
+        search = target, norm, known, found.tolerance, self.limits
+        points, lower = epigraph.least(s, np.eye(s.dim), *search)
+        self._offer(target, found, points)
+        found.lower = max(found.lower, lower)
         if not self._is_closed(target, found) and norm.is_round:
             found.normal = norm.tangents(target - found.point)
             self._separate(target, found)
-
-
-def _epigraph(target: Array, radius: float, norm: Norm) -> Set:
-    """The (x, t) with |x - target| <= radius t and t <= 1, or with radius √t in a round norm."""
-    dim, axes = len(target), np.eye(len(target) + 1)
-    inverse = np.pad(norm.factor / radius, (0, 1))
-    inverse[-1, -1] = 1.0
-    frame = Frame(np.append(target, 0), np.linalg.inv(inverse), inverse, axes[:, :0], axes[:0])
-    if norm.is_round:
-        bowl = np.diag(np.append(np.ones(dim), [0, 0]))
-        bowl[-1, -2] = bowl[-2, -1] = -0.5
-        system = Quadratics(bowl[None], axes[-1:], np.zeros(1), np.ones(1))
-    else:
-        rows = np.vstack([np.vstack([axes[:-1], -axes[:-1]]) - axes[-1], axes])
-        low = np.append(np.full(2 * dim, -np.inf), axes[-1] - 1)
-        system = Quadratics.linear(rows, low, np.repeat([0.0, 1.0], [2 * dim, dim + 1]))
-    return Shape(frame, system)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, unit
+from setgeom.arrays import Array, blocks, lengths, unit
 from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import recession
+from setgeom.solvers.conic import recession, simplex
 from setgeom.solvers.conic.cones import Bowl, Cone, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous
@@ -28,6 +28,8 @@ _LARGEST_MULTIPLIER = 1e7
 """Multipliers beyond this are diverging, and not worth correcting."""
 _STRIDES = 0.99, 0.8, 0.5
 """Clarabel's step as a share of the way to the boundary. Short steps get past a stall."""
+_BATCH, _WIDEST = 8, 64
+"""The fewest directions, and the most variables, with which the simplex method beats Clarabel."""
 
 
 @dataclass(frozen=True)
@@ -166,17 +168,26 @@ class Program:
             dual = np.where(np.abs(dual) > roundoff(4) * np.abs(dual).max(), dual, 0.0)
             dual = np.concatenate([cone.repair(dual[part]) for cone, part in pairs])
             miss = -direction - dual @ self.moving
-            size = np.abs(dual) @ self._pattern + (direction != 0)
-            if (np.abs(miss) <= np.minimum(CANCELLED * size, INSIDE)).all():
-                reach = 1 + np.abs(guess.point).max(initial=0)
-                terms = size.sum() * reach + np.abs(self.offset) @ np.abs(dual)
-                allowance = roundoff(int(np.count_nonzero(dual)) + 1) * terms
-                return float(self.offset @ dual + np.abs(miss).sum() * reach + allowance)
+            if self._cancels(direction, dual, miss):
+                return float(self._charged(direction, dual, miss, guess.point))
             maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
             scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
             step = np.linalg.lstsq(scaled.T, miss, rcond=roundoff(4))[0][:, None]
             dual = dual + np.concatenate([apply(step[part]) for apply, part in maps])[:, 0]
         return np.inf
+
+    def _cancels(self, directions: Array, duals: Array, misses: Array) -> Array:
+        """Whether multipliers meet G'z = -c as `bound` asks."""
+        sizes = np.abs(duals) @ self._pattern + (directions != 0)
+        return (np.abs(misses) <= np.minimum(CANCELLED * sizes, INSIDE)).all(axis=-1)
+
+    def _charged(self, directions: Array, duals: Array, misses: Array, points: Array) -> Array:
+        """The bound h'z, with the charges that `bound` describes."""
+        sizes = np.abs(duals) @ self._pattern + (directions != 0)
+        reach = 1 + np.abs(points).max(axis=-1, initial=0)
+        terms = sizes.sum(axis=-1) * reach + np.abs(duals) @ np.abs(self.offset)
+        allowance = roundoff(1) * (np.count_nonzero(duals, axis=-1) + 1) * terms
+        return duals @ self.offset + np.abs(misses).sum(axis=-1) * reach + allowance
 
     @cached_property
     def _pattern(self) -> Array:
@@ -191,7 +202,9 @@ class Program:
     def _lifted(self, directions: Array, rtol: float) -> Bounds:
         if self.anchor is None and self.is_empty:
             return Bounds.empty(*directions.shape)
-        bounds = self._attempt(directions, _STRIDES[0])
+        bounds = self._pivoted(directions)
+        if (rows := bounds.unsettled(INSIDE)).size:
+            bounds.improve(self._attempt(directions[rows], _STRIDES[0]), rows)
         member = self.deepest.point[:-1] if self.anchor is None else self.anchor
         tolerance = 0.5 * rtol * np.clip(bounds.lower - directions @ member, 0.2, 1e2)
         for stride in _STRIDES[1:]:
@@ -200,6 +213,23 @@ class Program:
         for row in bounds.unsettled(tolerance):
             if bounds.lower[row] > -np.inf:
                 bounds.improve(self._recede(directions[row], rtol), [row])
+        return bounds
+
+    def _pivoted(self, directions: Array) -> Bounds:
+        """What the simplex method settles, for many directions over a polyhedron with an inside."""
+        bounds, size = Bounds.unknown(*directions.shape), self.cones.size
+        suits = len(directions) >= _BATCH and 0 < size <= min(_WIDEST, len(self.moving))
+        if self.cones.curved or not suits or self.anchor is None:
+            return bounds
+        for part in blocks(len(directions), size * size + len(self.moving)):
+            along = directions[part]
+            vertices, duals = simplex.solve(self.moving, self.offset, self.anchor, along)
+            duals = np.where(duals > roundoff(4) * np.abs(duals).max(axis=1)[:, None], duals, 0.0)
+            misses = -along - duals @ self.moving
+            held = self.cones.holds(vertices, roundoff(16)) & self._cancels(along, duals, misses)
+            found = Bounds.attained(along, np.where(held[:, None], vertices, np.nan))
+            found.cap(np.where(held, self._charged(along, duals, misses, vertices), np.inf))
+            bounds.improve(found, part)
         return bounds
 
     def _attempt(self, directions: Array, stride: float) -> Bounds:

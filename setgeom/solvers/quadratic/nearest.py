@@ -4,7 +4,6 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.bounds import refuted
-from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import FEASIBLE, OVERSHOOT, roundoff
@@ -34,7 +33,7 @@ def minimize(
     if not triangle.diagonal().all():  # a needle that rounding has flattened allows no proof
         return best, lower, weights
     lift = np.linalg.solve(triangle, span.T)  # matrix.T @ (n @ lift) = n
-    problem = _Problem(system, matrix, targets, norm.is_round)
+    problem = _Problem(system, matrix, targets, norm)
     rows, own = np.arange(count), problem.own
     with np.errstate(all="ignore"):
         for _ in range(60):
@@ -68,23 +67,24 @@ def minimize(
 
 
 class _Problem:
-    """The iterates. In the ∞-norm one more unknown, t, bounds every entry of the difference."""
+    """The iterates. Unless the norm is round, further unknowns t cap the difference's entries."""
 
-    def __init__(self, system: Quadratics, matrix: Array, targets: Array, squared: bool) -> None:
+    def __init__(self, system: Quadratics, matrix: Array, targets: Array, norm: Norm) -> None:
         origin, count = np.zeros(system.dim), len(targets)
-        width, curved = matrix.shape[1] + (not squared), len(system.forms)
+        heights = 0 if norm.is_round else norm.caps.shape[1]
+        width, curved = matrix.shape[1] + heights, len(system.forms)
         self.forms = system.forms
         self.slopes = np.pad(system.gradients(origin), ((0, 0), (0, width - system.dim)))
         self.levels = np.tile(system.excess(origin[None]), (count, 1))
         self.own, self.points = len(self.slopes), np.zeros((count, width))
-        if squared:
+        if norm.is_round:
             self.hessian, self.linear = matrix.T @ matrix, -targets @ matrix
         else:
             self.hessian = np.zeros((width, width))
-            self.linear = np.tile(np.eye(1, width, width - 1), (count, 1))
-            self.slopes = np.vstack([self.slopes, homogeneous(np.vstack([matrix, -matrix]), -1.0)])
+            self.linear = np.tile(np.eye(width)[-heights:].sum(axis=0), (count, 1))
+            self.slopes = np.block([[self.slopes], [matrix, -norm.caps], [-matrix, -norm.caps]])
             self.levels = np.hstack([self.levels, -targets, targets])
-            self.points[:, -1] = 1 + np.abs(targets).max(axis=1)
+            self.points[:, -heights:] = 1 + np.abs(targets).max(axis=1, keepdims=True)
         self.curved = curved
         self.slacks = np.maximum(-self.levels - self.points @ self.slopes.T, 1.0)
         self.multipliers = (1 + lengths(self.linear))[:, None] / self.slacks

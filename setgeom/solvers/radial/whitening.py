@@ -22,6 +22,12 @@ class LossTest(NamedTuple):
     slack: float = 0.0
     penalty: Array | float = 0.0
 
+    def implies(self, other: "LossTest") -> bool:
+        """Whether `other` tests the same losses, and term by term asks no more."""
+        same = self.losses is other.losses
+        lighter = not np.any(other.penalty) or np.array_equal(self.penalty, other.penalty)
+        return same and lighter and self.critical <= other.critical and self.slack <= other.slack
+
 
 def limacon(frame: Frame, square: Array, drift: Array, root: Array) -> tuple[Frame, Radial]:
     """The points whose coordinates u in `frame` have |u' square u - drift'u| <= |root @ u|."""

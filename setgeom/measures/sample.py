@@ -1,0 +1,184 @@
+"""Members of a bounded set, drawn about uniformly."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from setgeom.arrays import Array, as_generator, blocks
+from setgeom.errors import InputError, UndecidableError
+from setgeom.measures import bodies, common, enclosures
+from setgeom.sets.algebra import Product
+from setgeom.sets.base import Set, check_set
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.linalg import whiten
+from setgeom.solvers.smooth.region import FAR
+
+_ROUGH = Limits(1e-2)
+_MOST_NUMBERS = 10**8
+"""The largest sample, counted in coordinates."""
+_PILOT, _RAREST = 2048, 2e-3
+"""The first batch of proposals, and the least share of members at which rejection is kept up."""
+_ROOM = 1.25
+"""How much wider than the members found a box is drawn, where no bound is proved."""
+_CHAINS, _SHRINKS = 256, 40
+"""How many chains run side by side, and how often one step may shrink its stretch of line."""
+
+
+def sample(s: Set, size: int, rng: Any = 0) -> Array:
+    """An array of `size` members, one a row, about uniform over a bounded set.
+
+    A flat set is sampled within its affine hull, and a union over its pieces of most dimensions.
+
+    >>> import setgeom as sg
+    >>> sg.sample(sg.Box([0, 0], [1, 2]), 5).shape
+    (5, 2)
+    """
+    from setgeom.measures.volume.measure import log_volume  # which samples overlapping pieces
+
+    check_set(s, "sample")
+    if isinstance(size, bool) or not isinstance(size, Integral) or not int(size) >= 0:
+        raise InputError(f"size must be a whole number of points, not {size!r}")
+    if (size := int(size)) * s.dim > _MOST_NUMBERS:
+        raise InputError(f"a sample may hold at most {_MOST_NUMBERS:,} numbers")
+    stream = as_generator(rng)
+    drawers = [Drawer(p, stream) for p in s.pieces if not common.member(p, _ROUGH)[1]]
+    if not drawers:
+        raise InputError("the set is empty, so it has no members to sample")
+    rank = max(drawer.s.frame.rank for drawer in drawers)
+    drawers = [drawer for drawer in drawers if drawer.s.frame.rank == rank]
+    logs = np.zeros(len(drawers))
+    if drawers[1:] and rank:
+        logs = np.array([log_volume(_solid(drawer.s), stream).value for drawer in drawers])
+    if logs.max() == -np.inf:
+        raise _too_thin(s)
+    kept = np.empty((0, s.dim))
+    while len(kept) < size:
+        points, covers = mixed(drawers, logs, size, stream)
+        kept = np.vstack([kept, points[stream.random(size) * covers < 1]])
+    return kept[:size]
+
+
+def mixed(
+    drawers: list["Drawer"], logs: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draws from sets in proportion to their volumes, and how many of the sets hold each."""
+    weights = np.exp(logs - logs.max())
+    owners = rng.choice(len(drawers), count, p=weights / weights.sum())
+    points, covers = np.empty((count, drawers[0].s.dim)), np.ones(count)
+    for index, drawer in enumerate(drawers):
+        points[owners == index] = drawer.draw(int((owners == index).sum()))
+    for index, drawer in enumerate(drawers):
+        if (others := owners != index).any():
+            covers[others] += drawer.s.inside(points[others])
+    return points, covers
+
+
+class Drawer:
+    """Draws from one set: by rejection from a body around it, or where that fails by chains."""
+
+    def __init__(self, s: Set, rng: np.random.Generator) -> None:
+        self.s, self.rng, self.chains = enclosures.plain(s), rng, None
+        self.terms = [Drawer(term, rng) for term in s.terms] if isinstance(s, Product) else []
+        self.body, self.members = _surround(self.s)
+        """A body that holds the set, and some members, both in the set's frame."""
+
+    def draw(self, count: int) -> Array:
+        s, frame = self.s, self.s.frame
+        if self.terms:
+            return np.hstack([term.draw(count) for term in self.terms])
+        if not frame.rank or not count:
+            return np.tile(frame.center, (count, 1))
+        found, tried, batch = [], 0, min(_PILOT, 4 * count)
+        while (held := sum(map(len, found))) < count and self.chains is None:
+            if tried >= _PILOT and held < _RAREST * tried:
+                self.chains = self._burn_in(np.vstack([*found, self.members]))
+                break
+            for part in blocks(batch, s.dim):
+                places = self._propose(len(range(batch)[part]))
+                found.append(places[s.inside(frame.outward(places))])
+            tried += batch
+            rate = max(sum(map(len, found)), 1) / tried
+            batch = int(min(1.1 * (count - sum(map(len, found))) / rate + 16, 4 * tried))
+        while sum(map(len, found)) < count:
+            assert self.chains is not None
+            self.chains = self._walk(self.chains, 2 * frame.rank)
+            found.append(self.chains)
+        return frame.outward(np.vstack(found)[:count])
+
+    def _propose(self, count: int) -> Array:
+        body, rank = self.body, self.s.frame.rank
+        headings = body.headings(self.rng.normal(size=(count, rank)))
+        return body.center + headings * self.rng.random((count, 1)) ** (1 / rank)
+
+    def _burn_in(self, members: Array) -> Array:
+        """Start chains at members, or at blends of them that are members, and let them spread."""
+        s, rank = self.s, self.s.frame.rank
+        blends = self.rng.dirichlet(np.ones(len(members)), _CHAINS) @ members
+        inner = blends[s.inside(s.frame.outward(blends))]
+        pool = inner if s.is_convex and len(inner) else np.vstack([inner, members])
+        starts = chains = pool[self.rng.integers(len(pool), size=max(_CHAINS, 4 * rank))]
+        for _ in range(4 + rank // 2):
+            chains = self._walk(chains, 2 * rank + 8)
+            # A chain that a corner still holds fast starts again beside one that is free.
+            if not (free := (chains != starts).any(axis=1)).any():
+                raise _too_thin(s)
+            chains[~free] = self.rng.choice(chains[free], int((~free).sum()))
+        return chains
+
+    def _walk(self, chains: Array, steps: int) -> Array:
+        """Hit and run, with the shrinking stretches of Neal's "Slice sampling".
+
+        Lines follow the spread of the chains, which makes a long set look round. A stretch is as
+        long as the body, so that a step can cross a hole.
+        """
+        s, rng, (count, rank) = self.s, self.rng, chains.shape
+        spread = whiten(chains - chains.mean(axis=0)).inverse
+        shape = spread if len(spread) == rank else self.body.basis.T
+        across, chains = np.linalg.inv(self.body.basis), chains.copy()
+        for _ in range(steps):
+            lines = rng.normal(size=(count, rank)) @ shape
+            lines *= 2 / bodies.magnitudes(lines @ across.T, self.body.order)[:, None]
+            rows, low = np.arange(count), -rng.random(count)
+            high = low + 1
+            for _ in range(_SHRINKS):
+                moves = rng.uniform(low, high)
+                trials = chains[rows] + moves[:, None] * lines[rows]
+                held = s.inside(s.frame.outward(trials))
+                chains[rows[held]] = trials[held]
+                low, high = np.where(moves < 0, [moves, high], [low, moves])[:, ~held]
+                if not (rows := rows[~held]).size:
+                    break
+        return chains
+
+
+def _surround(s: Set) -> tuple[bodies.Body, Array]:
+    """The smallest of some bodies that hold a set, and some members, in the set's frame."""
+    frame, eye = s.frame, np.eye(s.frame.rank)
+    found = s.framed_reach(np.vstack([eye, -eye, np.zeros(frame.rank)]), _ROUGH)
+    members = found.points[np.isfinite(found.lower)]
+    if frame.free.size or (found.lower == np.inf).any():
+        raise InputError("the set is unbounded, so it has no uniform law; meet it with a Box first")
+    if (found.lower == -np.inf).any():
+        raise UndecidableError(f"too few members of {s!r} were found to sample it")
+    if ((found.upper == np.inf) & (found.lower > FAR)).any():
+        raise InputError("the set seems unbounded; meet it with a Box to sample it")
+    high, low = np.where(found.upper < np.inf, found.upper, found.lower)[:-1].reshape(2, -1)
+    room = 1.0 if (found.upper < np.inf).all() else _ROOM
+    outer: list[bodies.Body] = [bodies.Square((high - low) / 2, eye * room * (high + low) / 2)]
+    if frame.rank and (high + low).min() <= 2 * s.tolerance:
+        raise _too_thin(s)
+    for body in bodies.among(enclosures.outlines(s)) if frame.rank else ():
+        if body.basis.shape[1] == frame.rank:
+            outer.append(type(body)(frame.inward(body.center), frame.inverse @ body.basis))
+    return min(outer, key=lambda body: body.log_volume) if frame.rank else outer[0], members
+
+
+def _solid(s: Set) -> Set:
+    """A flat set in orthonormal coordinates of its affine hull."""
+    axes = np.linalg.qr(s.frame.basis)[0]
+    return s if s.frame.rank == s.dim else axes.T @ s
+
+
+def _too_thin(s: Set) -> UndecidableError:
+    return UndecidableError(f"{s!r} shows no volume within its affine hull, so it has no sample")

@@ -1,0 +1,65 @@
+"""The volume of a bounded convex set in few dimensions, between two polytopes."""
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.measures import bodies
+from setgeom.results import Bracket, Status
+from setgeom.sets.base import Set
+from setgeom.solvers import sandwich
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.sandwich import Sandwich
+from setgeom.solvers.tolerance import STRICT
+
+MAX_DIM = 3
+_MOST = 6_000
+"""The most support values."""
+_EXACT = Limits().rtol
+"""The gap at which a log-volume counts as exact."""
+
+
+def log_volume(s: Set, goal: float) -> Bracket | None:
+    """Ask along the facets of the witnesses' hull until the gap is `goal`. None if that hull fails.
+
+    In the plane, where it is cheap, a conic set is taken on to the accuracy of a support value.
+    """
+    frame, goal = s.frame, _EXACT if s.dim < MAX_DIM and s.cones else goal
+    along = sandwich.spread(16, s.dim)
+    limits, asked = Limits(min(goal, 1.0) / 16), 0
+    both, guessed = Sandwich.empty(s.framed_reach, s.dim), np.empty((0, s.dim + 1))
+    while True:
+        found, asked = s.framed_reach(along, limits), asked + len(along)
+        both = both.adding(along, found)
+        if not np.isfinite(found.lower).all() or (faces := sandwich.facets(both.members)) is None:
+            return None
+        inner = _log_size(both.members)
+        # Without proofs, the planes through the witnesses show when to stop.
+        guessed = np.vstack(
+            [guessed, np.column_stack([along, -found.lower])[found.upper == np.inf]]
+        )
+        outer = _log_size(_vertices(np.vstack([both.planes, guessed]), both.members.mean(axis=0)))
+        along = faces[:, :-1]
+        if outer - inner <= goal or asked + len(along) > _MOST:
+            break
+    unit = bodies.Square(frame.center, frame.basis / 2).log_volume
+    lower, upper = unit + inner - STRICT, unit + outer + STRICT
+    if len(guessed):
+        return Bracket(lower, np.inf, unit + inner, Status.LOCAL)
+    # Where a boundary is smooth, a chord misses twice what a tangent adds.
+    value = unit + (inner + 2 * outer) / 3
+    return Bracket(lower, upper, value, Status.EXACT if upper - lower <= _EXACT else Status.BOUNDED)
+
+
+def _log_size(points: Array) -> float:
+    from scipy.spatial import ConvexHull
+
+    size = np.ptp(points) if points.shape[1] == 1 else ConvexHull(points).volume
+    return float(np.log(size))
+
+
+def _vertices(planes: Array, middle: Array) -> Array:
+    """Those of a polytope, which are the facets of its polar about a point inside."""
+    polar = planes[:, :-1] / -(planes[:, :-1] @ middle + planes[:, -1:].T).T
+    faces = sandwich.facets(polar)
+    assert faces is not None
+    return faces[:, :-1] / -faces[:, -1:]

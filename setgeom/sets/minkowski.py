@@ -1,0 +1,58 @@
+"""The hooks of a Minkowski sum, which is an image of the product of its terms."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.names import Names
+from setgeom.sets.cartesian import Cartesian
+from setgeom.sets.fibres import Fibres
+from setgeom.sets.hooks import Hooks
+from setgeom.sets.image import Image
+from setgeom.sets.supported import Supported
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.frame import Frame
+
+
+class Minkowski(Image):
+    """The sums of one member of each of several `terms`."""
+
+    def __init__(self, terms: Sequence[Hooks], names: Names | None = None) -> None:
+        dim, self.terms = terms[0].dim, tuple(terms)
+        super().__init__(Cartesian(terms), np.tile(np.eye(dim), len(terms)), np.zeros(dim), names)
+
+    @cached_property
+    def _judge(self) -> "_Convex | Fibres":
+        """What decides membership, where a point can be split among the terms in many ways."""
+        return _Convex(self) if self.is_convex else Fibres(self)
+
+    def excess(self, points: Array) -> Array:
+        return super().excess(points) if self.is_faithful else self._judge.excess(points)
+
+    def inside(self, points: Array) -> Array:
+        return super().inside(points) if self.is_faithful else self._judge.inside(points)
+
+    def doubts(self, points: Array) -> Array:
+        return super().doubts(points) if self.is_faithful else self._judge.doubts(points)
+
+
+class _Convex(Supported):
+    """A convex set, seen through its support function."""
+
+    def __init__(self, s: Hooks) -> None:
+        super().__init__(s.dim)
+        self.set = s
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.set.frame
+
+    @cached_property
+    def cones(self) -> Cones | None:
+        return self.set.cones
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        return self.set.reach(directions, limits)
