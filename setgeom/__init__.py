@@ -13,7 +13,10 @@ from setgeom.measures.diameter import diameter
 from setgeom.measures.distance.measure import distance
 from setgeom.measures.hausdorff.measure import hausdorff
 from setgeom.measures.polygon.measure import polygon
+from setgeom.measures.predicates import is_bounded, is_empty
 from setgeom.measures.project import project
+from setgeom.measures.sample import sample
+from setgeom.measures.subset import is_subset
 from setgeom.measures.volume.measure import effective_width, log_volume
 from setgeom.models.base import Fit
 from setgeom.models.custom import Likelihood, Moments
@@ -23,6 +26,7 @@ from setgeom.models.linear import Linear
 from setgeom.models.statsmodels import from_statsmodels
 from setgeom.plotting import plot, plot_intervals, plot_pairs
 from setgeom.results import Bracket, Interval, Status
+from setgeom.sets.algebra import hull, product
 from setgeom.sets.base import Set
 from setgeom.sets.convex import ConvexSet
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -65,8 +69,12 @@ __all__ = [
     "from_statsmodels",
     "gan",
     "hausdorff",
+    "hull",
     "interval",
     "intervals",
+    "is_bounded",
+    "is_empty",
+    "is_subset",
     "leave_out",
     "likelihood_ratio",
     "load_study",
@@ -77,8 +85,10 @@ __all__ = [
     "plot_pairs",
     "plot_study",
     "polygon",
+    "product",
     "project",
     "pvalue",
+    "sample",
     "score_ellipsoid",
     "section",
     "sen",

@@ -17,10 +17,12 @@ from setgeom.solvers.tolerance import STRICT
 
 _DIRECTIONS = (0, 2, 1_000, 20_000)
 """By rank, how many directions the search over all directions may try."""
+_SIGNED = 10
+"""The most dimensions in which the width is taken across every face of the 1-norm's unit ball."""
 
 
 def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Bracket:
-    """The diameter in the 2-norm, the ∞-norm, or √(x'Mx) for a matrix M.
+    """The diameter in the 1-, 2- or ∞-norm, or √(x'Mx) for a matrix M.
 
     The witness is a pair of members that far apart. The empty set has diameter 0.
 
@@ -33,8 +35,10 @@ def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None
     search = _Search(s, metric, limits)
     if metric.is_round:
         search.euclidean()
+    elif metric.order == 1 and s.dim > _SIGNED:
+        search.signs()
     else:
-        search.coordinates()
+        search.faces()
     return search.bracket()
 
 
@@ -86,9 +90,16 @@ class _Search:
             self.offer(pairs[:, best], float(self.norm(chords[best])))
         return found.upper.reshape(2, -1).sum(axis=0), chords
 
-    def coordinates(self) -> None:
-        """The ∞-norm: the widest coordinate. Only those that might be it get the full effort."""
-        axes = self.norm.factor
+    def signs(self) -> None:
+        """The 1-norm in many dimensions: alternation below, and above the sum of the widths."""
+        widths, chords = self.widths(self.norm.factor, common.finer(self.limits))
+        self.upper = float(widths.sum())
+        if self.is_open:
+            self._alternate(np.vstack([chords[:8], np.ones(self.s.dim)]))
+
+    def faces(self) -> None:
+        """The widest way across a face of the norm. Only those in the running get full effort."""
+        axes = self.norm.faces
         widths = self.widths(axes, Limits(self.limits.rtol / 8, 0))[0]
         while not self.verdict and self.target < widths.max() < np.inf:
             row, before = widths.argmax(), widths.max()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, as_generator, blocks
+from setgeom.arrays import Array, as_generator
 from setgeom.errors import InputError, UndecidableError
 from setgeom.measures import bodies, common, enclosures
 from setgeom.sets.algebra import Product
@@ -19,6 +19,8 @@ _MOST_NUMBERS = 10**8
 """The largest sample, counted in coordinates."""
 _PILOT, _RAREST = 2048, 2e-3
 """The first batch of proposals, and the least share of members at which rejection is kept up."""
+_BATCH = 2**20
+"""The most numbers that are proposed at once."""
 _ROOM = 1.25
 """How much wider than the members found a box is drawn, where no bound is proved."""
 _CHAINS, _SHRINKS = 256, 40
@@ -78,7 +80,8 @@ class Drawer:
     """Draws from one set: by rejection from a body around it, or where that fails by chains."""
 
     def __init__(self, s: Set, rng: np.random.Generator) -> None:
-        self.s, self.rng, self.chains = enclosures.plain(s), rng, None
+        self.s, self.rng = enclosures.plain(s), rng
+        self.chains: Array | None = None
         self.terms = [Drawer(term, rng) for term in s.terms] if isinstance(s, Product) else []
         self.body, self.members = _surround(self.s)
         """A body that holds the set, and some members, both in the set's frame."""
@@ -89,22 +92,19 @@ class Drawer:
             return np.hstack([term.draw(count) for term in self.terms])
         if not frame.rank or not count:
             return np.tile(frame.center, (count, 1))
-        found, tried, batch = [], 0, min(_PILOT, 4 * count)
-        while (held := sum(map(len, found))) < count and self.chains is None:
-            if tried >= _PILOT and held < _RAREST * tried:
-                self.chains = self._burn_in(np.vstack([*found, self.members]))
-                break
-            for part in blocks(batch, s.dim):
-                places = self._propose(len(range(batch)[part]))
-                found.append(places[s.inside(frame.outward(places))])
-            tried += batch
-            rate = max(sum(map(len, found)), 1) / tried
-            batch = int(min(1.1 * (count - sum(map(len, found))) / rate + 16, 4 * tried))
-        while sum(map(len, found)) < count:
-            assert self.chains is not None
-            self.chains = self._walk(self.chains, 2 * frame.rank)
-            found.append(self.chains)
-        return frame.outward(np.vstack(found)[:count])
+        found, tried, batch = np.empty((0, frame.rank)), 0, min(_PILOT, 4 * count)
+        while len(found) < count:
+            if self.chains is None and tried >= _PILOT and len(found) < _RAREST * tried:
+                self.chains = self._burn_in(np.vstack([found, self.members]))
+            if self.chains is not None:
+                fresh = self.chains = self._walk(self.chains, 2 * frame.rank)
+            else:
+                fresh, tried = self._propose(batch), tried + batch
+                fresh = fresh[s.inside(frame.outward(fresh))]
+            found = np.vstack([found, fresh])
+            wanted = 1.1 * (count - len(found)) * tried / max(len(found), 1) + 16
+            batch = int(min(wanted, 4 * tried, _BATCH // s.dim))
+        return frame.outward(found[:count])
 
     def _propose(self, count: int) -> Array:
         body, rank = self.body, self.s.frame.rank
@@ -139,8 +139,8 @@ class Drawer:
         for _ in range(steps):
             lines = rng.normal(size=(count, rank)) @ shape
             lines *= 2 / bodies.magnitudes(lines @ across.T, self.body.order)[:, None]
-            rows, low = np.arange(count), -rng.random(count)
-            high = low + 1
+            rows, high = np.arange(count), rng.random(size=(count,))
+            low = high - 1
             for _ in range(_SHRINKS):
                 moves = rng.uniform(low, high)
                 trials = chains[rows] + moves[:, None] * lines[rows]

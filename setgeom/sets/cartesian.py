@@ -20,6 +20,8 @@ from setgeom.solvers.quadratic.form import Quadratics
 class Cartesian(Composite):
     """The points that are a member of each of several `terms`, one after another."""
 
+    survey = None  # each term has its own
+
     def __init__(self, terms: Sequence[Hooks], names: Names | None = None) -> None:
         ends = np.cumsum([0, *(term.dim for term in terms)]).tolist()
         super().__init__(ends[-1], names)

@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.names import Names
-from setgeom.sets import placed
+from setgeom.sets import placed, refining
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.placed import Placed
@@ -60,6 +60,14 @@ class Composite(Hooks):
             if inside.any():
                 inside[inside] = part.inside(points[inside])
         return inside
+
+    def doubts(self, points: Array) -> Array:
+        points = self._target(points)
+        doubts = [part.doubts(points) for part in self.parts]
+        if not np.any(doubts):
+            return doubts[0]
+        possible = [doubt | s.inside(points) for s, doubt in zip(self.parts, doubts, strict=True)]
+        return np.all(possible, axis=0)
 
     def crossings(self, points: Array, directions: Array) -> Array:
         points, directions = self._target(points), self._turned(directions.T).T
@@ -117,7 +125,8 @@ class Composite(Hooks):
         leaves = self._leaves(np.zeros(self.dim), np.eye(self.dim))
         hidden = [s.base.dim if _is_shadow(s) else 0 for s, _, _ in leaves]
         if not any(hidden):
-            return None
+            implicit = any(refining.is_implicit(s) for s, _, _ in leaves)
+            return _Refined(self) if implicit else None
         own, *sources = np.split(
             np.eye(self.dim + sum(hidden)), np.cumsum([self.dim, *hidden[:-1]])
         )
@@ -236,6 +245,26 @@ class Pullback(Composite):
 
     def _turned(self, moves: Array) -> Array:
         return self.matrix @ moves
+
+
+class _Refined(Hooks):
+    """A composite with parts that are known only by their support functions."""
+
+    anchor = survey = None
+
+    def __init__(self, whole: Composite) -> None:
+        super().__init__(whole.dim)
+        self.whole, self.frame = whole, whole.frame
+
+    def excess(self, points: Array) -> Array:
+        return self.whole.excess(points)
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        def meet(leaves: Sequence[Placed]) -> Hooks:
+            return Meet([Pullback(s, matrix, shift) for s, shift, matrix in leaves])
+
+        leaves = self.whole._leaves(np.zeros(self.dim), np.eye(self.dim))
+        return refining.reach(leaves, meet, directions, limits)
 
 
 class _Origin(Hooks):

@@ -24,6 +24,10 @@ _SOLVED = 64
 """The most points of one stack whose fibres are handed to the solvers one by one."""
 _ROOM = 1.05
 """How much wider than the members found the boxes are drawn."""
+_UNDECIDED = (
+    f"membership of this nonconvex sum cannot be decided, or not for more than {_SOLVED} points at "
+    "once; use its support function, or its convex hull"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +38,15 @@ class Fibres:
 
     def excess(self, points: Array) -> Array:
         """The least that was found, along each fibre, of the base's largest excess."""
+        if not self._box:
+            raise UndecidableError(_UNDECIDED)
         return self._search(points)[0][:, None] - SOLVED_INSIDE
 
     def inside(self, points: Array) -> Array:
         return (self._search(points)[0] <= SOLVED_INSIDE) & self.image.frame.holds(points)
 
     def doubts(self, points: Array) -> Array:
-        return ~self._search(points)[1] & self.image.frame.holds(points)
+        return ~self._search(points, True)[1] & self.image.frame.holds(points)
 
     @cached_property
     def _moves(self) -> tuple[Array, Array, Array]:
@@ -72,7 +78,7 @@ class Fibres:
         return rows, (high - low)[rows] / 2, _ROOM * (high + low)[rows] / 2, proved
 
     @remembered
-    def _search(self, points: Array) -> tuple[Array, Array]:
+    def _search(self, points: Array, thorough: bool = False) -> tuple[Array, Array]:
         """For each point: the least excess found, and whether its fibre is proved empty."""
         base, (moves, lift, lost) = self.image.base, self._moves
         least, empty = np.ones(len(points)), np.full(len(points), base.frame.void)
@@ -90,12 +96,12 @@ class Fibres:
             starts[part] += np.nan_to_num(found.points) @ axes.T
         rows = np.flatnonzero((least > SOLVED_INSIDE) & ~empty)
         for row in rows if len(rows) <= _SOLVED else ():
-            least[row], empty[row] = self._solve(starts[row], axes)
+            least[row] = self._climb(starts[row], axes)
+            # The solvers cost far more than all the rest, so they are the last resort.
+            if least[row] > SOLVED_INSIDE and (thorough or not self._box):
+                least[row], empty[row] = self._solve(starts[row], axes, least[row])
         if not self._box and ((least > SOLVED_INSIDE) & ~empty).any():
-            raise UndecidableError(
-                "membership of this sum of nonconvex sets cannot be decided, or not for more than "
-                f"{_SOLVED} points at once; use its support function, or its convex hull"
-            )
+            raise UndecidableError(_UNDECIDED)
         return least, empty
 
     def _worst(self, points: Array) -> Array:
@@ -129,16 +135,16 @@ class Fibres:
         branch_and_bound(cubes, examine, bounds, Limits(), nodes=_NODES, target=target, wave=_WAVE)
         return bounds
 
-    def _solve(self, start: Array, axes: Array) -> tuple[float, bool]:
-        """Climb along one fibre, and failing that ask the solvers for any of its members."""
+    def _climb(self, start: Array, axes: Array) -> float:
+        """The least excess that a local search finds along one fibre."""
         base = self.image.base
         region = placed.region([Placed(base, start, axes)], base.frame.rounding)
         end = region.deepest(region.deepest(np.zeros(region.dim)))
-        if (
-            least := float(self._worst(np.array([start, start + axes @ end])).min())
-        ) <= SOLVED_INSIDE:
-            return least, False
-        fibre, way = Pullback(base, axes, start), np.eye(1, region.dim)
+        return float(self._worst(np.array([start, start + axes @ end])).min())
+
+    def _solve(self, start: Array, axes: Array, least: float) -> tuple[float, bool]:
+        """Ask the solvers for a member of one fibre, or a proof that it has none."""
+        fibre, way = Pullback(self.image.base, axes, start), np.eye(1, axes.shape[1])
         found = fibre.reach(np.vstack([way, -way]), Limits(_ROOM - 1))
         if (found.lower > -np.inf).any():
             return 0.0, False

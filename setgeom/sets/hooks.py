@@ -130,6 +130,10 @@ class Hooks(ABC):
             )
         return (excess <= allowed).all(axis=1) & self.frame.holds(points)
 
+    def doubts(self, points: Array) -> Array:
+        """Which of the points that are not `inside` are not proved to be outside either."""
+        return np.zeros(len(points), dtype=bool)
+
     def crossings(self, points: Array, directions: Array) -> Array:
         """For each line point + t * direction, the t at which membership may change.
 
@@ -231,6 +235,10 @@ class Hooks(ABC):
             floor[doubtful] = np.minimum(floor[doubtful], -far.lower)
             scale[doubtful] = self.frame.scale(directions[doubtful])
         return brackets(bounds, narrow(bounds, floor, scale, limits.rtol))
+
+    def framed_reach(self, directions: Array, limits: Limits) -> Bounds:
+        """`reach` in the coordinates of the frame."""
+        return _Problem(self, self.frame).support(directions, limits)
 
     def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""

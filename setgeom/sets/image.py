@@ -89,6 +89,11 @@ class Image(ConicForm):
             inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own
         return inside
 
+    def doubts(self, points: Array) -> Array:
+        if not self.is_faithful:
+            return super().doubts(points)
+        return self.base.doubts(self._source(points)) & self.frame.holds(points)
+
     def crossings(self, points: Array, directions: Array) -> Array:
         if self.is_faithful:
             return self.base.crossings(self._source(points), directions @ self._undo.T)

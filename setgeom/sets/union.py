@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -64,6 +65,12 @@ class Join(Hooks):
     @cached_property
     def anchor(self) -> Array | None:
         return next((part.anchor for part in self.parts if part.anchor is not None), None)
+
+    @property
+    def seeds(self) -> list[Array]:
+        groups = (part.survey.groups if part.survey else [] for part in self.parts)
+        anchors = [part.anchor[None] for part in self.parts if part.anchor is not None]
+        return [*anchors, *chain.from_iterable(groups)]
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         return largest([part.reach(directions, limits) for part in self.parts])

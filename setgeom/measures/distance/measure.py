@@ -56,7 +56,7 @@ def _nearest(found: list[Bracket]) -> Bracket:
 def _to_point(s: Set, point: Array, norm: Norm, limits: Limits) -> Bracket:
     if isinstance(s, Sum):  # x is as far from a + b as x - b is from a
         first, *rest = s.terms
-        apart = between(first, point - (Sum(rest) if rest[1:] else rest[0]), norm, limits)
+        apart = between(first, -(Sum(rest) if rest[1:] else rest[0]) + point, norm, limits)
         return replace(apart, witness=apart.witness and point + np.subtract(*apart.witness))
     if isinstance(s, Hull):
         apart = between(s, Box(point, point), norm, limits)

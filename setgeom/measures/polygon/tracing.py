@@ -1,7 +1,7 @@
 """The outline of a planar set, by the method that suits it."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ import shapely
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.errors import NO_MEMBER, InputError, NoMemberError
 from setgeom.measures import chords, common
-from setgeom.measures.polygon import convex
+from setgeom.measures.polygon import convex, convolution
 from setgeom.measures.polygon.domain import Extent, enlarged, narrowed, parallelogram
-from setgeom.measures.polygon.measure import is_hull_only
+from setgeom.measures.polygon.measure import geometry, is_hull_only
 from setgeom.measures.polygon.sampled import sampled_crossings
 from setgeom.measures.polygon.sweep import Sweep
 from setgeom.sets import placed
-from setgeom.sets.base import Set
+from setgeom.sets.base import Set, Sum
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.smooth.survey import scout
@@ -46,6 +46,8 @@ def trace(s: Set, window: Array | None, limits: Limits) -> Any:
         shape = shapely.Point(frame.center) if found else shapely.Polygon()
     elif axes.shape[1] == 1:
         shape = _on_line(s, frame.center, axes[:, 0], window, limits)
+    elif isinstance(s, Sum) and not (s.is_convex or s.is_faithful or is_hull_only(s)):
+        shape = _summed(s, window, limits)
     else:
         shape = _in_plane(s, Extent.of(s, parallelogram(frame.center, axes)), window, limits)
     if shape is None:
@@ -61,6 +63,20 @@ def trace(s: Set, window: Array | None, limits: Limits) -> Any:
     if shape.area > 0 and shape.geom_type == "GeometryCollection":
         shape = shapely.union_all([part for part in shape.geoms if part.area > 0])
     return shapely.Polygon() if shape.is_empty else shapely.orient_polygons(shape)
+
+
+def _summed(s: Sum, window: Array | None, limits: Limits) -> Any:
+    """Add the terms' outlines. An unbounded one is needed only where it can reach the window."""
+    shapes = [geometry(term, None, limits) for term in s.terms]
+    endless = [term for term, shape in zip(s.terms, shapes, strict=True) if shape is None]
+    if len(endless) == len(shapes) or endless[1:]:
+        return _in_plane(s, Extent.of(s, s.frame), window, limits)
+    total = reduce(convolution.add, (shape for shape in shapes if shape is not None))
+    if not endless or total.is_empty:
+        return total
+    if window is None:
+        return None
+    return convolution.add(geometry(endless[0], window - np.roll(total.bounds, 2), limits), total)
 
 
 def _in_plane(s: Set, extent: Extent, window: Array | None, limits: Limits) -> Any:

@@ -8,10 +8,12 @@ import numpy as np
 
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures
+from setgeom.measures.volume import overlap, squeeze
 from setgeom.measures.volume.parts import Territory, total
 from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded
 from setgeom.results import Bracket, Status, weakest
-from setgeom.sets.base import AffineImage, Set, check_set
+from setgeom.sets.algebra import Hull, Product
+from setgeom.sets.base import AffineImage, Set, Sum, check_set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
@@ -67,6 +69,17 @@ def _exact(value: float) -> Bracket:
     return Bracket(value, value, value, Status.EXACT)
 
 
+def _multiplied(sizes: list[Bracket]) -> Bracket:
+    """The log-volume of a product. One term of no volume leaves none, however large the others."""
+    ends = np.array([(size.lower, size.upper, size.value) for size in sizes])
+    lower, upper, value = (
+        np.where((ends == -np.inf).any(axis=0), -np.inf, ends).sum(axis=0).tolist()
+    )
+    if upper == -np.inf or lower == np.inf:
+        return _exact(value)
+    return Bracket(lower, upper, value, weakest(size.status for size in sizes))
+
+
 def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """A closed form, or the test for infinite volume, or sampling to a margin of `goal`."""
     frame = s.frame
@@ -75,6 +88,14 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     if isinstance(s, AffineImage) and s.base.frame.rank == s.base.dim == s.dim == frame.rank:
         stretch = float(np.linalg.slogdet(s.matrix)[1])
         return _mapped(_log_volume(s.base, rng, goal), lambda value: value + stretch)
+    if isinstance(s, Product):
+        return _multiplied([_log_volume(term, rng, goal / len(s.terms) ** 0.5) for term in s.terms])
+    if s.pieces[1:] and not (s.dim == 1 and s.is_algebraic):
+        sizes = [_log_volume(piece, rng, 0.7 * goal) for piece in s.pieces]
+        return overlap.total(s.pieces, sizes, rng, 0.7 * goal)
+    squeezed = isinstance(s, Sum | Hull) and s.is_convex and s.dim <= squeeze.MAX_DIM
+    if squeezed and not frame.free.size and (between := squeeze.log_volume(s, goal)):
+        return between
     if s.dim == 1 and s.is_algebraic:
         step = np.hstack([frame.basis, frame.free])[0]
         length = sum(high - low for low, high in chords.pieces(s, frame.center, step).pieces)

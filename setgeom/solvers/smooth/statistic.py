@@ -70,6 +70,10 @@ class Statistic(Form):
     def near_ball(self) -> NearBall | None:
         return None
 
+    def implies(self, other: Form | None) -> bool:
+        """Whether another statistic is known, by its formula, to accept all that this one does."""
+        return False
+
     def excess_at(self, thetas: Array) -> Array:
         with np.errstate(all="ignore"):
             margins = self.margins(thetas)
