@@ -113,7 +113,7 @@ def test_turning_and_rescaling_change_nothing():
     assert checked(moved).value == pytest.approx(1e-7 * checked(s).value, rel=1e-6)
 
 
-@pytest.mark.parametrize("norm", [1, "two", None, np.eye(3), -np.eye(2), np.zeros((2, 2))])
+@pytest.mark.parametrize("norm", [3, "two", None, np.eye(3), -np.eye(2), np.zeros((2, 2))])
 def test_bad_norms(norm):
     with pytest.raises(sg.InputError, match="norm"):
         sg.diameter(ball(1), norm)
