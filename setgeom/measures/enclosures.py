@@ -1,4 +1,4 @@
-"""Ellipsoids and parallelotopes that equal a set, or are proved to enclose it."""
+"""Ellipsoids and parallelotopes that equal or enclose a set, and convex sets within it."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from setgeom.measures import bodies, common
 from setgeom.sets.base import Intersection, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box, Parallelotope
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.quadratic.form import Quadratics
@@ -46,8 +47,8 @@ def outlines(s: Set) -> list[Set]:
     return [b for b in [*balls, _parallelotope(s.frame, system)] if b and bodies.of(b)]
 
 
-def fitted(s: Set, matrix: Array, center: Array) -> list[bodies.Body]:
-    """An enclosing ellipsoid on which |matrix @ (x - center)| is least, where that is affordable.
+def fitted(s: Set, matrix: Array, center: Array, offset: Array | float = 0.0) -> list[bodies.Body]:
+    """An enclosing ellipsoid on which |matrix @ (x - center) + offset| is least, if affordable.
 
     It is the combination of the set's inequalities that the Lagrangian bound on that length picks.
     """
@@ -59,6 +60,7 @@ def fitted(s: Set, matrix: Array, center: Array) -> list[bodies.Body]:
         return []
     # The new first coordinate is at most that length, and is maximised.
     image = matrix @ np.column_stack([frame.basis, frame.center - center])
+    image[:, -1] += offset
     goal = np.pad(-image.T @ image / nonzero(np.vdot(image, image)), (1, 0))
     goal[0, 0] = 1.0
     forms = np.concatenate([goal[None], np.pad(system.forms, ((0, 0), (1, 0), (1, 0)))])
@@ -82,6 +84,24 @@ def boxed(s: Set, limits: Limits) -> list[bodies.Body]:
         return []
     high, low = ends.reshape(2, -1) / 2
     return [bodies.Square(frame.outward(high - low), frame.basis * (high + low).clip(0))]
+
+
+def inscribed(s: Set, point: Array) -> Set | None:
+    """A subset given by convex quadratics, which is all of the set near a point of its boundary."""
+    frame, systems = s.frame, []
+    for part in parts(s) or (s,):
+        chart = part.chart
+        if not (part.form and (system := part.form.inner(chart.inward(point)))):
+            return None
+        systems.append(system.substitute(chart.transition(frame.center, frame.basis)))
+    return plain(Shape(frame, Quadratics.joined(systems)))
+
+
+def hollow(s: Set) -> tuple[Set, Set | None]:
+    """The set with its hole filled in, and that hole, if it is known to have a convex one."""
+    if s.form and (forms := s.form.hollow):
+        return Shape(s.chart, forms[0]), Shape(s.chart, forms[1])
+    return s, None
 
 
 def _log_sizes(forms: Array) -> Array:

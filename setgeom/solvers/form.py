@@ -28,6 +28,15 @@ class Form(ABC):
         """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
         return None
 
+    def inner(self, point: Array) -> "Quadratics | None":
+        """Convex quadratic inequalities that only members satisfy, and are tight at a point."""
+        return None if self.system is None else self.system.inner(point)
+
+    @property
+    def hollow(self) -> "tuple[Form, Form] | None":
+        """A solid and a convex hole in it: the members are the solid's, less the hole's inside."""
+        return None
+
     @property
     def system(self) -> "Quadratics | None":
         """The same set as quadratic inequalities."""
@@ -36,6 +45,11 @@ class Form(ABC):
     @property
     def enclosure(self) -> "Quadratics | None":
         """Quadratic inequalities that every member is proved to satisfy."""
+        return self.system
+
+    @property
+    def lining(self) -> "Quadratics | None":
+        """Quadratic inequalities that only members are proved to satisfy, and nearly all do."""
         return self.system
 
     @property

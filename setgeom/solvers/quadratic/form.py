@@ -1,7 +1,7 @@
 """A system of quadratic and linear inequalities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -64,6 +64,14 @@ class Quadratics(Form):
         """The linear inequalities, as rows (a, b) with a'v + b <= 0."""
         rows, levels = np.vstack([self.rows, -self.rows]), np.append(-self.high, self.low)
         return np.column_stack([rows, levels])[np.isfinite(levels)]
+
+    def inner(self, point: Array) -> "Quadratics":
+        """Add to each form the square of v - point that cancels its negative curvature."""
+        if self.convex.all():
+            return self
+        values, axes = np.linalg.eigh(self.forms[:, :-1, :-1])
+        moves = axes.mT @ np.column_stack([np.eye(self.dim), -point])
+        return replace(self, forms=self.forms - moves.mT * values.clip(max=0)[:, None] @ moves)
 
     def substitute(self, transition: Array) -> "Quadratics":
         """The system in coordinates u, where (v, 1) = transition @ (u, 1)."""

@@ -1,7 +1,8 @@
 """A quadratic that vanishes at the origin, compared with a standard error that does too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from setgeom.solvers.form import Form
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.polynomial import Spread, top_eigenvalue
-from setgeom.solvers.tolerance import CANCELLED, STRICT
+from setgeom.solvers.tolerance import CANCELLED, STRICT, roundoff
 
 OUTER, SHELL, CORE = ((1, 1),), ((1, 1), (-1, 1)), ((1, -1),)
 """The signs (j, k) of the inequalities j q <= k s: q <= s, |q| <= s and q <= -s."""
+_CHORDS = 24
+"""The levels of the lining, which then misses under 1% of the standard error."""
 _LEAST_LEAD = 1e-30
 """Stands in for a quartic's missing leading coefficient, which sends its spare roots far away."""
 _NEARLY_REAL = 1e-6
@@ -134,11 +137,54 @@ class Radial(Form):
         real &= CANCELLED * np.abs(roots) < step[:, None]
         return np.where(real, roots.real, np.nan)
 
+    @property
+    def hollow(self) -> tuple[Form, Form] | None:
+        if self.sides != SHELL or (self.signs <= 0).any() or self.spread.norms.quartic:
+            return None
+        return replace(self, sides=OUTER), replace(self, sides=CORE)
+
+    def tangent(self, weights: Array) -> Array:
+        """The quadratic form of weights @ spread(u), which is at most s(u) if |weights| <= 1."""
+        square = self.spread.bend(np.tile(weights[:, None], self.dim), np.eye(self.dim)) / 2
+        return _form(square, weights @ self.spread.linear)
+
+    def inner(self, point: Array) -> Quadratics | None:
+        """From s >= its tangent, or for the core from s <= (s² / level + level) / 2."""
+        mean, error = _form(np.diag(self.signs), -self.drift), self.spread(point[None])[:, 0]
+        if self.sides == OUTER:
+            return Quadratics.curved((mean - self.tangent(unit(error)))[None]).inner(point)
+        if self.sides == SHELL or self.spread.norms.quartic or not (level := lengths(error)):
+            return None
+        above = _form(self.spread.square / (2 * level), 0 * point, level / 2)
+        return Quadratics.curved((mean + above)[None]).inner(point)
+
+    @cached_property
+    def lining(self) -> Quadratics | None:
+        """Quadratic inequalities, from the chords of the root in a = √(u'Su).
+
+        Between two levels l <= a <= h, the root is above its chord: a >= (a² + lh) / (l + h). The
+        first level is zero, unless the members surround the origin: |drift'u| <= βa with β < 1
+        gives q <= a up to a = (1 - β) λmin(S) / weight. That weight on |u|² pays for the quartic
+        terms, as s >= a + T3 / 2a >= a - cubic |u|² / 2√λmin(S).
+        """
+        square, (tilt, cubic, _) = self.spread.square, self.spread.norms
+        values, axes = np.linalg.eigh(square)
+        least = values.min(initial=np.inf) - roundoff(self.dim + self.spread.width) * square.trace()
+        if self.sides != OUTER or (self.signs <= 0).any() or not 0 < least < np.inf:
+            return None
+        weight = 1 + (cubic + lengths(tilt)) / (2 * least**0.5)
+        share = lengths(self.drift @ axes / np.sqrt(values - values[0] + least))
+        top = values[-1] ** 0.5 * (lengths(self.drift) + values[-1] ** 0.5)
+        first = max((1 - share) * least / weight, 0.0)
+        levels = np.append(first, np.geomspace(max(first, top / 300), top, _CHORDS))
+        mean = _form(weight * np.eye(self.dim), -self.drift)
+        chords = [mean - _form(square, 0 * tilt, a * b) / (a + b) for a, b in pairwise(levels)]
+        return Quadratics.curved(np.array([*chords, _form(square, 0 * tilt, -(top**2))]))
+
     @cached_property
     def enclosure(self) -> Quadratics | None:
         """Quadratic inequalities, from s <= (s² / level + level) / 2 at a range of levels."""
-        mean = np.diag(np.append(self.signs, 0.0))
-        mean[-1, :-1] = mean[:-1, -1] = -self.drift / 2
+        mean = _form(np.diag(self.signs), -self.drift)
         if self.sides == CORE:
             return Quadratics.curved(mean[None])
         square, radius = self.spread.square, 1.0
@@ -160,3 +206,8 @@ class Radial(Form):
         # A hole needs fewer levels than the outer boundary, on which every support point lies.
         forms = [j * mean - errors[:: 1 if j > 0 else 4] for j, _ in self.sides]
         return Quadratics.curved(np.concatenate(forms))
+
+
+def _form(square: Array, slope: Array, level: float = 0.0) -> Array:
+    """The matrix M with w'Mw = u' square u + slope'u + level, for w = (u, 1)."""
+    return np.block([[square, slope[:, None] / 2], [slope / 2, level]])
