@@ -112,6 +112,15 @@ class Scores(Form):
             np.maximum(high, values + moves, out=high, where=reached)
         return cells.verdict((high + low) / 2, (high - low) / 2)
 
+    def inner(self, point: Array) -> Quadratics:
+        """A polyhedron: each spread is convex, so it is at least its tangent."""
+        count, lifted = len(self.means), homogeneous(point)
+        images = self.paired(np.arange(count), np.tile(lifted, (count, 1)))
+        tangents = images / nonzero(np.sqrt(np.abs(images @ lifted)))[:, None]
+        below = self.means + self.widths(-np.ones(count))[:, None] * tangents
+        faces = np.vstack([self.means - tangents, -below])
+        return Quadratics.linear(faces[:, :-1], np.full(2 * count, -np.inf), -faces[:, -1])
+
     def faces(self, chosen: Array | slice) -> "Scores":
         ratios = None if self.ratios is None else self.ratios[chosen]
         means, loadings = self.means[chosen], self.loadings[:, chosen]

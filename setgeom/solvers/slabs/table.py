@@ -73,6 +73,10 @@ class Cut(Form):
             return None
         return np.minimum(cells.sides(self.body.system, centers, axes), found)
 
+    def inner(self, point: Array) -> Quadratics | None:
+        slabs = self.slabs.inner(point)
+        return slabs and Quadratics.joined([self.body.system, slabs])
+
     @cached_property
     def system(self) -> Quadratics | None:
         return self.slabs.system and self.enclosure
