@@ -17,6 +17,8 @@ from setgeom.solvers.tolerance import STRICT
 
 _DIRECTIONS = (0, 2, 1_000, 20_000)
 """By rank, how many directions the search over all directions may try."""
+_NEARLY = 1.03
+"""A bound that cannot be closed is brought within this factor of the best that it can be."""
 _SIGNED = 10
 """The most dimensions in which the width is taken across every face of the 1-norm's unit ball."""
 
@@ -186,7 +188,10 @@ class _Search:
         def probe(weights: Array, cones: Array, accuracy: float) -> tuple[Array, float]:
             along = self.norm.directions(weights @ axes)
             widths = self.widths(along, common.finer(self.limits, accuracy))[0]
-            return widths[cones].max(axis=1), self.target if self.is_open else np.inf
+            # Where only an enclosure bounds a searched set, no split will close the gap.
+            goal = max(self.target, _NEARLY * widths.max() * (widths.max() > _NEARLY * self.lower))
+            goal = goal if len(self.s.landmarks) else self.target
+            return widths[cones].max(axis=1), goal if self.is_open else np.inf
 
         if self.is_open:
             nodes = self.limits.nodes(_DIRECTIONS[len(axes)])

@@ -116,6 +116,7 @@ class Projector:
             point, lower, normal = (field[0] for field in self.many(target[None]))
             return Nearest(point, float(lower), normal)
         found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
+        self._offer(target, found, self.s.landmarks)
         if self._outline and (guide := self._outline.rough(target)).lower > 0:
             found.lower, found.normal = guide.lower, guide.normal
         if self.s.dim <= _LIFTED:  # lines cost far less than planes, and aim them better

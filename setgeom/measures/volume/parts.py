@@ -33,7 +33,10 @@ class Territory(Set):
 
     @cached_property
     def survey(self) -> Survey:
-        return Survey(self.members, np.zeros(len(self.members), dtype=int))
+        center = self.frame.center
+        between = np.vstack([center + share * (self.members - center) for share in (0.4, 0.8)])
+        plain = bool(self.inside(between).all())
+        return Survey(self.members, np.zeros(len(self.members), dtype=int), plain)
 
     def excess(self, points: Array) -> Array:
         return np.where(self._is_own(points)[:, None], self.whole.excess(points), 1.0)

@@ -99,7 +99,7 @@ def _search(
         for part, group in zip(np.unique(survey.parts), survey.groups, strict=True):
             radii[survey.parts == part] = np.median(lengths(group - np.median(group, axis=0)))
         for climber in climbers:
-            climber.from_survey(survey.members, radii, 1 if survey.plain else _GIVEN)
+            climber.from_survey(survey.members, radii, 2 if survey.plain else _GIVEN)
     if not (settled or region.rough):
         for climber in climbers:
             climber.from_scouts(scouts)

@@ -7,6 +7,7 @@ the excess around it is wide, so the survey looks for valleys and descends them.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _DESCENTS, _LONG_SHOTS = 8, 2
 """How many valleys of one scan are descended: steep ones, and in few dimensions flat ones."""
 _STEEP = 1.25
 """A valley is steep if the excess beside it is this many times its own."""
+_SUNKEN = 0.7
+"""A point lies in a valley if its excess is below this share of the median at its distance."""
 _DENSE = 3
 """Up to this dimension the survey sees enough of a set to stand in for later restarts."""
 _SPARSE = 6
@@ -84,12 +87,18 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
         survey = found.survey()
         if not len(survey.members) or region.dim > _SPARSE:
             return survey
-        if found.is_plain:
-            return replace(survey, plain=True)
-    axes = np.kron(np.eye(region.dim), [[1.0], [-1.0]])
-    climbed = replace(region, surveyed=lambda: survey)
-    found.keep(multistart.peaks(climbed, Linear(axes), Limits(max_nodes=0 if region.rough else 40)))
-    return replace(found.survey(), charted=region.dim <= _DENSE)
+        plain, dense = found.is_plain, region.dim <= _DENSE
+        if dense or not plain:
+            found.keep(_peaks(replace(region, surveyed=lambda: survey)))
+        return replace(found.survey(), plain=plain and found.is_plain, charted=dense)
+
+
+def _peaks(region: Region) -> Array:
+    """The maxima along the axes and, in few dimensions, toward the corners between them."""
+    ways = np.kron(np.eye(region.dim), [[1.0], [-1.0]])
+    if 1 < region.dim <= _DENSE:
+        ways = np.vstack([ways, unit(np.array(list(product([1.0, -1.0], repeat=region.dim))))])
+    return multistart.peaks(region, Linear(ways), Limits(max_nodes=0 if region.rough else 40))
 
 
 def scout(region: Region) -> Array:
@@ -157,6 +166,12 @@ class _Expedition:
         self.follow(cloud[hollows[close & inside][:_DESCENTS]])
         self.follow(cloud[hollows[close & steep & ~inside][:_DESCENTS]])
         self.follow(cloud[hollows[close & ~steep & ~inside][: _LONG_SHOTS * (dim <= _DENSE)]])
+        # Where the grid is too coarse to show a hollow, a valley still lowers its whole shell.
+        shells = values.reshape(len(self.rays), -1)[:, : len(near)]
+        shares = shells.min(axis=0) / np.median(shells, axis=0)
+        lowest = np.argsort(np.where(shares > 0, shares, np.inf))[: _LONG_SHOTS * (dim > 2)]
+        lowest = lowest[(shares[lowest] > 0) & (shares[lowest] < _SUNKEN)]
+        self.follow(center + near[lowest, None] * self.rays[shells.argmin(axis=0)[lowest]])
         held = (values <= 0).reshape(len(self.rays), -1)
         beyond = held & (np.cumsum(~held, axis=1) > 0)  # members that no rim stands for
         self.keep(cloud[(beyond & ~np.pad(held[:, 1:], [(0, 0), (0, 1)])).ravel()])
@@ -204,11 +219,12 @@ class _Expedition:
 
     @property
     def is_plain(self) -> bool:
-        if len(self.centers) > 1 or len(self.strays) or lengths(self.rims[0]).max() > FAR / 2:
+        center, rim = self.centers[0], self.rims[0]
+        members = np.vstack([rim, self.strays])
+        if len(self.centers) > 1 or lengths(members).max() > FAR / 2:
             return False
-        rim = self.rims[0]
-        middles = (rim + rim[np.argsort(-self.rays @ self.rays.T)[:, len(rim) // 8]]) / 2
-        center = self.centers[0]
+        beside = np.argsort(-(members - center) @ self.rays.T)[:, len(rim) // 8]
+        middles = (members + rim[beside]) / 2
         return bool(self.region.inside(center + _DENT * (middles - center)).all())
 
     def survey(self) -> Survey:
