@@ -1,4 +1,4 @@
-"""The experiments of both papers, and four that they do not plot."""
+"""The experiments of both papers, some that they do not plot, and that of the default."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -8,7 +8,7 @@ from setgeom.arrays import check_choice
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
 from setgeom.studies import store
-from setgeom.studies.experiments import universal, zfunctionals
+from setgeom.studies.experiments import leave_out, universal, zfunctionals
 from setgeom.studies.experiments.base import INTERVALS, Experiment
 from setgeom.studies.summary import summarize
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EXPERIMENTS: dict[str, Experiment] = {
+    "leave-out": leave_out.LEAVE_OUT,
     "universal-normal": universal.NORMAL,
     "universal-laplace": universal.LAPLACE,
     "three-way-split": universal.THREE_WAY,

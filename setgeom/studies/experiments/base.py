@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.intervals import interval
 from setgeom.inference.recipe import METHODS
-from setgeom.studies import designs
+from setgeom.studies import designs, hard
 from setgeom.studies.measures import labelled
 from setgeom.studies.runner import study
 
@@ -23,13 +23,12 @@ INTERVALS: Methods = {name: partial(interval, method=name) for name in METHODS}
 
 @dataclass(frozen=True)
 class Part:
-    """One study. `counts` gives the replications at each (n, d), for each of the `designs`.
+    """One study. `counts` gives the replications for each design, n and d.
 
     A quick run takes the first tenth of them, and leaves out the points past `quick_dim`.
     """
 
-    designs: Sequence[str]
-    counts: Mapping[tuple[int, int], int]
+    counts: Mapping[tuple[str, int, int], int]
     methods: Methods
     measures: Any = ("covers",)
     contrast: Any = None
@@ -47,13 +46,13 @@ class Part:
     def run(self, quick: bool, **options: Any) -> "pd.DataFrame":
         counts = self.counts
         if quick:
-            counts = {at: max(6, k // 10) for at, k in counts.items() if at[1] <= self.quick_dim}
+            counts = {at: max(6, k // 10) for at, k in counts.items() if at[2] <= self.quick_dim}
         return study(
             sample,
-            [{"design": design, "n": n, "d": d} for design in self.designs for n, d in counts],
+            [{"design": design, "n": n, "d": d} for design, n, d in counts],
             self.methods,
             self.measures,
-            lambda design, n, d: counts[n, d],
+            lambda design, n, d: counts[design, n, d],
             pilot=self.pilot,
             contrast=self.contrast,
             **options,
@@ -70,7 +69,14 @@ class Experiment:
 
 
 def sample(rng: Any, design: str, n: int, d: int) -> designs.Sample:
-    return getattr(designs, design)(rng, n, d)
+    return (vars(hard) | vars(designs))[design](rng, n, d)
+
+
+def crossed(
+    names: Sequence[str], counts: Mapping[tuple[int, int], int]
+) -> dict[tuple[str, int, int], int]:
+    """The same replications at each (n, d) for each of some designs."""
+    return {(name, *size): count for name in names for size, count in counts.items()}
 
 
 def at_size(n: int, counts: Mapping[int, int]) -> dict[tuple[int, int], int]:

@@ -13,7 +13,7 @@ from setgeom.models.linear import Linear
 from setgeom.plotting.style import PALETTE
 from setgeom.sets.base import Set
 from setgeom.studies import figures, theory
-from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size
+from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size, crossed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,7 @@ _BY_DIM = at_size(500, {2: 10_000, 10: 5000, 25: 3000, 50: 3000, 100: 3000, 175:
 
 
 def _coverage(description: str, design: str, variance: float) -> Experiment:
-    parts = {"coverage": Part([design], _BY_SIZE | _BY_DIM, SETS)}
+    parts = {"coverage": Part(crossed([design], _BY_SIZE | _BY_DIM), SETS)}
     return Experiment(description, parts, partial(_draw_coverage, variance=variance))
 
 
@@ -90,6 +90,6 @@ NORMAL = _coverage("Coverage of universal inference and its remedies (Figure 2)"
 LAPLACE = _coverage("The same with Laplace errors (Figure A.2)", "laplace", 2)
 THREE_WAY = Experiment(
     "Coverage of the bias-corrected set by where its Hessian comes from (section S.6)",
-    {"coverage": Part(["gaussian"], at_size(750, _THIRDS), _HESSIANS, pilot=1 / 3)},
+    {"coverage": Part(crossed(["gaussian"], at_size(750, _THIRDS)), _HESSIANS, pilot=1 / 3)},
     _draw_hessians,
 )

@@ -17,7 +17,7 @@ from setgeom.models.base import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.sets.base import Set
 from setgeom.studies import designs, figures
-from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size
+from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size, crossed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,14 +86,15 @@ JOINT_SETS = Experiment(
     "Coverage and effective width of the joint sets as d grows (Figure 2)",
     {
         "coverage": Part(
-            _DESIGNS,
-            at_size(2000, {3: 1500, 9: 1000, 20: 1000, 44: 500, 95: 300, 204: 250, 437: 60}),
+            crossed(
+                _DESIGNS,
+                at_size(2000, {3: 1500, 9: 1000, 20: 1000, 44: 500, 95: 300, 204: 250, 437: 60}),
+            ),
             SETS,
             quick_dim=204,
         ),
         "width": Part(
-            _DESIGNS,
-            at_size(2000, {3: 30, 9: 20, 20: 12, 44: 6, 95: 6, 204: 6, 437: 6}),
+            crossed(_DESIGNS, at_size(2000, {3: 30, 9: 20, 20: 12, 44: 6, 95: 6, 204: 6, 437: 6})),
             _BOXED,
             {"effective_width": partial(effective_width, rtol=0.03)},
             quick_dim=20,
@@ -109,14 +110,14 @@ DIAMETER = Experiment(
     "Diameter against √(d/N), for linear and logistic regression (Theorems 8 and 13)",
     {
         "linear": Part(
-            ["gaussian"],
-            {(ratio * d, d): 40 for d in (2, 5, 10, 20) for ratio in _RATIOS},
+            crossed(
+                ["gaussian"], {(ratio * d, d): 40 for d in (2, 5, 10, 20) for ratio in _RATIOS}
+            ),
             {name: SETS[name] for name in ("O-SeN", "O-SpN", "GaN")},
             _DIAMETER,
         ),
         "logistic": Part(
-            ["logistic"],
-            {(ratio * d, d): 6 for d in (2, 5, 10) for ratio in _RATIOS},
+            crossed(["logistic"], {(ratio * d, d): 6 for d in (2, 5, 10) for ratio in _RATIOS}),
             {"O-SpN": spn},
             _DIAMETER,
             quick_dim=2,
@@ -161,7 +162,9 @@ def _draw_contrasts(summary: "pd.DataFrame") -> "Figure":
 
 def _comparison(contrast: str, methods: Methods, counts: dict[int, int], quick_dim: int) -> Part:
     names, vector = ("gaussian", "misspecified", "biased"), getattr(designs, contrast)
-    return Part(names, at_size(2000, counts), methods, _MEASURES, vector, quick_dim=quick_dim)
+    return Part(
+        crossed(names, at_size(2000, counts)), methods, _MEASURES, vector, quick_dim=quick_dim
+    )
 
 
 _MANY = {3: 1000, 9: 1000, 20: 600, 44: 500, 95: 400, 204: 400, 437: 100}
@@ -189,8 +192,10 @@ HAUSDORFF = Experiment(
     "Hausdorff distance from the intervals to Wald's, against d/N (Theorem 10)",
     {
         "distance": Part(
-            ["misspecified"],
-            {(ratio * d, d): 60 for d in (3, 6, 12) for ratio in (200, 600, 2000, 6000)},
+            crossed(
+                ["misspecified"],
+                {(ratio * d, d): 60 for d in (3, 6, 12) for ratio in (200, 600, 2000, 6000)},
+            ),
             _slabs(["sen", "spn"], ["ellipsoid", "sen"]),
             {"distance": overshoot},
             designs.first,
@@ -212,6 +217,6 @@ def _draw_bounding(summary: "pd.DataFrame") -> "Figure":
 
 BOUNDING = Experiment(
     "Coverage and width with each bounding set, on skewed and heavy-tailed data too",
-    {"intervals": Part(_HARD, _HARD_COUNTS, _BOUNDED, _MEASURES, designs.first)},
+    {"intervals": Part(crossed(_HARD, _HARD_COUNTS), _BOUNDED, _MEASURES, designs.first)},
     _draw_bounding,
 )
