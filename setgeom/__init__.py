@@ -24,7 +24,7 @@ from setgeom.models.glm import GLM, Cumulant
 from setgeom.models.iv import IV
 from setgeom.models.linear import Linear
 from setgeom.models.statsmodels import from_statsmodels
-from setgeom.plotting import plot, plot_intervals, plot_pairs
+from setgeom.plotting import plot, plot_band, plot_intervals, plot_pairs
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.algebra import hull, product
 from setgeom.sets.base import Set
@@ -81,6 +81,7 @@ __all__ = [
     "log_volume",
     "marginal",
     "plot",
+    "plot_band",
     "plot_intervals",
     "plot_pairs",
     "plot_study",

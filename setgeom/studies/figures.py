@@ -1,14 +1,15 @@
 """Pictures of a study: each measure against one column of the grid, with its Monte Carlo error."""
 
-import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
-from setgeom.plotting.style import PALETTE, plain, stroke
+from setgeom.plotting import style as styles
+from setgeom.plotting.style import MARKERS, display, plain, stroke
 from setgeom.results import Status
 from setgeom.studies.grid import listed
 from setgeom.studies.summary import Layout, groups, share_name, summarize
@@ -20,17 +21,29 @@ if TYPE_CHECKING:
 
 MAX_PANELS = 36
 
-_COLORS = (*PALETTE, "#888888")
-_MARKERS = "os^vDP<X"
+_OPACITY = 0.15
+_SYMBOL = r"[A-Za-z]|\$[^$^]+\$"
+"""A label for the sample size that can be raised to a power."""
 _SHARES = ("unbounded", *Status)
 
 
-def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None) -> "Figure":
+def plot_study(
+    rows: "pd.DataFrame",
+    measures: Any = None,
+    x: str | None = None,
+    *,
+    colors: Any = None,
+    fill: bool | float = True,
+    legend: Any = True,
+    labels: Mapping[str, str] | None = None,
+) -> "Figure":
     """Draw a study's rows: a line for each method, and 95% error bars.
 
     There is a row of panels for each of `measures`, by default all. A share such as
     "width_unbounded" or "width_exact" can be named too. `x` is the grid column on the horizontal
     axis, by default that with the most values, and the rest of the grid gives the columns.
+
+    `labels` maps grid columns and measures to labels. The other options are as in `plot`.
     """
     layout, summary = Layout.of(rows), summarize(rows)
     measured = [*layout.shares, *layout.sizes]
@@ -49,27 +62,40 @@ def plot_study(rows: "pd.DataFrame", measures: Any = None, x: str | None = None)
             f"a figure takes 1 to {MAX_PANELS} panels, not {len(parts) * len(measures)}; "
             "choose `measures`, or select some of the rows"
         )
-    titles = [", ".join(f"{name} = {part[name].iloc[0]}" for name in others) for part in parts]
-    return compare(titles, parts, measures, x, list(summary["method"].unique()))
+    if not isinstance(labels, Mapping | None):
+        raise InputError("labels must map grid columns and measures to labels")
+    named = list(zip(others, styles.titles(others, labels), strict=True))
+    titles = [", ".join(f"{as_} = {plain(p[name].iloc[0])}" for name, as_ in named) for p in parts]
+    methods = list(summary["method"].unique())
+    styles.check_axes(None, legend)
+    colors, opacity = styles.check_colors(colors, methods), styles.opacity(fill, _OPACITY)
+    looks = {"colors": colors, "opacity": opacity, "labels": labels}
+    return compare(titles, parts, measures, x, methods, legend, **looks)
 
 
 def compare(
-    titles: list[str], tables: list["pd.DataFrame"], measures: list[str], x: str, methods: list[str]
+    titles: list[str],
+    tables: list["pd.DataFrame"],
+    measures: list[str],
+    x: str,
+    methods: list[str],
+    legend: Any = True,
+    **looks: Any,
 ) -> "Figure":
     """A column of panels for each table of summaries, and a row for each measure."""
     figure, axes = panels(len(measures), len(tables))
     for column, title, table in zip(axes.T, titles, tables, strict=True):
-        column[0].set_title(plain(title))
+        column[0].set_title(title, fontsize="medium")
         for ax, measure in zip(column, measures, strict=True):
-            draw(ax, table, measure, x, methods)
-    return with_legend(figure)
+            draw(ax, table, measure, x, methods, **looks)
+    return with_legend(figure, legend)
 
 
 def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Array]:
     """A figure, and its Axes as a matrix."""
     from matplotlib import pyplot
 
-    size = max(6.0, 0.6 + 3.7 * columns), 0.9 + 2.9 * rows
+    size = max(6.0, 3.25 * columns), 0.9 + 2.6 * rows
     figure, axes = pyplot.subplots(
         rows, columns, figsize=size, layout="constrained", squeeze=False, sharey=sharey
     )
@@ -80,14 +106,13 @@ def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Arra
     return figure, axes
 
 
-def with_legend(figure: "Figure") -> "Figure":
+def with_legend(figure: "Figure", choice: Any = True) -> "Figure":
     """Add one legend, below the panels, for all their lines."""
+    from setgeom.plotting.legend import add_legend
+
     lines = {label: line for ax in figure.axes for line in ax.lines if (label := line.get_gid())}
-    widest = max(1, int(12 * figure.get_figwidth() / (8 + max(map(len, lines)))))
-    columns = math.ceil(len(lines) / math.ceil(len(lines) / widest))
     ordered = sorted(lines, key=lambda label: -lines[label].get_zorder())
-    entries = [lines[label] for label in ordered], list(map(plain, ordered))
-    figure.legend(*entries, loc="outside lower center", ncols=columns, frameon=False)
+    add_legend(figure, [lines[label] for label in ordered], list(map(display, ordered)), choice)
     return figure
 
 
@@ -104,10 +129,19 @@ def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None
     guide(ax, places, factor * places, f"Proportional to {x}")
     _logarithmic(ax.xaxis)
     _logarithmic(ax.yaxis)
-    _state_rates(ax, summary, measure, "left")
+    _state_rates(ax, summary, measure, "left", "N")
 
 
-def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Sequence[str]) -> None:
+def draw(
+    ax: "Axes",
+    summary: "pd.DataFrame",
+    measure: str,
+    x: str,
+    methods: Sequence[str],
+    colors: Sequence[Any] = (),
+    opacity: float = _OPACITY,
+    labels: Mapping[str, str] | None = None,
+) -> None:
     """One panel. A method's place in `methods` fixes its colour, dashes and marker."""
     places = _horizontal(ax, summary[x])
     column = next(c for c in (f"{measure}_median", share_name(measure), measure) if c in summary)
@@ -123,12 +157,14 @@ def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Seq
             continue
         kept = kept[np.argsort(places[kept])]
         at = _nudged(ax, places, 0.008 * (index - (len(methods) - 1) / 2))[kept]
-        heights, color = np.where(shown, values, np.nan)[kept], _COLORS[index % len(_COLORS)]
-        style = {**stroke(index), "color": color, "marker": _MARKERS[index % len(_MARKERS)]}
+        style = {**stroke(index), "marker": MARKERS[index % len(MARKERS)]}
+        if colors and colors[index] is not None:
+            style["color"] = colors[index]
+        heights, color = np.where(shown, values, np.nan)[kept], style["color"]
         ax.plot(at, heights, gid=method, markersize=4, linewidth=1.3, **style)
         feet, heads = (np.where(np.isfinite(end[kept]), end[kept], heights) for end in (low, high))
         ax.vlines(at, feet, heads, color=color, linewidth=1)
-        ax.fill_between(at, lower[kept], upper[kept], color=color, alpha=0.15, linewidth=0)
+        ax.fill_between(at, lower[kept], upper[kept], color=color, alpha=opacity, linewidth=0)
         for place in at[values[kept] == np.inf]:
             ax.text(place, top, "∞", color=color, ha="center", transform=ax.get_xaxis_transform())
         if (values[kept] == np.inf).any():
@@ -137,9 +173,12 @@ def draw(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str, methods: Seq
     if column == "coverage" and "alpha" in summary.attrs:
         level = 1 - summary.attrs["alpha"]
         ax.axhline(level, color="0.45", linewidth=1, zorder=1.9, gid=f"Nominal {level:g}")
+    across, upright = styles.titles([x, measure], labels)
     if x in ("n", "N"):
-        _state_rates(ax, summary, measure, "right")
-    ax.set(xlabel=plain(x), ylabel=plain(_title(measure, column)))
+        _state_rates(ax, summary, measure, "right", across if re.fullmatch(_SYMBOL, across) else x)
+    if measure not in (labels or {}):
+        upright = plain(_title(measure, column))
+    ax.set(xlabel=across, ylabel=upright)
 
 
 def _horizontal(ax: "Axes", values: "pd.Series") -> Array:
@@ -174,14 +213,16 @@ def _logarithmic(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _state_rates(ax: "Axes", summary: "pd.DataFrame", measure: str, side: str) -> None:
-    """Print each method's fitted rate in N, in its colour, in an upper corner."""
+def _state_rates(ax: "Axes", summary: "pd.DataFrame", measure: str, side: str, size: str) -> None:
+    """Print each method's fitted rate in the sample `size`, in its colour, in an upper corner."""
     colors = {line.get_gid(): line.get_color() for line in ax.lines}
     fitted = summary.set_index("method").get(f"{measure}_rate", {})
     fitted = {method: rate for method, rate in fitted.items() if np.isfinite(rate)}
-    corner: Any = {"x": 0.03 if side == "left" else 0.97, "ha": side, "transform": ax.transAxes}
+    corner: Any = {"xy": (0.03 if side == "left" else 0.97, 0.98), "xycoords": "axes fraction"}
+    corner |= {"ha": side, "va": "top", "size": "small", "in_layout": False}
     for line, (method, rate) in enumerate(fitted.items()):
-        ax.text(y=0.93 - 0.075 * line, s=f"$N^{{{rate:.2f}}}$", color=colors[method], **corner)
+        text, place = f"${size.strip('$')}^{{{rate:.2f}}}$", (0, -11 * line)
+        ax.annotate(text, xytext=place, textcoords="offset points", color=colors[method], **corner)
 
 
 def _title(measure: str, column: str) -> str:

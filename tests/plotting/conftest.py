@@ -16,12 +16,13 @@ def settings_are_left_alone():
 
 @pytest.fixture
 def printed():
-    """The strings that a figure prints. Mathematics would come out glyph by glyph."""
+    """The strings that a figure prints. Mathematics comes out as its symbols."""
 
     def strings(figure):
         svg = io.StringIO()
         with matplotlib.rc_context({"svg.fonttype": "none"}):
             figure.savefig(svg, format="svg")
-        return [node.text for node in ElementTree.fromstring(svg.getvalue()).findall(".//{*}text")]
+        nodes = ElementTree.fromstring(svg.getvalue()).findall(".//{*}text")
+        return ["".join(map(str.strip, node.itertext())) for node in nodes]
 
     return strings

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import setgeom as sg
 from tests.samples import design1
@@ -73,3 +74,55 @@ def test_an_interval_that_is_not_proved_looks_so(printed):
 
 def test_a_control_character_is_spelled_out(printed):
     assert r"a\x01b" in printed(sg.plot_intervals(table(**{"a\x01b": [0, -2, 2, -1, 1]})))
+
+
+def drawn(ax, label):
+    (lines,) = (c for c in ax.collections if c.get_label() == label)
+    return np.array(lines.get_segments())
+
+
+def test_several_tables_share_their_rows():
+    first, second = table(a=[0, -1, 1, 0, 0], b=[1, 0, 2, 1, 1]), table(b=[2, 1, 3, 2, 2])
+    ax = Figure().subplots()
+    assert sg.plot_intervals({"one": first, "two": second}, ax, labels={"b": "B"}) is ax.figure
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["a", "B"]
+    assert drawn(ax, "one")[1] == pytest.approx(np.array([[0, 0.8], [2, 0.8]]))
+    assert drawn(ax, "two")[0] == pytest.approx(np.array([[1, 1.2], [3, 1.2]]))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "levels", "time", "omitted"),
+    [
+        ("C(t)[T.{}]", [-3, -2, 0, 1], True, -1),
+        ("d:C(t)[T.{}.0]", [2002, 2004, 2006], True, 2000),
+        ("C(t, contr.treatment(base=3))[T.{}]:d", [0, 1, 2], "C(t,", 3),
+        ("lag {}", [-2, 0], {"lag -2": -2, "lag 0": 0}, -1),
+    ],
+)
+def test_an_event_study_lies_along_time(pattern, levels, time, omitted):
+    rows = table(age=[9, 8, 10, 8, 10], **{pattern.format(t): [1, 0, 2, 1, 1] for t in levels})
+    (ax,) = sg.plot_intervals(rows, time=time, wald=False).axes
+    assert drawn(ax, "Honest").tolist() == [[[t, 0], [t, 2]] for t in levels]
+    (zero,) = (line for line in ax.lines if line.get_label() == "Omitted period")
+    assert zero.get_xydata().tolist() == [[omitted, 0]]
+
+
+def test_a_time_that_is_unclear_is_refused():
+    rows = table(**{f"{term}[T.{t}]": [1, 0, 2, 1, 1] for term in ("t", "d:t") for t in (1, 2, 7)})
+    for time, message in (True, "one of the terms"), ("t", "omitted"), ([1], "time"):
+        with pytest.raises(sg.InputError, match=message):
+            sg.plot_intervals(rows, time=time)
+
+
+def test_a_band_shows_gaps_infinite_ends_and_doubts(printed):
+    rows = table(**{str(x): [x, x - 2, x + 2.0, x - 1, x + 1] for x in range(6)})
+    rows.loc["5", "high"], rows["status"] = INF, ["local"] + ["exact"] * 5
+    rows.attrs["pieces"] = {"2": ((0, 1), (3, 4))}
+    ax = sg.plot_band(rows[::-1], pd.Series(range(6), rows.index, name="$x$"))
+    paths = [path for shade in ax.collections for path in shade.get_paths()]
+    points = (0.5, 2), (2, 0.5), (4.9, 7), (2, 2), (0.5, 3)
+    assert [any(p.contains_point(at) for p in paths) for at in points] == [1, 1, 1, 0, 0]
+    assert {"$x$", "Honest", "Wald", "Not exact: local"} <= set(printed(ax.figure))
+    assert [line.get_xdata().tolist() for line in ax.lines if line.get_marker() == "^"][-2] == [5]
+    with pytest.raises(sg.InputError, match="several estimates"):
+        sg.plot_band(rows, [0, 1, 2] * 2)

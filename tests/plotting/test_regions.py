@@ -22,10 +22,13 @@ def line(ax, start):
     return next(line for line in ax.lines if line.get_label().startswith(start))
 
 
-def test_names_and_labels_stay_plain_text(printed):
+def test_names_stay_plain_text_and_labels_may_hold_mathematics(printed):
     region = sg.Ellipsoid([0, 0], np.eye(2), names=ODD)
-    assert {*ODD, "_$x$"} <= set(printed(sg.plot({"_$x$": region}).figure))
-    assert {*ODD, "_$x$"} <= set(printed(sg.plot_pairs({"_$x$": region})))
+    sets = {r"$\beta$": region, r"_$\worse{$": region.labelled("unused")}
+    for figure in sg.plot(sets).figure, sg.plot_pairs(sets):
+        assert {*ODD, r"_$\worse{$", "β"} <= set(printed(figure))
+    assert {"γ", ODD[1]} <= set(printed(sg.plot(region, labels={ODD[0]: r"$\gamma$"}).figure))
+    assert "δ" in printed(sg.plot(region.labelled(r"$\delta$")).figure)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +125,12 @@ def test_notebook_views():
     [
         (lambda: sg.plot({}), "give a set"),
         (lambda: sg.plot({"a": 1}), "give a set"),
-        (lambda: sg.plot(BALL), "choose two"),
+        (lambda: sg.plot(sg.Box([0] * 4, [1] * 4)), "choose two or three"),
+        (lambda: sg.plot(BALL, ax=Figure().subplots()), 'projection="3d"'),
+        (lambda: sg.plot(DISC, colors="no colour"), "colors must be"),
+        (lambda: sg.plot(DISC, fill=2), "fill must be"),
+        (lambda: sg.plot(DISC, legend="nowhere"), "legend must be"),
+        (lambda: sg.plot(DISC, labels=["x"]), "labels must be"),
         (lambda: sg.plot(BALL, ("a", "z")), "unknown name"),
         (lambda: sg.plot([BALL, DISC], (0, 1)), "dimensions"),
         (lambda: sg.plot(DISC, estimate=[1, 2, 3]), "2 coordinates"),
@@ -137,10 +145,21 @@ def test_bad_input_leaves_no_figure(call, message):
     assert not pyplot.get_fignums()
 
 
-def test_a_legend_on_the_users_axes_hides_no_outline():
-    sets = {f"A long name for square {size}": sg.Box([-size] * 2, [size] * 2) for size in (1, 2, 3)}
-    ax = sg.plot(sets, ax=Figure(figsize=(4, 3)).subplots())
-    assert ax.get_legend().get_window_extent().transformed(ax.transData.inverted()).y0 > 3
+def test_a_label_has_one_colour_in_every_panel():
+    left, right = Figure().subplots(1, 2)
+    sg.plot({"A": DISC, "B": DISC + 1}, ax=left, colors={"A": "purple"}, fill=False, legend=False)
+    sg.plot({"C": DISC, "B": DISC + 1, "A": DISC + 2}, ax=right, legend="upper left")
+    colors = [line(right, label).get_color() for label in "ABC"]
+    assert colors[:2] == ["purple", line(left, "B").get_color()] and len(set(colors)) == 3
+    assert not left.patches and right.patches and left.get_legend() is None
+
+
+def test_a_solid_is_drawn_in_three_dimensions():
+    sets = {"hollow": HOLLOW, "half": sg.Polyhedron([[0, 0, 1]], [0]), "flat": 0 * BALL}
+    ax = sg.plot(sets | {"none": sg.Box([1] * 3, [0] * 3)}, ("c", "a", "b"), estimate=[0, 0, 0])
+    ax.figure.canvas.draw()
+    assert (ax.name, ax.get_zlabel(), len(ax.collections)) == ("3d", "b", 3)
+    assert entries(ax) == ["hollow", "half (unbounded)", "flat", "none (empty)", "Estimate"]
 
 
 def test_an_extent_that_is_not_proved_is_marked(printed):

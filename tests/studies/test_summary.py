@@ -71,7 +71,7 @@ def test_the_figure_shows_the_summary_and_keeps_labels_as_text():
     pyplot.close(figure)
     coverage, width, exact = figure.axes
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert labels == [r"a \$1\$", "_b", "Nominal 0.9"]
+    assert labels == ["a $1$", "_b", "Nominal 0.9"]
     assert list(coverage.lines[1].get_ydata()) == list(summary["coverage"][1::2])
     bars = np.array(coverage.collections[0].get_segments())[:, :, 1]
     np.testing.assert_allclose(bars, summary[["coverage_low", "coverage_high"]][::2])

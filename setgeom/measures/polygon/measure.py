@@ -48,12 +48,13 @@ def planar(s: Set, coords: Any) -> Set:
     return s if kept == list(range(s.dim)) else marginal(s, kept)
 
 
-def check_window(window: Any) -> Array | None:
+def check_window(window: Any, dim: int = 2) -> Array | None:
     if window is None:
         return None
-    window = as_array(window, "window", (4,))
-    if not (window[:2] < window[2:]).all():
-        raise InputError("window is (xmin, ymin, xmax, ymax), with xmin < xmax and ymin < ymax")
+    window = as_array(window, "window", (2 * dim,))
+    if not (window[:dim] < window[dim:]).all():
+        ends = ", ".join(axis + end for end in ("min", "max") for axis in "xyz"[:dim])
+        raise InputError(f"window is ({ends}), with xmin < xmax and ymin < ymax")
     return window
 
 

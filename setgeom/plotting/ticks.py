@@ -1,0 +1,41 @@
+"""Ticks whose labels do not collide. Importing this loads matplotlib."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+_STEPS = [1, 2, 5, 10]
+_DIGIT = 0.68
+"""The width of a digit, as a share of the size of type."""
+
+
+class SpacedLocator(MaxNLocator):
+    """Round numbers, as many as there is room to write. Matplotlib allows three ems for each."""
+
+    def __init__(self, most: int = 6, integer: bool = False) -> None:
+        super().__init__(steps=_STEPS, min_n_ticks=1, integer=integer)
+        self.most = most
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        axis: Any = self.axis
+        solid = axis.axes.name == "3d"
+        upright = axis.axis_name == "y" and not solid
+        points = axis.axes.bbox.size[int(upright)] * 72 / axis.figure.dpi * (0.6 if solid else 1)
+        ems = points / axis.majorTicks[0].label1.get_size()
+        outermost = None
+        for bins in range(self.most, 0, -1):
+            self.set_params(nbins=bins)
+            ticks = super().tick_values(vmin, vmax)
+            step, seen = ticks[1] - ticks[0], ticks[(ticks - vmin) * (vmax - ticks) >= 0]
+            if len(seen) < 2 and outermost is not None:  # one tick alone gives no scale
+                return outermost
+            decimals = np.clip(-np.floor(np.log10(step * 1.01)), 0, 5)
+            digits = np.clip(np.log10(np.abs(ticks).max()) + 1, 1, 6) // 1 + decimals
+            width = 1.8 if upright else 0.7 + _DIGIT * (digits + (decimals > 0) / 2 + (vmin < 0))
+            share = width / ems * abs(vmax - vmin)
+            if share <= step:
+                break
+            if len(seen) > 1 and share <= np.ptp(seen):
+                outermost = seen[[0, -1]]
+        return ticks

@@ -1,0 +1,69 @@
+"""Legends are judged by the extents at which things are drawn."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+import setgeom as sg
+from tests.studies.test_summary import table as study
+
+LABELS = [r"A long name for the set of $\hat\beta_1 + \beta_2$ under a second model", "x" * 60]
+LABELS += [f"Set {index}" for index in range(6)]
+BOXES = {label: sg.Box([-1 - k] * 3, [1000.0 + k] * 3) for k, label in enumerate(LABELS)}
+ROWS = pd.DataFrame({"estimate": [0, 1], "low": -1, "high": 2, "wald_low": 0, "wald_high": 1})
+TABLES = dict.fromkeys(LABELS[:4], ROWS)
+PANELS = {
+    "sets": lambda ax: sg.plot(BOXES, (0, 1), ax, estimate=[0, 0]),
+    "intervals": lambda ax: sg.plot_intervals(TABLES, ax),
+    "band": lambda ax: sg.plot_band(TABLES, [0, 1], ax),
+}
+
+
+def check(figure, count):
+    figure.canvas.draw()
+    keys = [*figure.legends, *filter(None, (ax.get_legend() for ax in figure.axes))]
+    boxes = [key.get_window_extent() for key in keys]
+    parts = [ax.bbox for ax in figure.axes]
+    parts += [axis.get_tightbbox() for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)]
+    assert len(keys) == count
+    for index, box in enumerate(boxes):
+        assert (box.p0 >= 0).all() and (box.p1 <= figure.bbox.p1).all()
+        assert not any(box.fully_overlaps(other) for other in parts + boxes[:index] if other)
+    assert min(text.get_size() for key in keys for text in key.get_texts()) > 5
+    assert np.min([ax.bbox.size for ax in figure.axes]) > 0.3 * figure.dpi
+
+
+@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+@pytest.mark.parametrize(("kind", "panels"), [("sets", 2), ("intervals", 1), ("band", 1)])
+def test_on_the_users_axes(kind, panels, layout):
+    figure, axes = pyplot.subplots(1, panels, figsize=(3.25 * panels, 3), layout=layout)
+    for ax in np.ravel(axes):
+        PANELS[kind](ax)
+    check(figure, panels)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: sg.plot(BOXES, (0, 1)).figure,
+        lambda: sg.plot(dict(list(BOXES.items())[:2])).figure,
+        lambda: sg.plot_pairs(BOXES, (0, 1)),
+        lambda: sg.plot_study(study(count=3).replace({"_b": LABELS[0]})),
+    ],
+)
+def test_a_figure_that_is_resized(draw):
+    figure = draw()
+    for size in (6.5, 4), (3.25, 3.5):
+        figure.set_size_inches(size)
+        check(figure, 1)
+
+
+def test_rows_of_panels_and_a_removed_legend():
+    figure, axes = pyplot.subplots(2, figsize=(3.25, 6))
+    for ax in axes:
+        PANELS["sets"](ax)
+    check(figure, 2)
+    axes[0].get_legend().remove()
+    figure.tight_layout()
+    check(figure, 1)
