@@ -9,7 +9,9 @@ from setgeom.studies.experiments import EXPERIMENTS
 
 def test_a_study_prints_the_summary_that_it_saves(shell, tmp_path, monkeypatch):
     full = EXPERIMENTS["three-way-split"]
-    parts = {label: replace(part, counts={(60, 2): 80}) for label, part in full.parts.items()}
+    parts = {
+        label: replace(part, counts={("gaussian", 60, 2): 80}) for label, part in full.parts.items()
+    }
     small = replace(full, parts=parts, draw=lambda summary: Figure())
     monkeypatch.setitem(EXPERIMENTS, "three-way-split", small)
     arguments = "study", "three-way-split", "--out", tmp_path / "out", "--quick"

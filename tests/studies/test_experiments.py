@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 
 import setgeom as sg
-from setgeom.studies.experiments import EXPERIMENTS, run_experiment, universal, zfunctionals
+from setgeom.studies import hard
+from setgeom.studies.experiments import (
+    EXPERIMENTS,
+    leave_out,
+    run_experiment,
+    universal,
+    zfunctionals,
+)
 
 JOINT = {name: zfunctionals.SETS[name] for name in ("Wald", "SeN", "O-SeN", "SpN", "O-SpN", "GaN")}
 TABLES = [  # from a separate simulation of the definitions: its draws and coverage, then our draws
@@ -53,12 +60,16 @@ def test_a_spare_third_gives_the_hessian_and_nothing_else():
     assert list(universal.corrected_from(fit, 0.05, "spare").contains(points)) == list(inside)
 
 
+def least(part):
+    return min(at[1:] for at in part.counts)
+
+
 @pytest.fixture
 def tiny(monkeypatch):
-    """Cut every part of every experiment down to one replication of its first point."""
+    """Cut every part of every experiment down to one replication at its smallest size."""
     for name, experiment in EXPERIMENTS.items():
         parts = {
-            label: replace(part, counts={min(part.counts): 1})
+            label: replace(part, counts={at: 1 for at in part.counts if at[1:] == least(part)})
             for label, part in experiment.parts.items()
         }
         monkeypatch.setitem(EXPERIMENTS, name, replace(experiment, parts=parts))
@@ -72,6 +83,23 @@ def test_every_experiment_runs_and_saves_its_files(name, tiny, tmp_path):
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     stored = sum(len(sg.load_study(tmp_path / part)) for part in table["part"].unique())
     assert stored == len(table)
+
+
+@pytest.mark.parametrize("case", [case for case in leave_out.CASES if hasattr(hard, case[0])])
+def test_a_hard_design_states_its_true_slope(case):
+    name, n, d = case
+    draws = [getattr(hard, name)(np.random.default_rng(seed), n, d) for seed in range(40)]
+    scores = np.array([model.moments(truth)[:, 0].mean() for model, truth in draws])
+    assert draws[0][0].dim == d and abs(scores.mean()) < 4 * scores.std() / 40**0.5
+
+
+def test_the_jackknife_is_hc3():
+    import statsmodels.api as sm
+
+    model, _ = hard.lognormal(np.random.default_rng(0), 50, 3)
+    referee = sm.OLS(model.y, model.X).fit(cov_type="HC3")
+    found = leave_out.jackknife(model.fit(), np.eye(3)[0], 0.05)
+    assert found.width / 2 == pytest.approx(2.009575 * referee.bse[0])
 
 
 def test_a_folder_serves_one_experiment(tiny, tmp_path):

@@ -108,6 +108,7 @@ def _draw(summary: "pd.DataFrame") -> "Figure":
             )
         ax.set_xlabel(title)
         ax.tick_params(labelleft=ax is axes[0, 0])
+    axes[0, 2].locator_params(axis="x", nbins=4)
     axes[0, 1].set_xscale("log")
     axes[0, 1].set_xticks([1, 2, 5, 10, 30, 100], ["1", "2", "5", "10", "30", "≥100"])
     axes[0, 0].set_yticks(range(len(CASES)), [label for _, label in CASES.values()])
