@@ -119,6 +119,10 @@ class Composite(Hooks):
     def is_algebraic(self) -> bool:
         return all(part.is_algebraic for part in self.parts)
 
+    @property
+    def is_costly(self) -> bool:
+        return any(part.is_costly for part in self.parts)
+
     @cached_property
     def _lifted(self) -> Hooks | None:
         """If a part is a projection known only as such, the whole as one: M@a & b = M@(a & b∘M)."""

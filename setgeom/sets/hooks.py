@@ -97,6 +97,11 @@ class Hooks(ABC):
         return self.form is not None and self.form.is_algebraic
 
     @property
+    def is_costly(self) -> bool:
+        """Whether `inside` searches for each point, so that measures should go by `reach`."""
+        return False
+
+    @property
     def tolerance(self) -> float:
         """The excess that still counts as inside, to allow for rounding."""
         return 1e-10 + 4 * self.frame.rounding

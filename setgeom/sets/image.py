@@ -140,6 +140,10 @@ class Image(ConicForm):
     def is_algebraic(self) -> bool:
         return self.base.is_algebraic if self.is_faithful else self.system is not None
 
+    @property
+    def is_costly(self) -> bool:
+        return self.base.is_costly if self.is_faithful else self.cones is None
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
         return self._carried(found, directions @ self.shift)

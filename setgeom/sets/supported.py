@@ -14,6 +14,8 @@ from setgeom.solvers.sandwich import Sandwich
 
 _MANY = 32
 """The size of a stack that is first sorted by a fine sandwich."""
+_GUESSED = 1e-2
+"""In such a stack, a point this far beyond where a local search ended is left undecided."""
 
 
 class Supported(ConicForm):
@@ -35,6 +37,10 @@ class Supported(ConicForm):
         return Sandwich.around(self.framed_reach, sandwich.spread(count, self.frame.rank))
 
     @property
+    def is_costly(self) -> bool:
+        return self.cones is None
+
+    @property
     def _is_explicit(self) -> bool:
         return self.system is not None or not self.frame.rank or self.frame.void
 
@@ -43,14 +49,16 @@ class Supported(ConicForm):
         """Bounds on each point's distance in the frame, or on some measure of its violation."""
         places = self.frame.inward(points)
         lower, upper = np.full(len(points), -1.0), np.full(len(points), np.inf)
+        open_ = np.ones(len(points), dtype=bool)
         many = len(points) >= _MANY and self.frame.rank in sandwich.DIRECTIONS
         if many:
             outer, inner = self.fine
             lower = np.maximum(outer.beyond(places), lower)
+            open_ = sandwich.highest(outer.guesses, places) <= _GUESSED
             if inner is not None:
                 depths = sandwich.highest(inner, places)
                 upper[depths <= 0] = depths[depths <= 0]
-        rows = np.flatnonzero((lower <= SOLVED_INSIDE) & (upper > 0))
+        rows = np.flatnonzero(open_ & (lower <= SOLVED_INSIDE) & (upper > 0))
         if self.cones is not None and rows.size:
             lower[rows] = upper[rows] = super().excess(points[rows]).max(axis=1)
             return lower, upper

@@ -62,6 +62,10 @@ class Join(Hooks):
     def is_algebraic(self) -> bool:
         return all(part.is_algebraic for part in self.parts)
 
+    @property
+    def is_costly(self) -> bool:
+        return any(part.is_costly for part in self.parts)
+
     @cached_property
     def anchor(self) -> Array | None:
         return next((part.anchor for part in self.parts if part.anchor is not None), None)

@@ -29,15 +29,19 @@ _COARSEST, _SHARE = 1e-3, 0.1
 
 @dataclass(frozen=True, eq=False)
 class Sandwich:
-    """Rows (v, 1) and (ray, 0) of `generators` lie in the set. It has `planes` @ (v, 1) <= 0."""
+    """Rows (v, 1) and (ray, 0) of `generators` lie in the set. It has `planes` @ (v, 1) <= 0.
+
+    `guesses` are the planes through witnesses that came without a bound. They prove nothing.
+    """
 
     support: Support
     generators: Array
     planes: Array
+    guesses: Array
 
     @classmethod
     def empty(cls, support: Support, dim: int) -> Self:
-        return cls(support, np.empty((0, dim + 1)), np.empty((0, dim + 1)))
+        return cls(support, *np.empty((3, 0, dim + 1)))
 
     @classmethod
     def around(cls, support: Support, directions: Array) -> Self:
@@ -47,9 +51,11 @@ class Sandwich:
     def adding(self, directions: Array, found: Bounds) -> Self:
         """With what was found along some unit directions."""
         fresh = np.vstack([homogeneous(found.points), homogeneous(found.rays, 0.0)])
-        planes = np.column_stack([directions, -found.upper])[found.upper < np.inf]
-        generators = np.vstack([self.generators, fresh[np.isfinite(fresh).all(axis=1)]])
-        return type(self)(self.support, generators, np.vstack([self.planes, planes]))
+        planes = np.column_stack([directions, -found.upper])
+        guesses = np.column_stack([directions, -found.lower])[found.upper == np.inf]
+        pairs = (self.generators, fresh), (self.planes, planes), (self.guesses, guesses)
+        stacks = (np.vstack([old, new[np.isfinite(new).all(axis=1)]]) for old, new in pairs)
+        return type(self)(self.support, *stacks)
 
     @property
     def members(self) -> Array:

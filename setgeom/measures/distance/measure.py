@@ -13,7 +13,6 @@ from setgeom.measures import common
 from setgeom.measures.distance.between import between
 from setgeom.measures.distance.projector import Projector
 from setgeom.results import Bracket, Status, weakest
-from setgeom.sets.algebra import Hull
 from setgeom.sets.base import Set, Sum, check_set, shared_names
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.bounds import Limits
@@ -58,7 +57,7 @@ def _to_point(s: Set, point: Array, norm: Norm, limits: Limits) -> Bracket:
         first, *rest = s.terms
         apart = between(first, -(Sum(rest) if rest[1:] else rest[0]) + point, norm, limits)
         return replace(apart, witness=apart.witness and point + np.subtract(*apart.witness))
-    if isinstance(s, Hull):
+    if s.is_costly:
         apart = between(s, Box(point, point), norm, limits)
         return replace(apart, witness=apart.witness and apart.witness[0])
     start, empty = common.member(s, limits)

@@ -191,6 +191,8 @@ class Projector:
     def _shoot(self, target: Array, found: Nearest, support: Array) -> None:
         """Try where lines from the target meet the set: toward members, and down a gradient."""
         s, factor = self.s, self.norm.factor
+        if s.is_costly:
+            return
         foot, lift = target, self._inverse
         if len(s.frame.normals):  # lines must lie in the affine hull
             foot = self.start + self.moves @ (lift @ (factor @ (target - self.start)))

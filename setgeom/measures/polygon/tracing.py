@@ -9,7 +9,7 @@ import shapely
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.errors import NO_MEMBER, InputError, NoMemberError
-from setgeom.measures import chords, common
+from setgeom.measures import chords, common, enclosures
 from setgeom.measures.polygon import convex, convolution
 from setgeom.measures.polygon.domain import Extent, enlarged, narrowed, parallelogram
 from setgeom.measures.polygon.measure import geometry, is_hull_only
@@ -48,6 +48,8 @@ def trace(s: Set, window: Array | None, limits: Limits) -> Any:
         shape = _on_line(s, frame.center, axes[:, 0], window, limits)
     elif isinstance(s, Sum) and not (s.is_convex or s.is_faithful or is_hull_only(s)):
         shape = _summed(s, window, limits)
+    elif s.is_costly and enclosures.parts(s) and not is_hull_only(s):
+        shape = _met(s, window, limits)
     else:
         shape = _in_plane(s, Extent.of(s, parallelogram(frame.center, axes)), window, limits)
     if shape is None:
@@ -77,6 +79,19 @@ def _summed(s: Sum, window: Array | None, limits: Limits) -> Any:
     if window is None:
         return None
     return convolution.add(geometry(endless[0], window - np.roll(total.bounds, 2), limits), total)
+
+
+def _met(s: Set, window: Array | None, limits: Limits) -> Any:
+    """Intersect the parts' outlines, each drawn in the box that the set's support values give."""
+    found = s.reach(np.vstack([-np.eye(2), np.eye(2)]), common.hasty(limits))
+    if (found.upper == -np.inf).any():
+        return shapely.Polygon()
+    box = np.where(found.upper < np.inf, found.upper, found.lower) * [-1, -1, 1, 1]
+    if window is None and not np.isfinite(box).all():
+        return None
+    if window is None:
+        window = box + 0.1 * (box[2:] - box[:2]).max() * np.array([-1, -1, 1, 1])
+    return shapely.intersection_all([geometry(p, window, limits) for p in enclosures.parts(s)])
 
 
 def _in_plane(s: Set, extent: Extent, window: Array | None, limits: Limits) -> Any:

@@ -26,7 +26,7 @@ def log_volume(s: Set, goal: float) -> Bracket | None:
     frame, goal = s.frame, _EXACT if s.dim < MAX_DIM and s.cones else goal
     along = sandwich.spread(16, s.dim)
     limits, asked = Limits(min(goal, 1.0) / 16), 0
-    both, guessed = Sandwich.empty(s.framed_reach, s.dim), np.empty((0, s.dim + 1))
+    both = Sandwich.empty(s.framed_reach, s.dim)
     while True:
         found, asked = s.framed_reach(along, limits), asked + len(along)
         both = both.adding(along, found)
@@ -34,16 +34,14 @@ def log_volume(s: Set, goal: float) -> Bracket | None:
             return None
         inner = _log_size(both.members)
         # Without proofs, the planes through the witnesses show when to stop.
-        guessed = np.vstack(
-            [guessed, np.column_stack([along, -found.lower])[found.upper == np.inf]]
-        )
-        outer = _log_size(_vertices(np.vstack([both.planes, guessed]), both.members.mean(axis=0)))
+        planes = np.vstack([both.planes, both.guesses])
+        outer = _log_size(_vertices(planes, both.members.mean(axis=0)))
         along = faces[:, :-1]
         if outer - inner <= goal or asked + len(along) > _MOST:
             break
     unit = bodies.Square(frame.center, frame.basis / 2).log_volume
     lower, upper = unit + inner - STRICT, unit + outer + STRICT
-    if len(guessed):
+    if len(both.guesses):
         return Bracket(lower, np.inf, unit + inner, Status.LOCAL)
     # Where a boundary is smooth, a chord misses twice what a tangent adds.
     value = unit + (inner + 2 * outer) / 3

@@ -136,11 +136,16 @@ class Program:
         """The greatest and least t for which point + t * step is a member, or NaN."""
         visible, hidden = np.hsplit(self.moving, [self.cones.dim])
         moving, offset = np.column_stack([hidden, visible @ step]), self.offset + visible @ point
-        solve, last = _solver(self.blocks, moving, offset), homogeneous(np.zeros(hidden.shape[1]))
-        ends = np.full(2, np.nan)
-        for side, guess in enumerate([solve(last), solve(-last)]):
-            if np.abs(moving @ guess.point + offset - guess.slack).max() < VISIBLE:
-                ends[side] = np.nan if guess.runaway else guess.point[-1]
+        last, ends = homogeneous(np.zeros(hidden.shape[1])), np.full(2, np.nan)
+        for stride in _STRIDES:
+            solve, stalled = _solver(self.blocks, moving, offset, stride), False
+            for side in np.flatnonzero(np.isnan(ends)):
+                guess = solve(-last if side else last)
+                if np.abs(moving @ guess.point + offset - guess.slack).max() < VISIBLE:
+                    ends[side] = np.nan if guess.runaway else guess.point[-1]
+                stalled |= np.isnan(ends[side]) and not guess.runaway
+            if not stalled or np.isnan(ends).all():  # with neither end, the line misses the set
+                break
         return ends
 
     def normal(self, guess: Guess) -> Array:
