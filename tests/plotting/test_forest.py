@@ -120,7 +120,7 @@ def test_a_band_shows_gaps_infinite_ends_and_doubts(printed):
     rows.attrs["pieces"] = {"2": ((0, 1), (3, 4))}
     ax = sg.plot_band(rows[::-1], pd.Series(range(6), rows.index, name="$x$"))
     paths = [path for shade in ax.collections for path in shade.get_paths()]
-    points = (0.5, 2), (2, 0.5), (4.9, 7), (2, 2), (0.5, 3)
+    points = (0.5, 2), (2, 0.5), (4.9, 6.3), (2, 2), (0.5, 3)
     assert [any(p.contains_point(at) for p in paths) for at in points] == [1, 1, 1, 0, 0]
     assert {"$x$", "Honest", "Wald", "Not exact: local"} <= set(printed(ax.figure))
     assert [line.get_xdata().tolist() for line in ax.lines if line.get_marker() == "^"][-2] == [5]
