@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.recipe import METHODS
+from setgeom.models.labels import TWO_WAY
 from setgeom.studies.experiments import EXPERIMENTS
 from setgeom.studies.measures import NAMED
 
@@ -25,7 +26,9 @@ class _Once(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
         given = vars(namespace).setdefault("given", set())
         if self.dest in given:
-            parser.error(f"{option} can be given only once")
+            parser.error(
+                f"{option} can be given only once" + f"; {TWO_WAY}" * (self.dest == "clusters")
+            )
         given.add(self.dest)
         setattr(namespace, self.dest, value)
 
@@ -162,7 +165,7 @@ def _regression(sub: argparse.ArgumentParser) -> None:
     )
     add("--clusters", metavar="COLUMN", help="labels of rows that may depend on each other")
     add("--weights", metavar="COLUMN", help="weights of the rows")
-    add("--absorb", metavar="COLUMN", help="fixed effects to remove, nested in the clusters")
+    add("--absorb", action="append", metavar="COLUMN", help="fixed effects; may be repeated")
     add("--offset", metavar="EXPR", help='for logistic and poisson, such as "log(exposure)"')
     add("--seed", type=int, default=0, metavar="S", help="fixes the split (default: 0)")
     add(

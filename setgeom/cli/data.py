@@ -4,6 +4,7 @@ import math
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -86,18 +87,21 @@ def _builder(options: Namespace) -> Callable[..., Model]:
     return sg.GLM.from_formula
 
 
-def _used(formula: str, columns: Columns, keywords: dict[str, str]) -> tuple[list[str], set[str]]:
+def _used(formula: str, columns: Columns, keywords: dict[str, Any]) -> tuple[list[str], set[str]]:
     """The columns in use, and those of them that are only labels.
 
     No others are converted, so they cost little and cannot be at fault.
     """
-    expressions = terms.parse(formula, columns, list(keywords.values())).expressions
+    labels = [keywords["clusters"]] if "clusters" in keywords else []
+    labels += keywords.get("absorb", [])
+    others = [keywords[key] for key in ("weights", "offset") if key in keywords]
+    expressions = terms.parse(formula, columns, labels + others).expressions
     if "weights" in keywords:
         expressions.append(expression(columns.require(keywords["weights"]), columns))
     if "offset" in keywords:
         expressions.append(expression(keywords["offset"], columns))
     used = {columns.names[p] for factor in expressions for p in factor.positions}
-    used |= {columns.require(keywords[key]) for key in ("clusters", "absorb") if key in keywords}
+    used |= set(map(columns.require, labels))
     computed = {columns.names[p] for factor in expressions for p in factor.computed}
     return [name for name in columns.names if name in used], used - computed
 

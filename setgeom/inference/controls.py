@@ -55,7 +55,7 @@ def lone_controls(fit: Fit, contrasts: Array) -> list[str | None]:
     unseen = np.concatenate([*map(reduced.leverage.unseen, _loadings(reduced, contrasts))])
     unit, hint = model.units.noun.removesuffix("s"), model.units.hint
     for row in np.flatnonzero(unseen > STRICT):
-        names = np.compress((contrasts[row] != 0) & ~model.endogenous, fit.names).tolist()
+        names = np.compress((contrasts[row] != 0) & ~model.endogenous, model.names).tolist()
         reasons[row] = f"no variance to go by: only one {unit} informs {name_columns(names)}{hint}"
     return reasons
 
@@ -66,7 +66,7 @@ def anderson_rubin_region(fit: Fit, contrast: Array, alpha: float) -> Set:
     endogenous, frame = reduced.model.endogenous, reduced.frame
     select, mixed = np.eye(len(contrast))[endogenous], contrast[~endogenous].any()
     joint = anderson_rubin(fit, alpha / 2 if mixed else alpha)
-    region = Preimage(joint, select, np.zeros(len(select)), fit.names)
+    region = Preimage(joint, select, np.zeros(len(select)), fit.model.names)
     if not mixed:
         return region.labelled(None, notes=joint.notes)
     # In the coordinates (t, v), with t the contrast less its estimate given β, t² <= w'Hw.

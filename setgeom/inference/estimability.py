@@ -36,7 +36,9 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
 def _cause(units: Units, columns: int) -> str:
     if not units.effects:
         return "is zero" if columns == 1 else "are collinear"
-    effects = f"the {units.sources['effects'] or 'given'} fixed effects"
+    effects = (
+        f"the {' and '.join(name for name, _ in units.effects if name) or 'given'} fixed effects"
+    )
     return f"is absorbed by {effects}" if columns == 1 else f"are collinear, given {effects},"
 
 
@@ -46,6 +48,6 @@ def _exposed(contrasts: Array, moves: Array, noise: float, names: Names) -> list
         return []
     involved = product(product(contrasts, moves, noise), moves.T, noise) != 0
     return [
-        (int(row), tuple(names[column] for column in np.flatnonzero(involved[row])))
+        (int(row), tuple(names[column] for column in np.flatnonzero(involved[row, : len(names)])))
         for row in np.flatnonzero(involved.any(axis=1))
     ]

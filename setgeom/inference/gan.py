@@ -3,7 +3,7 @@
 from typing import Any
 
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.models.base import Fit
 from setgeom.sets.base import Set
@@ -25,5 +25,9 @@ def gan(fit: Fit, alpha: float = 0.05, *, orient: Any = "identity") -> Set:
             f"GaN needs an orientation with one row for each of the {dim} coefficients, not "
             f'{columns.shape[1]}; use orient="jacobian" or a {dim} by {len(columns)} matrix'
         )
-    described = fit.evaluation.aligned(fit.pilot_estimate, columns, quantile.normal(alpha / 2))
-    return build(described, fit.names).labelled(common.label(fit, "GaN"), alpha)
+    described = fit.evaluation.aligned(
+        fit.pilot_solution.frame.center, columns, quantile.normal(alpha / 2)
+    )
+    return nuisance.shown(
+        fit, build(described, fit.model.names).labelled(common.label(fit, "GaN"), alpha)
+    )

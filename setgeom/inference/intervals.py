@@ -11,7 +11,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
-from setgeom.inference import wald
+from setgeom.inference import strength, wald
 from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
@@ -51,7 +51,7 @@ def interval(
     """
     limits = Limits(rtol, max_nodes)
     recipe = Recipe.of(fit, alpha, method, bounding, within, splits, rows, correction, limits)
-    return _solve(fit, naming.direction(contrast, fit.names, fit.model.dim)[None], recipe)[0]
+    return _solve(fit, naming.direction(contrast, fit.names, len(fit.names))[None], recipe)[0]
 
 
 def intervals(
@@ -72,7 +72,8 @@ def intervals(
 
     `contrasts` is one contrast, a list of them, or a mapping from row names to contrasts. The
     options are those of `interval`. The table's `attrs` hold a `title`, a line on the `sample`,
-    and the `pieces` of any interval that has gaps.
+    and the `pieces` of any interval that has gaps. With instruments, `first_stage` maps each
+    endogenous regressor to its robust F statistic, which the notes show too.
     """
     import pandas as pd
 
@@ -89,7 +90,7 @@ def intervals(
             "wald_low": wald_low,
             "wald_high": wald_high,
             "hausdorff": np.array(list(map(_apart, honest, wald_low.tolist(), wald_high.tolist()))),
-            "note": list(map(_note, honest)),
+            "note": list(map(_note, honest, strength.notes(fit, vectors))),
         },
         index=pd.Index(names, name="name"),
         copy=False,
@@ -100,16 +101,19 @@ def intervals(
         "sample": fit.describe(recipe.uses_split),
         "pieces": pieces,
     }
+    if first_stage := strength.first_stage(fit):
+        table.attrs["first_stage"] = dict(first_stage)
     return table
 
 
-def _note(found: Interval) -> str:
+def _note(found: Interval, first_stage: str) -> str:
     """A doubtful status leads the note, as pandas hides the middle columns of a wide table."""
-    return "; ".join([found.status] * (found.status != Status.EXACT) + list(found.notes))
+    status = [found.status] * (found.status != Status.EXACT)
+    return "; ".join(filter(None, [*status, *found.notes, first_stage]))
 
 
 def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:
-    dim = fit.model.dim
+    dim = len(fit.names)
     if contrasts is None:
         return list(fit.names), np.eye(dim)
     given: Any = [contrasts] if isinstance(contrasts, str) else contrasts

@@ -9,7 +9,7 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, blocks, nonzero
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.inference.estimability import obstacles
 from setgeom.models.base import Fit
@@ -41,23 +41,24 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     >>> sg.leave_out(sg.Linear(x, 2 * x + noise).fit()).contains([2.0])
     True
     """
-    alpha, dim = common.check(fit, alpha), fit.model.dim
+    alpha, dim = common.check(fit, alpha), len(fit.names)
     vectors = np.eye(dim) if contrasts is None else naming.directions(contrasts, fit.names, dim)[0]
     if not (len(vectors) and vectors.any(axis=1).all()):
         raise InputError("give at least one contrast, and none that is zero")
+    vectors = nuisance.padded(fit, vectors)
     region: Set = ball(fit, alpha)
     frame, reasons = region.frame, unfit(fit, vectors)
     sound = np.count_nonzero(frame.drift(vectors), axis=1) == 0
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
         free = np.hstack([frame.free, fit.model.blind_spots]) if frame.rank else np.eye(dim)
-        region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.names)
+        region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.model.names)
     elif sound.any() and frame.rank:
         faces = slabs(fit, vectors[sound], alpha, frame, together=True)
         cut = Cut(Ball(frame.rank), faces.seen(frame), faces.is_square, sound.sum() == 1)
-        region = Shape(frame, cut, fit.names)
+        region = Shape(frame, cut, fit.model.names)
     notes = tuple(dict.fromkeys(filter(None, reasons)))
-    return region.labelled(common.label(fit, "Leave-out"), alpha, notes)
+    return nuisance.shown(fit, region.labelled(common.label(fit, "Leave-out"), alpha, notes))
 
 
 def ball(fit: Fit, alpha: float) -> Ellipsoid:
@@ -71,7 +72,7 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
     frame, count = left.frame, fit.model.units.count
     values, axes = np.linalg.eigh(left.variance)
     if not values.any():  # an exact fit
-        return Ellipsoid.framed(resized(frame, 0.0), fit.names)
+        return Ellipsoid.framed(resized(frame, 0.0), fit.model.names)
     values = values.clip(0)
     ridged = values + values.mean() * (1 + frame.rank / count) ** 2
     weights, tail = values / ridged, -math.log((1 - SLAB_SHARE) * alpha)
@@ -79,7 +80,7 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
     radii = np.sqrt(square * ridged)
     inner = Frame.identity(np.zeros(frame.rank), natural=True)
     inner = replace(inner, basis=axes * radii, inverse=(axes / radii).T)
-    return Ellipsoid.framed(frame.within(inner), fit.names)
+    return Ellipsoid.framed(frame.within(inner), fit.model.names)
 
 
 def slabs(fit: Fit, contrasts: Array, alpha: float, home: Frame, together: bool = False) -> Faces:

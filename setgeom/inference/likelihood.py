@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit, Model
@@ -38,8 +38,10 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     else:
         sigma = 1.0 if sigma is None else _positive(sigma, "sigma")
         slack = sigma * sigma * threshold
-    region = build(model.loss_level(fit.pilot_solution.frame.center, slack), fit.names)
-    return region.labelled("Universal", alpha, (_BOUNDLESS,) if slack == math.inf else ())
+    region = build(model.loss_level(fit.pilot_solution.frame.center, slack), fit.model.names)
+    return nuisance.shown(
+        fit, region.labelled("Universal", alpha, (_BOUNDLESS,) if slack == math.inf else ())
+    )
 
 
 def studentized(fit: Fit, alpha: float = 0.05) -> Set:
@@ -86,8 +88,8 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
             )
         growth = math.expm1(min(limit / rows, _LARGEST_EXPONENT))
         slack = _squared_error(fit.model, frame.center) / 2 * growth
-    region = build(fit.model.loss_level(frame.center, slack), fit.names)
-    return region.labelled("Likelihood ratio", alpha)
+    region = build(fit.model.loss_level(frame.center, slack), fit.model.names)
+    return nuisance.shown(fit, region.labelled("Likelihood ratio", alpha))
 
 
 def _check(fit: Fit, alpha: float, what: str, independent: bool = False) -> float:
@@ -146,4 +148,4 @@ def _profiled_slack(fit: Fit, threshold: float) -> float:
 def _statistic(fit: Fit, alpha: float, hessian: Array | Model | None, label: str) -> Set:
     pilot = fit.pilot_solution.frame.center
     described = fit.evaluation.loss_test(pilot, quantile.normal(alpha), hessian)
-    return build(described, fit.names).labelled(label, alpha)
+    return nuisance.shown(fit, build(described, fit.model.names).labelled(label, alpha))

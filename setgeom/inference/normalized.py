@@ -3,7 +3,7 @@
 from typing import Any
 
 from setgeom.arrays import Array
-from setgeom.inference import common
+from setgeom.inference import common, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
@@ -21,7 +21,10 @@ def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: An
     "bootstrap" (the default), "sidak" (the default with instruments), "bonferroni" or a number.
     A fixed matrix and K need no split.
     """
-    alpha = common.check(fit, alpha)
+    return nuisance.shown(fit, _sen(fit, common.check(fit, alpha), orient, critical))
+
+
+def _sen(fit: Fit, alpha: float, orient: Any, critical: Any) -> Set:
     if critical is None:
         critical = "sidak" if fit.model.has_instruments else "bootstrap"
     common.require_units(fit, "the SeN set", split=False)
@@ -29,19 +32,26 @@ def sen(fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: An
     limit = _limit(fit, alpha, columns, critical)
     label = _label("SeN", orient)
     label = common.label(fit, label) if critical == "bootstrap" else label
-    return build(fit.evaluation.faces(columns, limit).alone(), fit.names).labelled(label, alpha)
+    return build(fit.evaluation.faces(columns, limit).alone(), fit.model.names).labelled(
+        label, alpha
+    )
 
 
 def spn(
     fit: Fit, alpha: float = 0.05, *, orient: Any = "jacobian", critical: Any = "bootstrap"
 ) -> Set:
     """The split-normalised set: as `sen`, with the variance taken at the pilot estimate."""
-    alpha = common.check(fit, alpha)
+    return nuisance.shown(fit, _spn(fit, common.check(fit, alpha), orient, critical))
+
+
+def _spn(fit: Fit, alpha: float, orient: Any, critical: Any) -> Set:
     common.require_units(fit, "the SpN set")
     columns = common.orientation(fit, orient)
     limit = _limit(fit, alpha, columns, critical)
     faces = fit.evaluation.faces(columns, limit, common.pilot_errors(fit, columns))
-    return build(faces.alone(), fit.names).labelled(common.label(fit, _label("SpN", orient)), alpha)
+    return build(faces.alone(), fit.model.names).labelled(
+        common.label(fit, _label("SpN", orient)), alpha
+    )
 
 
 def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
@@ -49,26 +59,31 @@ def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
 
     Its guarantee is the classical one for a fixed number of coefficients.
     """
-    alpha = common.check(fit, alpha)
+    return nuisance.shown(fit, _score_ellipsoid(fit, common.check(fit, alpha)))
+
+
+def _score_ellipsoid(fit: Fit, alpha: float) -> Set:
     solution = fit.evaluation.solution
     rank = max(solution.frame.rank, 1)
     common.require_units(fit, "the score ellipsoid", rank + 1)
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
     frame = solution.frame.within(resized(common.pilot_spread(fit), radius))
-    return Ellipsoid.framed(frame, fit.names).labelled(common.label(fit, "Score ellipsoid"), alpha)
+    return Ellipsoid.framed(frame, fit.model.names).labelled(
+        common.label(fit, "Score ellipsoid"), alpha
+    )
 
 
 def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
     """The set that keeps a slab finite. The named ones miss with a chance that vanishes with N."""
     if isinstance(bounding, Set):
-        return bounding
+        return nuisance.lifted(fit, bounding)
     total = fit.model.units.count
     if bounding == "spn":
-        return spn(fit, alpha / total, critical="sidak")
+        return _spn(fit, alpha / total, "jacobian", "sidak")
     # Without residuals the SeN set is a cone, and the others are its apex.
-    if bounding == "sen" and fit.model.moments(fit.estimate).any():
-        return sen(fit, 1 / total, critical="bonferroni")
-    return score_ellipsoid(fit, alpha / total)
+    if bounding == "sen" and fit.model.moments(fit.model.solution.frame.center).any():
+        return _sen(fit, 1 / total, "jacobian", "bonferroni")
+    return _score_ellipsoid(fit, alpha / total)
 
 
 def slabs(fit: Fit, contrasts: Array, alpha: float, method: str) -> Faces:

@@ -46,7 +46,7 @@ def pvalue(
         check_choice(method, "method", SETS)
         method = SETS[method]
     usual = method(fit, alpha=0.05, **options)
-    if usual.dim != fit.model.dim and np.size(value) == fit.model.dim:
+    if usual.dim != len(fit.names) == np.size(value):
         raise InputError(
             f"this set ({usual.label}) is over {usual.names} alone, so give only those values; "
             "for another coefficient, pass a contrast"

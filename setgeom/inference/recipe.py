@@ -9,7 +9,7 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
-from setgeom.inference import common, leave_out
+from setgeom.inference import common, leave_out, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.inference.controls import (
@@ -129,9 +129,9 @@ class Recipe:
         if not isinstance(self.within, Set | None):
             raise InputError(f"within must be a set, not {type(self.within).__name__}")
         for region in self.given_sets:
-            if region.dim != fit.model.dim:
+            if region.dim != len(fit.names):
                 raise InputError(
-                    f"the set has {region.dim} coordinates, and the fit has {fit.model.dim}"
+                    f"the set has {region.dim} coordinates, and the fit has {len(fit.names)}"
                 )
             naming.common_names(fit.names, region.names)
         self._check_splits(fit)
@@ -154,6 +154,7 @@ class Recipe:
 
     def apply(self, fit: Fit, contrasts: Array) -> list[Interval]:
         """The intervals from one split."""
+        contrasts = nuisance.padded(fit, contrasts)
         if self.method == "leave_out":
             reasons = leave_out.unfit(fit, contrasts)
         else:
@@ -161,14 +162,16 @@ class Recipe:
         if self.method == "anderson_rubin":
             reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
         sound = [reason is None for reason in reasons]
-        solved = iter(self._solve(fit, contrasts[sound]) if any(sound) else [])
+        found = self._solve(fit, contrasts[sound]) if any(sound) else []
+        solved = (nuisance.trimmed(fit, interval) for interval in found)
         return [
             Interval(-np.inf, np.inf, notes=(reason,)) if reason else next(solved)
             for reason in reasons
         ]
 
     def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
-        alpha, within, limits = self.alpha, self.within, self.limits
+        alpha, limits = self.alpha, self.limits
+        within = None if self.within is None else nuisance.lifted(fit, self.within)
         if self.method == "leave_out":
             ball = leave_out.ball(fit, alpha)
             faces: Faces = leave_out.slabs(fit, contrasts, alpha, ball.frame)

@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, check_choice, lengths
 from setgeom.errors import InputError
-from setgeom.inference import common
+from setgeom.inference import common, nuisance
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
@@ -38,11 +38,14 @@ def wald(
     check_choice(kind, "kind", ("box", "ellipsoid"))
     region: Set
     if kind == "ellipsoid":
-        rank = max(fit.half(rows).solution.frame.rank, 1)
-        region = ellipsoid(fit, quantile.chi_square(rank, alpha) ** 0.5, correction, rows)
+        rank = fit.half(rows).solution.frame.rank
+        if fit.model.hidden:
+            rank = nuisance.shown(fit, ellipsoid(fit, 1.0, correction, rows)).frame.rank
+        radius = quantile.chi_square(max(rank, 1), alpha) ** 0.5
+        region = nuisance.shown(fit, ellipsoid(fit, radius, correction, rows))
     else:
-        limit = quantile.bonferroni(fit.model.dim, alpha)
-        low, high = ends(fit, np.eye(fit.model.dim), limit, correction, rows)
+        limit = quantile.bonferroni(len(fit.names), alpha)
+        low, high = ends(fit, np.eye(len(fit.names)), limit, correction, rows)
         region = Box(low, high, fit.names)
     return region.labelled(common.label(fit, _LABELS[correction]), alpha)
 
@@ -51,7 +54,7 @@ def ends(
     fit: Fit, contrasts: Array, limit: float, correction: str | None = None, rows: str = "all"
 ) -> Array:
     """The lower and the upper ends, `limit` standard errors from each contrast's estimate."""
-    solution = fit.half(rows).solution
+    solution, contrasts = fit.half(rows).solution, nuisance.padded(fit, contrasts)
     center, scores = _sandwich(fit, solution.orient(contrasts), correction, rows)
     half = limit * lengths(scores.T) / len(scores)
     half[solution.frame.drift(contrasts).any(axis=1)] = np.inf
@@ -60,7 +63,9 @@ def ends(
 
 def ellipsoid(fit: Fit, radius: float, correction: str | None, rows: str) -> Ellipsoid:
     """The ellipsoid that reaches `radius` standard errors from the estimate in every contrast."""
-    return Ellipsoid.framed(resized(_standard_frame(fit, correction, rows), radius), fit.names)
+    return Ellipsoid.framed(
+        resized(_standard_frame(fit, correction, rows), radius), fit.model.names
+    )
 
 
 @remembered

@@ -71,6 +71,8 @@ class Model(ABC):
 
     names: Names
     units: Units
+    hidden: int = 0
+    """How many of the last coefficients are fixed effects, which a fit does not show."""
     part: str = "the data"
     """What messages call these rows."""
     per_row: ClassVar[tuple[str, ...]]
@@ -88,6 +90,12 @@ class Model(ABC):
     @property
     def dim(self) -> int:
         return len(self.names)
+
+    @property
+    def hint(self) -> str:
+        """What a message adds when the units are too few for the coefficients."""
+        crossing = f"; {self.hidden} of those are fixed effects that cross the clusters"
+        return crossing if self.hidden else self.units.hint
 
     @property
     @abstractmethod
@@ -254,7 +262,8 @@ class Fit:
     def __init__(
         self, model: Model, pilot: Any, rng: Any, estimator: Callable[..., Any] | None
     ) -> None:
-        self.model, self.names, self.rng, self.estimator = model, model.names, rng, estimator
+        self.model, self.rng, self.estimator = model, rng, estimator
+        self.names = model.names[: model.dim - model.hidden]
         if not (estimator is None or callable(estimator)):
             raise InputError(f"estimator must be a function of the pilot half, not {estimator!r}")
         generator = as_generator(rng)
@@ -306,15 +315,15 @@ class Fit:
     @property
     def estimate(self) -> Array:
         """The estimate from all rows."""
-        return self.model.solution.frame.center.copy()
+        return self.model.solution.frame.center[: len(self.names)].copy()
 
     @property
     def pilot_estimate(self) -> Array:
-        return self.pilot_solution.frame.center.copy()
+        return self.pilot_solution.frame.center[: len(self.names)].copy()
 
     @property
     def evaluation_estimate(self) -> Array:
-        return self.evaluation.solution.frame.center.copy()
+        return self.evaluation.solution.frame.center[: len(self.names)].copy()
 
     def half(self, rows: str) -> Model:
         """The model on the "evaluation" half, the "pilot" half or "all" rows."""
@@ -323,11 +332,11 @@ class Fit:
 
     def moments(self, theta: Any, rows: str = "evaluation") -> Array:
         """ψ at θ, weighted, with one row for each unit of the chosen half."""
-        return self.half(rows).moments(naming.direction(theta, self.names, self.model.dim))
+        return self.half(rows).moments(naming.direction(theta, self.model.names, self.model.dim))
 
     def jacobian(self, theta: Any, rows: str = "evaluation") -> Array:
         """The Jacobian of the mean of `moments` at θ."""
-        return self.half(rows).jacobian(naming.direction(theta, self.names, self.model.dim))
+        return self.half(rows).jacobian(naming.direction(theta, self.model.names, self.model.dim))
 
     def require_split(self, what: str) -> None:
         if not self.is_split:
@@ -366,7 +375,8 @@ class Fit:
         if evaluation < dim or (pilot < dim and self.estimator is None):
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
-                f"the evaluation half has {evaluation}, and each needs at least {dim}{units.hint}"
+                f"the evaluation half has {evaluation}, and each needs at least {dim}"
+                f"{self.model.hint}"
             )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
+from setgeom.models.effects import effect_sets
 from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
@@ -47,15 +48,16 @@ class IV(LinearMoments):
         weights: Any = None,
         absorb: Any = None,
     ) -> None:
-        super().__init__(X, y, names, clusters, weights, instruments=instruments, absorb=absorb)
+        sets = effect_sets(absorb, X)
+        super().__init__(X, y, names, clusters, weights, instruments=instruments, **sets)
         self.Z = self.in_use(as_matrix(instruments, "instruments", len(self.units.kept)))
         if self.Z.shape[1] < self.dim:
             raise InputError(
                 f"{self.Z.shape[1]} instruments are too few for {self.dim} coefficients; "
                 "the instruments must repeat the exogenous columns of X"
             )
-        if absorb is not None:
-            self.absorb(absorb)
+        if sets:
+            self.absorb(list(sets.values()))
 
     @classmethod
     def from_formula(

@@ -9,6 +9,13 @@ from setgeom.errors import InputError
 
 LARGEST_WHOLE = 2**53
 """From here on, different whole numbers round to one float."""
+_MOST_NAMES = 10
+"""A longer list of text is a column of labels, whatever its length."""
+TWO_WAY = (
+    "clusters take one column: two-way clusters are not offered, because every method needs "
+    "independent units, and rows that share either label link all rows to each other. Cluster by "
+    "one, and absorb the effects of the other"
+)
 
 
 def as_series(values: Any) -> Any:
@@ -75,6 +82,27 @@ def codes(labels: Any, what: str, kept: Array) -> tuple[Array, Any]:
         raise InputError(f"{what} has no label at index {np.flatnonzero(kept)[numbers.argmin()]}")
     require_intact(np.asarray(levels), what)
     return numbers.astype(np.intp, copy=False), levels
+
+
+def several(value: Any, rows: int) -> list[Any]:
+    """The columns of a table or of a list, or else the one column or name given."""
+    if hasattr(value, "columns"):
+        return [value[name] for name in value.columns]
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return list(value.T)
+    if isinstance(value, list | tuple):
+        are_names = len(value) < min(rows, _MOST_NAMES) and all(isinstance(x, str) for x in value)
+        if are_names or any(shape_of(each) == (rows,) for each in value[:_MOST_NAMES]):
+            return list(value)
+    return [] if value is None else [value]
+
+
+def one_way(clusters: Any, rows: int) -> Any:
+    """The only column of clusters, or None."""
+    first, *others = several(clusters, rows) or [None]
+    if others:
+        raise InputError(TWO_WAY)
+    return first
 
 
 def shape_of(values: Any) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
+from setgeom.models.effects import effect_sets
 from setgeom.models.formula.design import design
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.described import Described
@@ -21,7 +22,8 @@ class Linear(LinearMoments):
     """The least-squares projection of y on the columns of X. No intercept is added.
 
     `clusters` labels rows that may depend on each other, and `weights` multiply the rows' moments.
-    `absorb` labels fixed effects, nested in the clusters, that are removed by demeaning.
+    `absorb` labels fixed effects, or is a list or a table of several sets of them. They may cross
+    the clusters, and without `clusters` the first set gives them.
     """
 
     has_likelihood = has_variance = True
@@ -35,9 +37,10 @@ class Linear(LinearMoments):
         weights: Any = None,
         absorb: Any = None,
     ) -> None:
-        super().__init__(X, y, names, clusters, weights, absorb=absorb)
-        if absorb is not None:
-            self.absorb(absorb)
+        sets = effect_sets(absorb, X)
+        super().__init__(X, y, names, clusters, weights, **sets)
+        if sets:
+            self.absorb(list(sets.values()))
 
     @classmethod
     def from_formula(

@@ -13,10 +13,11 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization, Model
+from setgeom.models.effects import Effect, remove
 from setgeom.models.forms import affine
 from setgeom.models.forms.curved import ModelFaces
-from setgeom.models.labels import codes, require_aligned
-from setgeom.models.units import Units, name_of, summation
+from setgeom.models.labels import require_aligned
+from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
@@ -119,24 +120,18 @@ class Regression(Model):
 class LinearMoments(Regression):
     """A regression whose residual is x'θ - y, so that its sets are algebraic."""
 
-    def absorb(self, labels: Any) -> None:
-        """Remove fixed effects by demeaning every array. Their groups are the default clusters."""
-        (groups, levels), clusters = codes(labels, "absorb", self.units.kept), self.units.clusters
-        first = np.unique(groups, return_index=True)[1][groups]
-        if clusters is not None and (clusters[first] != clusters).any():
-            raise InputError(
-                "each level of `absorb` must lie within one cluster, or the halves would share "
-                "information; enter effects that cross clusters as dummies"
-            )
-        self.units = self.units.absorbing(groups, levels, name_of(labels))
-        total, weigh = summation(groups), self.units.weigh
-        sizes = total @ weigh(np.ones(len(groups)))
+    def absorb(self, sets: list[Any]) -> None:
+        """Take nested fixed effects out of every array, and add hidden columns for the others."""
+        effects = [Effect.of(labels, self.units.kept) for labels in sets]
+        self.units = self.units.absorbing(effects)
+        project, dummies = remove(effects, self.units)
+        self.hidden = dummies.shape[1]
+        self.names += tuple(f"(fixed effect {number + 1})" for number in range(self.hidden))
         for name in self.per_row:
-            values = getattr(self, name)
-            rest = values - values[first]  # what is constant in a group becomes exactly zero
-            rest -= ((total @ weigh(rest)).T / sizes).T[groups]
-            rest *= lengths(rest.T) > TIED * lengths(values.T)
-            setattr(self, name, rest)
+            rest = project(getattr(self, name))
+            setattr(
+                self, name, np.hstack([rest, dummies]) if self.hidden and rest.ndim > 1 else rest
+            )
 
     def residuals(self, theta: Array) -> Array:
         residuals = self.X.dot(theta) - self.y

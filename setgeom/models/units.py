@@ -1,14 +1,18 @@
 """The independent units of a sample: its rows or its clusters, with their weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
-from setgeom.models.labels import codes
+from setgeom.models.labels import codes, one_way
+
+if TYPE_CHECKING:
+    from setgeom.models.effects import Effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +26,17 @@ class Units:
     rows: int
     clusters: Array | None = None
     weights: Array | None = None
-    effects: int = 0
-    """The number of fixed effects that were absorbed."""
+    effects: tuple[tuple[str, int], ...] = ()
+    """The name and the number of levels of each set of fixed effects."""
     sources: dict[str, str] = field(default_factory=dict)
-    """The names of the columns that gave the "clusters", "weights" and "effects"."""
+    """The names of the columns that gave the "clusters" and the "weights"."""
     labels: Any = None
     """The label of each cluster."""
 
     @classmethod
     def of(cls, rows: int, clusters: Any = None, weights: Any = None) -> "Units":
         """Check a user's labels and weights. Rows of weight zero are dropped."""
-        kept = np.ones(rows, dtype=bool)
+        kept, clusters = np.ones(rows, dtype=bool), one_way(clusters, rows)
         sources = {"clusters": name_of(clusters), "weights": name_of(weights)}
         if weights is not None:
             weights = as_array(weights, "weights", (rows,))
@@ -41,15 +45,15 @@ class Units:
             kept = weights > 0
             weights = weights[kept] / weights[kept].mean()
         clusters, labels = (None, None) if clusters is None else codes(clusters, "clusters", kept)
-        return cls(kept, int(np.count_nonzero(kept)), clusters, weights, 0, sources, labels)
+        return cls(kept, int(np.count_nonzero(kept)), clusters, weights, (), sources, labels)
 
-    def absorbing(self, groups: Array, labels: Any, name: str) -> "Units":
-        """These units with fixed effects for the `groups`, which are the default clusters."""
-        units = replace(self, effects=len(labels), sources=self.sources | {"effects": name})
+    def absorbing(self, effects: Sequence["Effect"]) -> "Units":
+        """These units with fixed effects, the first of which are the default clusters."""
+        units = replace(self, effects=tuple((effect.name, len(effect)) for effect in effects))
         if self.clusters is not None:
             return units
-        sources = units.sources | {"clusters": name}
-        return replace(units, clusters=groups, labels=labels, sources=sources)
+        first, sources = effects[0], self.sources | {"clusters": effects[0].name}
+        return replace(units, clusters=first.groups, labels=first.levels, sources=sources)
 
     def name(self, chosen: Array) -> str:
         """Some of the units, as a message lists them."""
@@ -65,7 +69,11 @@ class Units:
         by = {key: f" by {name}" for key, name in self.sources.items() if name}
         parts = [f"{self.rows:,} rows used, {len(self.kept) - self.rows:,} dropped"]
         if self.effects:
-            parts.append(f"absorbed {self.effects:,} fixed effects{by.get('effects', '')}")
+            sets = [
+                f"{count:,}{' fixed effects' * (at == 0)}{f' by {name}' if name else ''}"
+                for at, (name, count) in enumerate(self.effects)
+            ]
+            parts.append(f"absorbed {' and '.join(sets)}")
         if self.clusters is not None:
             parts.append(f"{self.count:,} clusters{by.get('clusters', '')}")
         if self.weights is not None:

@@ -72,10 +72,11 @@ class Plan:
         if not (isinstance(sample, (tuple, list)) and isinstance(sample[0], Model)):
             raise InputError(f"a design must return (model, truth), not {type(sample).__name__}")
         model, truth = sample
-        truth, contrast = as_array(truth, "the design's truth", (model.dim,)), self.contrast
+        dim = model.dim - model.hidden
+        truth, contrast = as_array(truth, "the design's truth", (dim,)), self.contrast
         if contrast is not None:
-            contrast = contrast(model.dim) if callable(contrast) else contrast
-            contrast = naming.direction(contrast, model.names, model.dim)
+            contrast = contrast(dim) if callable(contrast) else contrast
+            contrast = naming.direction(contrast, model.names[:dim], dim)
             truth = contrast @ truth
         fit = model.fit(self.pilot, generator)
         return {"truth": truth, "fit": fit, "alpha": self.alpha, "contrast": contrast}

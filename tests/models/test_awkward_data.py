@@ -189,7 +189,7 @@ def test_bad_arrays_are_refused(instrumented, frame):
         ({"weights": 0 * y}, "not all zero"),
         ({"clusters": g[1:]}, "one label for each"),
         ({"clusters": np.where(g, g, np.nan)}, "no label at index"),
-        ({"clusters": np.arange(ROWS) // 6, "absorb": g}, "within one cluster"),
+        ({"clusters": [g, np.arange(ROWS) // 6]}, "two-way clusters"),
     ]
     if instrumented:
         cases += [

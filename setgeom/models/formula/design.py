@@ -12,6 +12,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
+from setgeom.models.effects import effect_sets
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric, is_text
 from setgeom.models.formula.expressions import (
     MAX_CELLS,
@@ -21,7 +22,7 @@ from setgeom.models.formula.expressions import (
     functions,
 )
 from setgeom.models.formula.terms import Term, parse
-from setgeom.models.labels import LARGEST_WHOLE, as_series, require_aligned, shape_of
+from setgeom.models.labels import LARGEST_WHOLE, as_series, one_way, require_aligned, shape_of
 from setgeom.names import Names
 
 _KEY = re.compile(r"_factor(\d+)_")
@@ -34,7 +35,8 @@ _Check: TypeAlias = Callable[[str, Any], None]
 class Design:
     """A formula's arrays over the rows in use, which `kept` marks among the rows as given.
 
-    `extras` holds the clusters, weights, absorb and offset that were given, as named Series.
+    `extras` holds the clusters, weights, absorb and offset that were given, as named Series,
+    and for absorb a list of them.
     `instruments` starts with the exogenous columns of X, and the endogenous ones come last in X.
     """
 
@@ -52,10 +54,13 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
 
     `instruments` says whether the formula must have a part "[x ~ z]", or must not. The `extras`
     are `clusters`, `weights`, `absorb` and `offset`: each None, a column's name or one value for
-    each row of `frame`. `offset` may also be an expression, such as "log(exposure)".
+    each row of `frame`. `offset` may also be an expression, such as "log(exposure)", and
+    `absorb` a list of several sets.
     """
     columns = Columns(frame)
-    given = {key: value for key, value in extras.items() if value is not None}
+    sets = effect_sets(extras.pop("absorb", None), columns.index)
+    extras["clusters"] = one_way(extras.get("clusters"), len(columns.index))
+    given = {key: value for key, value in (extras | sets).items() if value is not None}
     terms = parse(formula, columns, [v for v in given.values() if isinstance(v, str)])
     if bool(terms.endogenous) != instruments:
         raise InputError(
@@ -72,7 +77,8 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
     arrays |= {key: sample.numbers(value, f"the {key}") for key, value in computed.items()}
     y = sample.numbers(terms.outcome, "the outcome")
 
-    absorbed = "absorb" in given
+    if absorbed := bool(sets):
+        arrays["absorb"] = [arrays.pop(key) for key in sets]
     exogenous = [(), *filter(None, terms.exogenous)] if absorbed else terms.exogenous
     # Fixed effects span the intercept, so it shapes the dummies and then goes.
     X, names = sample.matrix(exogenous + terms.endogenous, absorbed)

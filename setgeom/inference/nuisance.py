@@ -1,0 +1,78 @@
+"""Between the coefficients that a fit shows and those of its model.
+
+Fixed effects that cross clusters are the model's last coefficients. Every method treats them like
+any others. Contrasts give them no weight, and users see each set's projection on the rest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.errors import UndecidableError
+from setgeom.models.base import Fit
+from setgeom.results import Interval
+from setgeom.sets.base import AffineImage, Preimage, Set
+from setgeom.solvers.bounds import Limits
+
+
+def padded(fit: Fit, contrasts: Array) -> Array:
+    """Contrasts, as rows, over all of the model's coefficients."""
+    spare = fit.model.dim - contrasts.shape[1]
+    return np.pad(contrasts, ((0, 0), (0, spare))) if spare else contrasts
+
+
+def shown(fit: Fit, region: Set) -> Set:
+    """A set over the model's coefficients, as one over the fit's."""
+    if not fit.model.hidden:
+        return region
+    view = np.eye(len(fit.names), region.dim), np.zeros(len(fit.names)), fit.names
+    image = region.image(*view)
+    image = Shadow(region, *view) if isinstance(image, AffineImage) else image
+    return image.labelled(region.label, region.alpha, region.notes)
+
+
+def lifted(fit: Fit, region: Set) -> Set:
+    """A set over the fit's coefficients, as one that leaves the hidden ones free."""
+    if not fit.model.hidden:
+        return region
+    matrix = np.eye(region.dim, fit.model.dim)
+    whole = Preimage(region, matrix, np.zeros(region.dim), fit.model.names)
+    return whole.labelled(region.label, region.alpha, region.notes)
+
+
+def trimmed(fit: Fit, interval: Interval) -> Interval:
+    """An interval whose witnesses hold the fit's coefficients alone."""
+    if not fit.model.hidden:
+        return interval
+    low, high = (None if point is None else point[: len(fit.names)] for point in interval.witnesses)
+    return replace(interval, witnesses=(low, high))
+
+
+class Shadow(AffineImage):
+    """The projection of a set on its first coordinates.
+
+    A point belongs if the set's slice there has a member. It does not if the support function
+    cuts it off, or that slice is proved empty.
+    """
+
+    def inside(self, points: Array) -> Array:
+        if self.is_faithful or self.is_convex:
+            return super().inside(points)
+        return np.array([self._has_slice(point) for point in points], dtype=bool)
+
+    def _has_slice(self, point: Array) -> bool:
+        rest = np.eye(self.base.dim)[:, self.dim :]
+        piece = Preimage(self.base, rest, point @ self.matrix, None)
+        if piece.anchor is not None:
+            return True
+        away = self.frame.inward(point) @ self.frame.inverse
+        if self.reach(away[None], Limits()).upper[0] < away @ point:
+            return False
+        found = piece.reach(np.zeros((1, piece.dim)), Limits())
+        if found.lower[0] == -np.inf < found.upper[0]:
+            raise UndecidableError(
+                "no fixed effects were found that put this point in the set, nor were all ruled "
+                "out; use the set's support function, or `interval`"
+            )
+        return bool(found.lower[0] > -np.inf)
