@@ -88,9 +88,13 @@ class LevelSet(Partial):
         with np.errstate(all="ignore"):
             for row, point in enumerate(points):
                 try:
-                    value = as_floats(self.f(point.copy()), "the value of f")
+                    value = self.f(point.copy())
                 except OverflowError:
                     value = np.full(self._count, np.inf)
+                if isinstance(value, float) and self._count == 1:  # the usual case needs no check
+                    values[row] = value
+                    continue
+                value = as_floats(value, "the value of f")
                 if value.ndim > 1 or value.size != self._count:
                     raise InputError(
                         f"f returned shape {value.shape} at {point}, "

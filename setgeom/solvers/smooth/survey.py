@@ -35,6 +35,8 @@ _SPARSE = 6
 """Beyond this dimension its rays see too little to say that a set is plain."""
 _DENT = 0.93
 """A set is plain if the midpoints of its chords are members when drawn in by this factor."""
+_CHARTING = Limits(1e-3, 24)
+"""The survey's own climbs only lead later ones."""
 _DISTANT = 1e4, 2 * FAR
 """The radii that stand for infinity."""
 
@@ -88,17 +90,22 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
         if not len(survey.members) or region.dim > _SPARSE:
             return survey
         plain, dense = found.is_plain, region.dim <= _DENSE
-        if dense or not plain:
-            found.keep(_peaks(replace(region, surveyed=lambda: survey)))
-        return replace(found.survey(), plain=plain and found.is_plain, charted=dense)
+        if dense:  # a climb may yet find a spike that no ray met
+            found.keep(_peaks(region, replace(survey, charted=True)))
+            plain = plain and found.is_plain
+        if not plain and region.dim > 2:  # in the plane, restarts add nothing to the scan
+            found.keep(_peaks(region, found.survey()))
+        return replace(found.survey(), plain=plain, charted=dense)
 
 
-def _peaks(region: Region) -> Array:
+def _peaks(region: Region, known: Survey) -> Array:
     """The maxima along the axes and, in few dimensions, toward the corners between them."""
+    if region.rough:  # no climb works, and each later evolution has a crowd of its own
+        return known.members[:0]
     ways = np.kron(np.eye(region.dim), [[1.0], [-1.0]])
     if 1 < region.dim <= _DENSE:
         ways = np.vstack([ways, unit(np.array(list(product([1.0, -1.0], repeat=region.dim))))])
-    return multistart.peaks(region, Linear(ways), Limits(max_nodes=0 if region.rough else 40))
+    return multistart.peaks(replace(region, surveyed=lambda: known), Linear(ways), _CHARTING)
 
 
 def scout(region: Region) -> Array:
