@@ -18,8 +18,8 @@ class UndecidableError(SetgeomError):
 
 
 NO_MEMBER = (
-    "no member was found, though the set is not proved empty; give a start inside it, or several "
-    "starts, to the LevelSet or the model"
+    "no member was found, though the set is not proved empty: give the LevelSet or the model a "
+    "start inside it, or several starts, or else raise max_nodes"
 )
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from setgeom.arrays import Array, as_floats
-from setgeom.errors import InputError
+from setgeom.errors import NO_MEMBER, InputError
 
 Pair: TypeAlias = tuple[float, float]
 
@@ -48,7 +48,8 @@ class Bracket:
     """A number known to lie between `lower` and `upper`.
 
     `value` is the best attained number, or the estimate when sampled. `witness` is the point, or
-    pair of points, that attains it. `ray` is a direction of escape from an unbounded set.
+    pair of points, that attains it. `ray` is a direction of escape from an unbounded set. `notes`
+    say why a number could not be found, and what to do.
     """
 
     lower: float
@@ -57,6 +58,7 @@ class Bracket:
     status: Status
     witness: Any = field(default=None, compare=False, repr=False)
     ray: Array | None = field(default=None, compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __float__(self) -> float:
         return self.value
@@ -68,7 +70,8 @@ class Bracket:
         if self.status == Status.EXACT:
             return f"{self.value:{spec or '.6g'}} (exact)"
         spec = spec or f".{digits_apart((self.lower, self.upper), 6)}g"
-        return f"{self.value:{spec}} ({self.status}: {self.lower:{spec}} to {self.upper:{spec}})"
+        bounds = f"{self.status}: {self.lower:{spec}} to {self.upper:{spec}}"
+        return f"{self.value:{spec}} ({'; '.join([bounds, *self.notes])})"
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,8 @@ class Interval:
         return format(self)
 
     def __format__(self, spec: str) -> str:
-        return self._numbers(spec) + ("" if self.status == Status.EXACT else f" ({self.status})")
+        caveat = "; ".join([self.status, *(note for note in self.notes if note == NO_MEMBER)])
+        return self._numbers(spec) + ("" if self.status == Status.EXACT else f" ({caveat})")
 
     def _numbers(self, spec: str = "") -> str:
         spec = spec or f".{digits_apart((end for piece in self.pieces for end in piece), 3)}g"

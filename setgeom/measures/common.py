@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array, as_array, blocks
-from setgeom.errors import InputError
+from setgeom.errors import NO_MEMBER, InputError
 from setgeom.progress import progress
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
@@ -21,9 +21,9 @@ Pair = tuple[Array, Array]
 """A member of one set and a member of another."""
 
 NOTHING = Bracket(0.0, 0.0, 0.0, Status.EXACT)
-UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL)
+UNKNOWN = Bracket(0.0, np.inf, 0.0, Status.LOCAL, notes=(NO_MEMBER,))
 """The size of a set in which no member was found, though it is not proved empty."""
-UNREACHED = Bracket(0.0, np.inf, np.inf, Status.LOCAL)
+UNREACHED = Bracket(0.0, np.inf, np.inf, Status.LOCAL, notes=(NO_MEMBER,))
 """The distance to such a set."""
 
 GUIDING = 1e-4

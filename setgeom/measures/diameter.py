@@ -1,5 +1,6 @@
 """The largest distance between two points of a set."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,11 @@ class _Search:
         return self.verdict is None and self.upper > self.target
 
     def bracket(self) -> Bracket:
-        if self.verdict or self.pair is None:
-            return self.verdict or common.graded(0.0, self.upper, 0.0, 0.0, None)
+        if self.verdict:
+            return self.verdict
+        if self.pair is None:
+            notes = common.UNKNOWN.notes if self.upper else ()
+            return replace(common.graded(0.0, self.upper, 0.0, 0.0, None), notes=notes)
         scale = self.norm(self.s.frame.basis.T).max(initial=0)
         tolerance = self.limits.rtol * (self.lower if self.lower > STRICT * scale else scale)
         upper = self.upper + 2 * self.norm.length(common.doubt(self.s, self.norm.factor))

@@ -42,7 +42,7 @@ def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
         bounds = s.reach(np.vstack([directions, -directions]), limits)
         hulls = grading.intervals(bounds, frame.scale(directions), limits.rtol)
         found = [_with_gap(s, c, hull) for c, hull in zip(directions, hulls, strict=True)]
-    return [replace(interval, notes=s.notes) for interval in found] if s.notes else found
+    return [replace(i, notes=(*s.notes, *i.notes)) for i in found] if s.notes else found
 
 
 def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:

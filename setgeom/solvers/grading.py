@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.errors import NO_MEMBER
 from setgeom.results import Bracket, Interval, Status
 from setgeom.solvers.bounds import Bounds, refuted
 from setgeom.solvers.tolerance import STRICT
@@ -28,8 +29,9 @@ def status(upper: float, exact: bool) -> Status:
 def brackets(bounds: Bounds, exact: Array) -> list[Bracket]:
     points, rays = _present(bounds.points), _present(bounds.rays)
     rows = zip(bounds.lower.tolist(), bounds.upper.tolist(), exact, points, rays, strict=True)
+    notes = (NO_MEMBER,) * bool((bounds.lower == -np.inf).all() and (bounds.upper > -np.inf).all())
     return [
-        Bracket(lower, upper, lower, status(upper, closed), point, ray)
+        Bracket(lower, upper, lower, status(upper, closed), point, ray, notes)
         for lower, upper, closed, point, ray in rows
     ]
 
@@ -56,7 +58,7 @@ def intervals(bounds: Bounds, scale: Array, rtol: float) -> list[Interval]:
     grades = np.where(local.any(axis=0), 2, ~exact.all(axis=0))
     statuses, points = (Status.EXACT, Status.BOUNDED, Status.LOCAL), _present(bounds.points)
     rows = zip(*(field.tolist() for field in (empty, low, high, *inner, grades)), strict=True)
-    return [
+    ranges = [
         Interval(np.inf, -np.inf)
         if void
         else Interval(start, end, (first, last), ((start, end),), statuses[grade], (bottom, top))
@@ -64,6 +66,9 @@ def intervals(bounds: Bounds, scale: Array, rtol: float) -> list[Interval]:
             rows, points[:count], points[count:], strict=True
         )
     ]
+    for row in np.flatnonzero(~found.any(axis=0) & ~empty):
+        ranges[row] = replace(ranges[row], notes=(NO_MEMBER,))
+    return ranges
 
 
 def _present(rows: Array) -> list[Array | None]:

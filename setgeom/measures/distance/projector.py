@@ -148,7 +148,7 @@ class Projector:
                 self._lift(target, found)
             if self.norm(target - found.point) > 0.2 * before:  # the scale was about right
                 break
-        if not self._is_closed(target, found) and rank <= 3 and not self.s.is_convex:
+        if not self._is_closed(target, found) and rank <= 3 and self._is_divisible(target):
             point = Ellipsoid.framed(spanned(target, np.empty((len(target), 0))))
             pair, lower, _ = subdivision.farthest(
                 point, self.s, (target, found.point), self.norm, self.limits, found.tolerance / 2
@@ -157,6 +157,13 @@ class Projector:
             found.lower = max(found.lower, lower)
         self._is_closed(target, found)
         return found
+
+    def _is_divisible(self, target: Array) -> bool:
+        """Whether subdivision can add anything: a proof, or a look that no survey has taken."""
+        s = self.s
+        if not (s.survey and s.survey.charted) or s.enclosure is not None:
+            return not s.is_convex
+        return bool(s.sides(target[None], STRICT * s.frame.basis)[0])
 
     def _is_closed(self, target: Array, found: Nearest) -> bool:
         """Judge the gap by the set's scale along the normal, or if that is nil the distance."""

@@ -62,7 +62,8 @@ def effective_width(s: Set, rng: Any = 0, *, rtol: float = 0.01) -> Bracket:
 
 
 def _mapped(found: Bracket, change: Callable[[float], float]) -> Bracket:
-    return Bracket(change(found.lower), change(found.upper), change(found.value), found.status)
+    lower, upper, value = map(change, (found.lower, found.upper, found.value))
+    return Bracket(lower, upper, value, found.status, notes=found.notes)
 
 
 def _exact(value: float) -> Bracket:
@@ -77,7 +78,8 @@ def _multiplied(sizes: list[Bracket]) -> Bracket:
     )
     if upper == -np.inf or lower == np.inf:
         return _exact(value)
-    return Bracket(lower, upper, value, weakest(size.status for size in sizes))
+    notes = max(size.notes for size in sizes)
+    return Bracket(lower, upper, value, weakest(size.status for size in sizes), notes=notes)
 
 
 def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
@@ -166,7 +168,7 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
 
 def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """For a set that may go on for ever: the volume of the part near its centre."""
-    frame, center = s.frame, s.frame.center
+    frame, center, member = s.frame, s.frame.center, None
     for radius in 2.0, 0.1, 1e-3:  # a thin set may show only in a close view of a member
         ball = bodies.Round(center, radius * np.hstack([frame.basis, frame.free]))
         window = Ellipsoid.framed(spanned(center, ball.basis))
@@ -176,4 +178,7 @@ def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         center = member
     if near.lower == -np.inf and rounded(s) is True:
         return NIL
-    return Bracket(near.lower, np.inf, near.lower, Status.LOCAL)
+    unseen = near.lower == -np.inf and member is None
+    return Bracket(
+        near.lower, np.inf, near.lower, Status.LOCAL, notes=common.UNKNOWN.notes * unseen
+    )
