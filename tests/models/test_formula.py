@@ -402,3 +402,17 @@ def test_arrays_in_another_order_are_refused(frame):
 def test_a_pair_of_keys_is_a_label(frame):
     pairs = pd.MultiIndex.from_frame(frame[["g", "year"]])
     assert sg.Linear(frame.x, frame.y, clusters=pairs).units.count == len(set(pairs))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", float])
+@pytest.mark.parametrize(
+    "test",
+    [
+        *("s == 0.1", "s <= 0.1", "0.7 <= s", "-s != -0.7", "abs(s) > 0.1", "s.round(1) == 0.1"),
+        *("s.isin([0.1, 0.7])", "np.isin(s, (0.1,))", "s.between(0.05, 0.1)"),
+    ],
+)
+def test_a_32_bit_column_equals_the_number_that_it_was_rounded_from(test, dtype):
+    s = pd.Series([0.1, 0.3, 0.7] * 3)
+    model = sg.Linear.from_formula(f"y ~ I({test}) - 1", {"y": s, "s": s.astype(dtype)})
+    assert list(model.X[:, 0]) == list(eval(test, {"s": s, "np": np}))

@@ -20,6 +20,10 @@ MAX_COLUMNS = 5000
 QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(['"])(.*?)\2\s*\)|'[^']*'|"[^"]*\"""")
 ALIAS = re.compile(r"\b_quoted(\d+)_\b")
 _BASES = ("bs", "cc", "cr", "cs", "hashed", "poly")
+_COMPARISONS = (
+    *("isin", "between", "eq", "ne", "lt", "le", "gt", "ge"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+)
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,10 @@ class _Renamer(ast.NodeTransformer):
             # NumPy would write its result into the spare one.
             raise InputError(f"{ast.unparse(node)} has too many arguments for {called}")
         if name is None:
-            return self.generic_visit(node)
+            self.generic_visit(node)
+            if isinstance(node.func, ast.Attribute) and node.func.attr in _COMPARISONS:
+                self._match_precision([node.func.value, *node.args])
+            return node
         if name not in functions() and not hasattr(builtins, name):
             raise InputError(f"unknown function {name!r}; NumPy's are written like np.sin(x)")
         sizes = node.args[1:2] + [
@@ -143,7 +150,23 @@ class _Renamer(ast.NodeTransformer):
         super().generic_visit(node)
         if isinstance(getattr(node, "op", None), ast.Invert | ast.BitAnd | ast.BitOr):
             _keep_types(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Compare):
+            self._match_precision([node.left, *node.comparators])
         return node
+
+    def _match_precision(self, operands: list[ast.expr]) -> None:
+        """Round the numbers that a 32-bit column is compared with, as its cells were rounded."""
+        plain = [re.fullmatch(r"-?(?:(?:np\.)?abs\()?x(\d+)\)?", ast.unparse(x)) for x in operands]
+        types = {self.columns[self.columns.names[int(match[1])]].dtype for match in plain if match}
+        if types != {np.dtype(np.float32)}:
+            return
+        written = (
+            x for x in operands if isinstance(x, ast.Constant | ast.UnaryOp | ast.List | ast.Tuple)
+        )
+        for node in (node for operand in written for node in ast.walk(operand)):
+            if isinstance(node, ast.Constant) and isinstance(node.value, float):
+                with np.errstate(all="ignore"):
+                    node.value = float(np.float32(node.value)) or node.value
 
 
 def _keep_types(nodes: Iterable[ast.AST]) -> None:
