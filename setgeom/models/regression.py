@@ -21,7 +21,7 @@ from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 ROUNDED = 1e-11
 """What a fit leaves of a quantity counts as zero below this share of it."""
@@ -173,7 +173,22 @@ class LinearMoments(Regression):
 
         theta = step(self.y)
         start.frame.center[:] = theta + step(self.y - self.X.dot(theta))
-        return start
+        if EPSILON * (condition := start.frame.condition) <= INSIDE:
+            return start
+        error = self._fitting_error(start.frame.center, condition)
+        return replace(start, frame=replace(start.frame, error=error))
+
+    def _fitting_error(self, theta: Array, condition: float) -> float:
+        """How far rounding in the fit may move a set, in units of two standard errors.
+
+        Each product with X errs as if its entries had a relative error u = ε/2. To first order the
+        fitted values then move by u (κ |r| + ||X| |θ||), for the condition number κ and residuals
+        r, while a standard error of theirs is about |r| / √n. No set's frame is smaller than two.
+        """
+        if not (residual := float(lengths(self.residuals(theta)))):
+            return 0.0
+        size = float(lengths(np.abs(self.X) @ np.abs(theta)))
+        return EPSILON / 4 * len(self.y) ** 0.5 * (condition + size / residual)
 
     @cached_property
     def blind_spots(self) -> Array:

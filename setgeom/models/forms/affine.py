@@ -44,7 +44,8 @@ class _Affine(ModelFaces):
         """Collinear columns cost digits twice: in each face, and again where two faces meet."""
         frame = self.model.solution.frame
         several = self.columns.shape[1] > 1
-        return replace(frame, error=EPSILON * frame.condition**2) if several else frame
+        error = max(frame.error, EPSILON * frame.condition**2) if several else frame.error
+        return replace(frame, error=error)
 
 
 class BentFaces(_Affine):
