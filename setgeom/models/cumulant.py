@@ -1,5 +1,6 @@
-"""The cumulant ℓ of an exponential family, whose log-density is yη - ℓ(η)."""
+"""What a GLM needs of its family, and the family of a user's own cumulant."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +18,44 @@ _STEP, _NESTED_STEP = EPSILON ** (1 / 3), 2e-4
 """Relative steps that balance rounding and curvature, for one difference and for two."""
 
 
+class Family(ABC):
+    """A loss that is convex in the index η of a row. Its derivative r is the row's residual."""
+
+    outcomes: ClassVar[tuple[float, float]] = -np.inf, np.inf
+    """The least and the largest y."""
+    is_concordant: ClassVar[bool] = False
+    """Whether |r''| <= r' is known."""
+
+    @abstractmethod
+    def loss(self, eta: Array, y: Any) -> Array: ...
+
+    @abstractmethod
+    def residual(self, eta: Array, y: Any) -> Array: ...
+
+    @abstractmethod
+    def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
+        """r and r', as new arrays."""
+
+    @abstractmethod
+    def bend(self, eta: Array, y: Array) -> Array:
+        """r''."""
+
+    def guesses(self, y: Array) -> list[Array]:
+        """Rough values of η from which a fit may start."""
+        return [np.full(len(y), level) for level in (0.0, -1.0, 1.0)]
+
+    def tamed(self, eta: Array) -> Array:
+        """Rows of η, changed only where they would overflow."""
+        return eta
+
+    def scale(self, eta: Array) -> Array:
+        """How far η must move to matter."""
+        return np.abs(eta) + 1
+
+
 @dataclass(frozen=True)
-class Cumulant:
-    """A convex function ℓ, with its first two derivatives if they are known.
+class Cumulant(Family):
+    """The convex ℓ of a log-density yη - ℓ(η), with its first two derivatives if they are known.
 
     Each acts on every entry of an array. Missing derivatives are taken by central differences.
     Outside its domain the function returns inf or NaN.
@@ -33,8 +69,19 @@ class Cumulant:
     first: Elementwise | None = None
     second: Elementwise | None = None
 
-    means: ClassVar[tuple[float, float] | None] = None
-    """The limits of ℓ' at -inf and inf, where they are known."""
+    def loss(self, eta: Array, y: Any) -> Array:
+        return self.value(eta) - y * eta
+
+    def residual(self, eta: Array, y: Any) -> Array:
+        return self.mean(eta) - y
+
+    def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
+        mean, variance = self.derivatives(eta)
+        return mean - y, variance
+
+    def bend(self, eta: Array, y: Array) -> Array:
+        step = differences.FINE * self.scale(eta)
+        return (self.derivatives(eta + step)[1] - self.derivatives(eta - step)[1]) / (2 * step)
 
     def value(self, eta: Array) -> Array:
         values = _call(self.function, eta)
@@ -52,14 +99,6 @@ class Cumulant:
         share = _NESTED_STEP if self.first is None else _STEP
         return self.mean(eta), self._differences(self.mean, eta, share)
 
-    def guesses(self, y: Array) -> list[Array]:
-        """Rough values of η from which a fit may start."""
-        return [np.full(len(y), level) for level in (0.0, -1.0, 1.0)]
-
-    def tamed(self, eta: Array) -> Array:
-        """Rows of η, changed only where they would overflow."""
-        return eta
-
     def scale(self, eta: Array) -> Array:
         """How far η must move to matter. That vanishes with η if the domain ends at zero."""
         return np.abs(eta) + self._passes_zero
@@ -74,67 +113,6 @@ class Cumulant:
         return bool(np.isfinite(self.value(np.array([-1e-3, 0.0, 1e-3]))).all())
 
 
-class _Logistic(Cumulant):
-    means = 0.0, 1.0
-
-    def value(self, eta: Array) -> Array:
-        return self.function(eta)
-
-    def mean(self, eta: Array) -> Array:
-        odds = np.exp(np.minimum(eta, 700.0))
-        odds /= 1 + odds
-        return odds
-
-    def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        mean = self.mean(eta)
-        return mean, mean * (1 - mean)
-
-    def guesses(self, y: Array) -> list[Array]:
-        return [4 * y - 2]
-
-
-class _Poisson(Cumulant):
-    means = 0.0, np.inf
-
-    def value(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, 300.0))
-
-    mean = value
-
-    def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        mean = self.value(eta)
-        return mean, mean.copy()
-
-    def guesses(self, y: Array) -> list[Array]:
-        return [np.log((y + (y.mean() or 1.0)) / 2)]
-
-    def tamed(self, eta: Array) -> Array:
-        """Lower the huge entries together, which keeps the ratios that a statistic depends on."""
-        surplus = eta.max(axis=-1, keepdims=True) - 250
-        if not (surplus > 0).any():
-            return eta
-        return np.where(eta > 125, np.maximum(eta - np.maximum(surplus, 0), 125), eta)
-
-
-def as_cumulant(family: Any) -> Cumulant:
-    """The cumulant for a name, a function, or a function and its derivatives."""
-    if isinstance(family, Cumulant):
-        return family
-    if isinstance(family, str) and family in _NAMED:
-        return _NAMED[family]
-    functions = family if isinstance(family, tuple | list) else [family]
-    if 1 <= len(functions) <= 3 and all(map(callable, functions)):
-        return Cumulant(*functions)
-    raise InputError(
-        "family must be 'logistic', 'poisson', a cumulant function, or a tuple of that function "
-        f"and its derivatives, not {family!r}"
-    )
-
-
-def _softplus(eta: Array) -> Array:
-    return np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0.0)
-
-
 def _call(function: Elementwise, eta: Array) -> Array:
     with np.errstate(all="ignore"):
         values = as_floats(function(eta), "the result of the cumulant or its derivative", copy=True)
@@ -144,6 +122,3 @@ def _call(function: Elementwise, eta: Array) -> Array:
             f"turned the shape {eta.shape} into {values.shape}"
         )
     return values if values.shape else np.full(eta.shape, values)
-
-
-_NAMED = {"logistic": _Logistic(_softplus), "poisson": _Poisson(np.exp)}

@@ -1,4 +1,4 @@
-"""Generalised linear models with their canonical link."""
+"""Generalised linear models: a convex loss of one index for each row."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,13 +9,13 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
-from setgeom.models.cumulant import Cumulant, as_cumulant
+from setgeom.models.cumulant import Cumulant
 from setgeom.models.estimation import STEPS, Step, newton
+from setgeom.models.families import Named, as_family
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
-from setgeom.solvers.differences import FINE
 from setgeom.solvers.linalg import whiten
 
 __all__ = ["GLM", "Cumulant"]
@@ -29,10 +29,11 @@ _CONCAVE = 1e-5
 
 
 class GLM(Regression):
-    """The θ that minimises the mean of ℓ(η) - yη, with η = x'θ + offset. No intercept is added.
+    """The θ that maximises a likelihood in η = x'θ + offset. No intercept is added.
 
-    `family` is "logistic", "poisson", or the user's own cumulant ℓ: a `Cumulant`, a function, or
-    a tuple of the function and its derivatives. `clusters` and `weights` are as for `Linear`.
+    `family` is "logistic", "probit", "poisson", or the user's own cumulant ℓ, for the log-density
+    yη - ℓ(η): a `Cumulant`, a function, or a tuple of the function and its derivatives. `clusters`
+    and `weights` are as for `Linear`.
 
     >>> X, y = [[1, 0], [1, 0], [1, 1], [1, 1]], [1, 3, 7, 9]
     >>> np.exp(GLM(X, y, "poisson").fit(pilot=0).estimate).round(6)
@@ -60,11 +61,11 @@ class GLM(Regression):
                 "model; enter them as dummies, or use Linear"
             )
         super().__init__(X, y, names, clusters, weights, offset=offset)
-        self.family, kept = as_cumulant(family), self.units.kept
+        self.family, kept = as_family(family), self.units.kept
         self.offset = None
         if offset is not None:
             self.offset = self.in_use(as_column(offset, "offset", len(kept)))
-        low, high = self.family.means or (-np.inf, np.inf)
+        low, high = self.family.outcomes
         if (wrong := np.flatnonzero((self.y < low) | (self.y > high))).size:
             raise InputError(
                 f"the {family} family needs y between {low:g} and {high:g}, but y is "
@@ -99,20 +100,17 @@ class GLM(Regression):
         return self.family.tamed(eta)
 
     def residuals(self, theta: Array) -> Array:
-        residuals = self.family.mean(self.predictor(theta)) - self.y
+        residuals = self.family.residual(self.predictor(theta), self.y)
         # An exact fit leaves nothing, not rounding.
         residuals[lengths(residuals) <= TIED * lengths(self.y)] = 0.0
         return residuals
 
     def residual_slopes(self, theta: Array) -> tuple[Array, Array]:
         eta = self.predictor(theta)
-        step = FINE * self.family.scale(eta)
-        below, slopes, above = (self.family.derivatives(eta + k * step)[1] for k in (-1, 0, 1))
-        return slopes, (above - below) / (2 * step)
+        return self.family.slopes(eta, self.y)[1], self.family.bend(eta, self.y)
 
     def losses(self, points: Array) -> Array:
-        eta = self.predictor(points)
-        return self.family.value(eta) - self.y * eta
+        return self.family.loss(self.predictor(points), self.y)
 
     def jacobian(self, theta: Array) -> Array:
         return (self.X.T * self._variances(theta)) @ self.X / self.units.count
@@ -129,16 +127,15 @@ class GLM(Regression):
         information = 0.0
 
         def losses(point: Array) -> Array:
-            eta = rows @ point + offset
-            return weigh(family.value(eta) - y * eta)
+            return weigh(family.loss(rows @ point + offset, y))
 
         def propose(point: Array) -> Step:
             nonlocal information
             eta = rows @ point + offset
-            mean, variances = family.derivatives(eta)
+            residuals, variances = family.slopes(eta, y)
             variances = self._checked(variances, eta)
             information = information or variances.sum()
-            gradient = weigh(mean - y) @ rows
+            gradient = weigh(residuals) @ rows
             root = whiten(rows * np.sqrt(variances)[:, None]).basis
             if root.shape[1] < len(point):
                 raise self._separated(basis @ point)
@@ -164,8 +161,8 @@ class GLM(Regression):
     @cached_property
     def blind_spots(self) -> Array:
         """Directions that only rows without a residual inform."""
-        mean = self.family.mean(self.predictor(self.solution.frame.center))
-        return self.blind_to(np.abs(mean - self.y) > ROUNDED * np.abs(mean))
+        residuals = self.family.residual(self.predictor(self.solution.frame.center), self.y)
+        return self.blind_to(np.abs(residuals) > ROUNDED * np.abs(residuals + self.y))
 
     def loss_level(self, pivot: Array, slack: float) -> Described:
         return ConvexLevel(self, pivot, slack)
@@ -199,8 +196,7 @@ class GLM(Regression):
         with np.errstate(all="ignore"):
             for part, rows in self._tiles(count, whole=groups is not None):
                 X, at = self.X[rows], points if len(points) == 1 else points[part]
-                residuals, variances = self.family.derivatives(self.predictor(at, rows))
-                residuals -= self.y[rows]
+                residuals, variances = self.family.slopes(self.predictor(at, rows), self.y[rows])
                 loadings = columns.T[part] @ self.instruments[rows].T
                 if weights is not None:
                     loadings *= weights[rows]
@@ -220,8 +216,8 @@ class GLM(Regression):
         with np.errstate(all="ignore"):
             for part, rows in self._tiles(len(points), whole=False):
                 eta, y = self.predictor(points[part], rows), self.y[rows]
-                sums[part] += (self.family.value(eta) - y * eta - baseline[rows]).sum(axis=1)
-                gradients[part] += (self.family.mean(eta) - y) @ self.X[rows]
+                sums[part] += (self.family.loss(eta, y) - baseline[rows]).sum(axis=1)
+                gradients[part] += self.family.residual(eta, y) @ self.X[rows]
         return sums, gradients
 
     def _tiles(self, count: int, whole: bool) -> Iterator[tuple[slice, slice]]:
@@ -236,30 +232,20 @@ class GLM(Regression):
 
     @property
     def index_rows(self) -> Array | None:
-        return None if self.family.means is None else self.X
+        return self.X if isinstance(self.family, Named) else None
 
     def limit_scores(self, base: Array, ray: Array, columns: Array) -> tuple[Array, Array]:
         """The limit of `scores`, and which columns diverge. Those are given up to a factor."""
-        assert self.family.means is not None
-        low, high = self.family.means
-        rates, eta, loadings = self._rates(ray), self.predictor(base), self.instruments @ columns
-        means = np.select([rates < 0, rates == 0], [low, self.family.mean(eta)], min(high, 1.0))
-        residuals = np.broadcast_to((means - self.y)[:, None], loadings.shape)
-        diverges = np.zeros(columns.shape[1], dtype=bool)
-        if high == np.inf:
-            leaders = _leading(np.where(loadings != 0, rates[:, None], 0.0), eta[:, None])
-            diverges = leaders.max(axis=0) > 0
-            residuals = np.where(diverges, leaders, residuals)
+        assert isinstance(self.family, Named)
+        loadings, eta = self.instruments @ columns, self.predictor(base)
+        rates = np.where(loadings != 0, self._rates(ray)[:, None], 0.0)
+        residuals, diverges = self.family.far_residuals(rates, eta[:, None], self.y[:, None])
         return self.units.total(loadings * residuals), diverges
 
     def limit_losses(self, base: Array, ray: Array) -> tuple[Array, bool]:
-        """The leading term of each row's loss, and whether it is exponential, not linear, in t."""
-        assert self.family.means is not None
-        low, high = self.family.means
-        rates = self._rates(ray)
-        if high == np.inf and rates.max() > 0:
-            return _leading(rates, self.predictor(base)), True
-        return rates * (np.where(rates > 0, high, low) - self.y), False
+        """The leading term of each row's loss, and whether it outgrows t²."""
+        assert isinstance(self.family, Named)
+        return self.family.far_losses(self._rates(ray), self.predictor(base), self.y)
 
     def _rates(self, ray: Array) -> Array:
         rates = self.X @ ray
@@ -267,7 +253,7 @@ class GLM(Regression):
 
     def _variances(self, theta: Array) -> Array:
         eta = self.predictor(theta)
-        return self._checked(self.family.derivatives(eta)[1], eta)
+        return self._checked(self.family.slopes(eta, self.y)[1], eta)
 
     def _checked(self, variances: Array, eta: Array) -> Array:
         """The weighted ℓ'', in which differences may leave a trace below zero."""
@@ -289,10 +275,3 @@ class GLM(Regression):
             "perfectly, so the estimate is infinite; drop the column, merge a rare level with "
             f"another, or use more rows{hint * (self.part != Model.part)}"
         )
-
-
-def _leading(rates: Array, eta: Array) -> Array:
-    """The limit of exp(η + t * rate) over its largest entry, or zero if no rate is positive."""
-    top = rates.max(axis=0)
-    eta = np.where((rates >= top * (1 - TIED)) & (rates > 0), eta, -np.inf)
-    return np.exp(eta - np.where(top > 0, eta.max(axis=0), 0.0))

@@ -10,15 +10,27 @@ from setgeom.models.glm import GLM
 from setgeom.models.linear import Linear
 from setgeom.solvers.linalg import whiten
 
-_MODELS = {"OLS": "linear", "WLS": "linear", "Logit": "logistic", "Poisson": "poisson"}
+_MODELS = {
+    "OLS": "linear",
+    "WLS": "linear",
+    "Logit": "logistic",
+    "Probit": "probit",
+    "Poisson": "poisson",
+}
 _FAMILIES = {
     ("Gaussian", "Identity"): "linear",
     ("Binomial", "Logit"): "logistic",
+    ("Binomial", "Probit"): "probit",
     ("Poisson", "Log"): "poisson",
 }
 _INDEPENDENT = ("nonrobust", "hc0", "hc1", "hc2", "hc3")
 _CLUSTERED = ("cluster", "cluster-crv3", "cluster-jk")
-_OFFSETS = {"Logit": ["offset"], "Poisson": ["offset", "exposure"], "GLM": ["offset", "exposure"]}
+_OFFSETS = {
+    "Logit": ["offset"],
+    "Probit": ["offset"],
+    "Poisson": ["offset", "exposure"],
+    "GLM": ["offset", "exposure"],
+}
 """What each model adds to its predictor. It stores any other keyword too, and ignores it."""
 _AGREEMENT = 0.05
 """The distance between two estimates that counts as none, in about their standard errors."""
@@ -27,7 +39,7 @@ _PRECISION = 1e-8
 
 
 def from_statsmodels(result: Any) -> Linear | GLM:
-    """The model behind a result of OLS, WLS, Logit, Poisson, or a GLM of the same three kinds.
+    """The model behind a result of OLS, WLS, Logit, Probit, Poisson, or a GLM of the same kinds.
 
     Names, weights, one-way clusters, offset and exposure carry over. Whatever would change the
     target or the units of independence, and has no counterpart here, is refused.
@@ -86,8 +98,8 @@ def _family(model: Any) -> str:
         name = f"a {family} GLM with the {link} link"
     if name not in _MODELS:
         raise InputError(
-            f"{name} cannot be carried over; OLS, WLS, Logit, Poisson and the matching GLMs can. "
-            "Give any other model's score to Moments, or its log-density to Likelihood"
+            f"{name} cannot be carried over; OLS, WLS, Logit, Probit, Poisson and the matching "
+            "GLMs can. Give any other model's score to Moments, or its log-density to Likelihood"
         )
     return _MODELS[name]
 

@@ -74,16 +74,15 @@ class ConvexLevel(LossLevel):
     @cached_property
     def near_ball(self) -> NearBall | None:
         model, frame = self.model, self.frame
-        if model.family.means is None:
+        if not model.family.is_concordant:
             return None
 
         def margin(points: Array) -> tuple[Array, Array]:
             sums, slopes = model.loss_slopes(frame.outward(points), self.baseline)
             return (sums - self.slack) / self.scale, slopes @ frame.basis / self.scale
 
-        # Both named cumulants have |ℓ'''| <= ℓ''.
-        means, variances = model.family.derivatives(model.predictor(frame.center))
-        slopes, bends = (means - model.y) / self.scale, variances / self.scale
+        found = model.family.slopes(model.predictor(frame.center), model.y)
+        slopes, bends = (part / self.scale for part in found)
         radius = profile.enclosing_radius(model.X @ frame.basis, slopes, bends)
         if radius == np.inf:
             return None
@@ -148,5 +147,5 @@ class IndexLossStatistic(LossStatistic):
     def limit_margin(self, base: Array, ray: Array) -> float:
         losses, exponential = self.model.limit_losses(base, ray)
         if not losses.any() or (self.is_corrected and not exponential):
-            return np.inf  # the quadratic term outgrows a linear loss
+            return np.inf  # the quadratic term is not outgrown
         return float(self._statistics(losses[None], 0.0)[0]) - self.limit

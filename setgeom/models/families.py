@@ -1,0 +1,245 @@
+"""The named families, which know their limits and can bound their derivatives on intervals."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.errors import InputError
+from setgeom.models.cumulant import Cumulant, Family
+from setgeom.models.regression import TIED
+from setgeom.solvers.envelopes.parabolas import Trace
+
+_TAIL, _FRACTIONS = 6.0, 32
+"""From where on the normal hazard is a continued fraction, and the terms that reach rounding."""
+
+
+class Named(Family):
+    """A family whose sets have proofs. Order 0 is the loss of a row, and order 1 its residual."""
+
+    turns: ClassVar[tuple[dict[float, float], dict[float, float]]]
+    """For f of each order: each η at which f'' turns, and f'' there. Peaks are positive."""
+
+    @abstractmethod
+    def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
+        """The f of this order, with f' and f''. What overflows is not finite."""
+
+    @abstractmethod
+    def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
+        """Each column's limit at η + t * rates, and which diverge. Those are up to a factor."""
+
+    @abstractmethod
+    def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:
+        """The leading term of each loss at η + t * rates, and whether it outgrows t²."""
+
+    def trace(self, knots: Array, y: Any, order: int) -> Trace:
+        """f and f' at some knots, and the range of f'' between each and the next."""
+        return _trace(knots, self.jet(knots, y, order), self.turns[order])
+
+    def bend(self, eta: Array, y: Array) -> Array:
+        return self.jet(eta, y, 1)[2]
+
+
+class Logistic(Named):
+    """The loss log(1 + exp η) - yη. With p its mean, r' = p(1 - p) and r''' = r'(1 - 6r')."""
+
+    outcomes = 0.0, 1.0
+    is_concordant = True
+    turns = {0.0: 0.25}, {np.log(2 - 3**0.5): 108**-0.5, np.log(2 + 3**0.5): -(108**-0.5)}
+
+    def loss(self, eta: Array, y: Any) -> Array:
+        return np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0.0) - y * eta
+
+    def residual(self, eta: Array, y: Any) -> Array:
+        return _expit(eta) - y
+
+    def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
+        mean = _expit(eta)
+        return mean - y, mean * (1 - mean)
+
+    def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
+        if not order:
+            return self.loss(eta, y), *self.slopes(eta, y)
+        mean = _expit(eta)
+        rest = 1 - mean
+        variance = mean * rest
+        rest -= mean
+        rest *= variance
+        mean -= y
+        return mean, variance, rest
+
+    def guesses(self, y: Array) -> list[Array]:
+        return [4 * y - 2]
+
+    def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
+        return np.where(rates == 0, _expit(eta), rates > 0) - y, np.zeros(rates.shape[1], bool)
+
+    def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:
+        return rates * ((rates > 0) - y), False
+
+
+class Poisson(Named):
+    """The loss exp η - yη."""
+
+    outcomes = 0.0, np.inf
+    is_concordant = True
+    turns = {}, {}
+
+    def loss(self, eta: Array, y: Any) -> Array:
+        return _capped(eta) - y * eta
+
+    def residual(self, eta: Array, y: Any) -> Array:
+        return _capped(eta) - y
+
+    def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
+        mean = _capped(eta)
+        return mean - y, mean
+
+    def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
+        mean = np.exp(eta)
+        return (mean - y, mean, mean) if order else (mean - y * eta, mean - y, mean)
+
+    def guesses(self, y: Array) -> list[Array]:
+        return [np.log((y + (y.mean() or 1.0)) / 2)]
+
+    def tamed(self, eta: Array) -> Array:
+        """Lower the huge entries together, which keeps the ratios that a statistic depends on."""
+        surplus = eta.max(axis=-1, keepdims=True) - 250
+        if not (surplus > 0).any():
+            return eta
+        return np.where(eta > 125, np.maximum(eta - np.maximum(surplus, 0), 125), eta)
+
+    def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
+        diverges = rates.max(axis=0) > 0
+        return np.where(diverges, _leading(rates, eta), (rates == 0) * _capped(eta) - y), diverges
+
+    def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:
+        return (_leading(rates, eta), True) if rates.max() > 0 else (-rates * y, False)
+
+
+class Probit(Named):
+    """The loss (1 - y) h(η) + y h(-η), where h(η) = -log Φ(-η). The link is not canonical.
+
+    h' is the normal hazard λ, whose slope rises from 0 to 1 (Sampford, "Some inequalities on Mill's
+    ratio and related functions"). From λ' = λ(λ - η), a zero of λ‴ has λ⁗ = 3λ″(2λ' - 1). So λ‴
+    falls through zero only while λ' < 1/2, and if it ever rose again λ' would pass 1. That leaves
+    λ″ a single turn. `turns` are those of h.
+    """
+
+    outcomes = 0.0, 1.0
+    turns = {}, {-1.0023693422683704: 0.29571881919312326}
+
+    def loss(self, eta: Array, y: Any) -> Array:
+        from scipy.special import log_ndtr
+
+        return -sum(share * log_ndtr(-sign * eta) for sign, share in _sides(y))
+
+    def residual(self, eta: Array, y: Any) -> Array:
+        return sum(share * sign * _hazard(sign * eta) for sign, share in _sides(y))
+
+    def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
+        return self.jet(eta, y, 1)[:2]
+
+    def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
+        total = np.zeros((3, *eta.shape))
+        for sign, share in _sides(y):
+            for k, part in enumerate(_normal_jet(sign * eta, order)):
+                total[k] += share * (sign if (order + k) % 2 else 1) * part
+        return total[0], total[1], total[2]
+
+    def trace(self, knots: Array, y: Any, order: int) -> Trace:
+        parts = []
+        for sign, share in _sides(y):
+            one = _trace(sign * knots, _normal_jet(sign * knots, order), self.turns[order])
+            scale = share * (sign if order else 1)
+            ends = scale * one.least, scale * one.most
+            values, slopes = scale * one.values, scale * sign * one.slopes
+            parts.append(Trace(values, slopes, np.minimum(*ends), np.maximum(*ends)))
+        return parts[0] if len(parts) == 1 else Trace(*map(np.add, *parts))
+
+    def guesses(self, y: Array) -> list[Array]:
+        return [2.5 * y - 1.25]
+
+    def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
+        growth = rates * np.where(rates > 0, 1 - y, y)
+        diverges = growth.any(axis=0)
+        return np.where(diverges, growth, (rates == 0) * self.residual(eta, y)), diverges
+
+    def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:
+        return rates**2 / 2 * np.where(rates > 0, 1 - y, y), False
+
+
+NAMED = {"logistic": Logistic(), "probit": Probit(), "poisson": Poisson()}
+
+
+def as_family(family: Any) -> Family:
+    """The family for a name, a cumulant function, or a function and its derivatives."""
+    if isinstance(family, Family):
+        return family
+    if isinstance(family, str) and family in NAMED:
+        return NAMED[family]
+    functions = family if isinstance(family, tuple | list) else [family]
+    if 1 <= len(functions) <= 3 and all(map(callable, functions)):
+        return Cumulant(*functions)
+    raise InputError(
+        f"family must be {', '.join(map(repr, NAMED))}, a cumulant function, or a tuple of that "
+        f"function and its derivatives, not {family!r}"
+    )
+
+
+def _trace(knots: Array, jet: tuple[Array, Array, Array], turns: dict[float, float]) -> Trace:
+    """Between two knots, f'' is extreme at one of them or at a turn."""
+    values, slopes, bends = jet
+    least, most = np.minimum(bends[:-1], bends[1:]), np.maximum(bends[:-1], bends[1:])
+    for turn, peak in turns.items():
+        past = knots > turn
+        np.putmask(most if peak > 0 else least, past[:-1] != past[1:], peak)
+    return Trace(values, slopes, least, most)
+
+
+def _expit(eta: Array) -> Array:
+    odds = np.exp(np.minimum(eta, 700.0))
+    odds /= 1 + odds
+    return odds
+
+
+def _capped(eta: Array) -> Array:
+    return np.exp(np.minimum(eta, 300.0))
+
+
+def _leading(rates: Array, eta: Array) -> Array:
+    """The limit of exp(η + t * rate) over its largest entry, or zero if no rate is positive."""
+    top = rates.max(axis=0)
+    eta = np.where((rates >= top * (1 - TIED)) & (rates > 0), eta, -np.inf)
+    return np.exp(eta - np.where(top > 0, eta.max(axis=0), 0.0))
+
+
+def _sides(y: Any) -> list[tuple[Any, Any]]:
+    """The signs and shares with which a probit loss is Σ share · h(sign · η)."""
+    return [(1.0, 1 - y), (-1.0, y)] if np.any(y * (1 - y)) else [(1 - 2 * y, 1.0)]
+
+
+def _hazard(eta: Array) -> Array:
+    from scipy.special import erfcx
+
+    return (2 / np.pi) ** 0.5 / erfcx(eta * 0.5**0.5)
+
+
+def _normal_jet(eta: Array, order: int) -> tuple[Array, Array, Array]:
+    """Three successive derivatives of h(η) = -log Φ(-η), from the given order on."""
+    from scipy.special import log_ndtr
+
+    hazard = _hazard(eta)
+    excess = hazard - eta
+    slope = hazard * excess
+    bend = slope * (hazard + excess) - hazard
+    if (far := eta > _TAIL).any():
+        # Those differences cancel. The ratios of the moments of a normal's excess over η do not.
+        tail = eta[far]
+        first = second = third = np.zeros_like(tail)
+        for term in range(_FRACTIONS, 0, -1):
+            first, second, third = term / (tail + first), first, second
+        slope[far] = 1 - first * (second - first)
+        bend[far] = first * (second * (third - 3 * first) + 2 * first**2)
+    return (hazard, slope, bend) if order else (-log_ndtr(-eta), hazard, slope)

@@ -1,0 +1,1 @@
+"""Proofs for sums over rows of smooth functions of an index, by a parabola below each term."""
