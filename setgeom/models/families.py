@@ -1,7 +1,8 @@
 """The named families, which know their limits and can bound their derivatives on intervals."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.cumulant import Cumulant, Family
 from setgeom.models.regression import TIED
-from setgeom.solvers.envelopes.parabolas import Trace
+from setgeom.solvers.envelopes.parabolas import Ranges
 
 _TAIL, _FRACTIONS = 6.0, 32
 """From where on the normal hazard is a continued fraction, and the terms that reach rounding."""
@@ -18,12 +19,13 @@ _TAIL, _FRACTIONS = 6.0, 32
 class Named(Family):
     """A family whose sets have proofs. Order 0 is the loss of a row, and order 1 its residual."""
 
-    turns: ClassVar[tuple[dict[float, float], dict[float, float]]]
-    """For f of each order: each η at which f'' turns, and f'' there. Peaks are positive."""
-
     @abstractmethod
     def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
         """The f of this order, with f' and f''. What overflows is not finite."""
+
+    @abstractmethod
+    def ranges(self, first: Array, second: Array, y: Any, order: int) -> Ranges:
+        """Bounds below and above on f‴ between two values of η, and then on f⁗."""
 
     @abstractmethod
     def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
@@ -33,20 +35,45 @@ class Named(Family):
     def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:
         """The leading term of each loss at η + t * rates, and whether it outgrows t²."""
 
-    def trace(self, knots: Array, y: Any, order: int) -> Trace:
-        """f and f' at some knots, and the range of f'' between each and the next."""
-        return _trace(knots, self.jet(knots, y, order), self.turns[order])
+    def values(self, eta: Array, y: Any, order: int) -> Array:
+        """The first entry of `jet`."""
+        return (self.residual if order else self.loss)(eta, y)
 
     def bend(self, eta: Array, y: Array) -> Array:
         return self.jet(eta, y, 1)[2]
 
 
+@dataclass(frozen=True, eq=False)
+class RowCurve:
+    """Each row's loss (order 0) or residual (order 1) less a baseline, as a `Curve`."""
+
+    family: Named
+    y: Array
+    order: int
+    baseline: Array | float
+
+    def values(self, eta: Array) -> Array:
+        return self.family.values(eta, self.y, self.order) - self.baseline
+
+    def jet(self, eta: Array) -> tuple[Array, Array, Array]:
+        value, slope, bend = self.family.jet(eta, self.y, self.order)
+        return value - self.baseline, slope, bend
+
+    def ranges(self, first: Array, second: Array) -> Ranges:
+        return self.family.ranges(first, second, self.y, self.order)
+
+
 class Logistic(Named):
-    """The loss log(1 + exp η) - yη. With p its mean, r' = p(1 - p) and r''' = r'(1 - 6r')."""
+    """The loss log(1 + exp η) - yη.
+
+    With p the mean, r' = p(1 - p) is a q that is at most 1/4 and exp(-|η|). The next derivatives
+    are q √(1 - 4q), q(1 - 6q) and q(1 - 12q) √(1 - 4q), up to sign. None is larger than q in size.
+    """
 
     outcomes = 0.0, 1.0
     is_concordant = True
-    turns = {0.0: 0.25}, {np.log(2 - 3**0.5): 108**-0.5, np.log(2 + 3**0.5): -(108**-0.5)}
+    extremes = (-0.0963, 0.0963), (-0.125, 0.0417), (-0.1277, 0.1277)
+    """The ranges of r″, r‴ and r⁗."""
 
     def loss(self, eta: Array, y: Any) -> Array:
         return np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0.0) - y * eta
@@ -69,6 +96,12 @@ class Logistic(Named):
         mean -= y
         return mean, variance, rest
 
+    def ranges(self, first: Array, second: Array, y: Any, order: int) -> Ranges:
+        # Minus the least |η| between the two.
+        nearest = np.minimum(np.copysign(1.0, -first) * second, 0.0)
+        size = np.exp(np.maximum(nearest, -np.abs(first), out=nearest), out=nearest)
+        return _within(size, *self.extremes[order : order + 2])
+
     def guesses(self, y: Array) -> list[Array]:
         return [4 * y - 2]
 
@@ -84,7 +117,6 @@ class Poisson(Named):
 
     outcomes = 0.0, np.inf
     is_concordant = True
-    turns = {}, {}
 
     def loss(self, eta: Array, y: Any) -> Array:
         return _capped(eta) - y * eta
@@ -99,6 +131,13 @@ class Poisson(Named):
     def jet(self, eta: Array, y: Any, order: int) -> tuple[Array, Array, Array]:
         mean = np.exp(eta)
         return (mean - y, mean, mean) if order else (mean - y * eta, mean - y, mean)
+
+    def values(self, eta: Array, y: Any, order: int) -> Array:
+        return np.exp(eta) - (y if order else y * eta)
+
+    def ranges(self, first: Array, second: Array, y: Any, order: int) -> Ranges:
+        largest = np.exp(np.maximum(first, second))
+        return 2 * (np.zeros_like(largest), largest)
 
     def guesses(self, y: Array) -> list[Array]:
         return [np.log((y + (y.mean() or 1.0)) / 2)]
@@ -121,14 +160,13 @@ class Poisson(Named):
 class Probit(Named):
     """The loss (1 - y) h(η) + y h(-η), where h(η) = -log Φ(-η). The link is not canonical.
 
-    h' is the normal hazard λ, whose slope rises from 0 to 1 (Sampford, "Some inequalities on Mill's
-    ratio and related functions"). From λ' = λ(λ - η), a zero of λ‴ has λ⁗ = 3λ″(2λ' - 1). So λ‴
-    falls through zero only while λ' < 1/2, and if it ever rose again λ' would pass 1. That leaves
-    λ″ a single turn. `turns` are those of h.
+    h' is the normal hazard λ, and λ' = λ(λ - η) gives its further derivatives. Below η = -3.7 that
+    recurrence bounds λ″, λ‴ and λ⁗ by λ(a⁴ + 5a²), with a = 2λ - η, and so by exp(8.1 + 2.5η).
     """
 
     outcomes = 0.0, 1.0
-    turns = {}, {-1.0023693422683704: 0.29571881919312326}
+    extremes = (0.0, 0.3), (-0.125, 0.2), (-0.27, 0.16)
+    """The ranges of λ″, λ‴ and λ⁗, which the tests prove by interval arithmetic."""
 
     def loss(self, eta: Array, y: Any) -> Array:
         from scipy.special import log_ndtr
@@ -148,15 +186,15 @@ class Probit(Named):
                 total[k] += share * (sign if (order + k) % 2 else 1) * part
         return total[0], total[1], total[2]
 
-    def trace(self, knots: Array, y: Any, order: int) -> Trace:
-        parts = []
+    def ranges(self, first: Array, second: Array, y: Any, order: int) -> Ranges:
+        total = np.zeros((2, 2, *np.broadcast(first, second).shape))
         for sign, share in _sides(y):
-            one = _trace(sign * knots, _normal_jet(sign * knots, order), self.turns[order])
-            scale = share * (sign if order else 1)
-            ends = scale * one.least, scale * one.most
-            values, slopes = scale * one.values, scale * sign * one.slopes
-            parts.append(Trace(values, slopes, np.minimum(*ends), np.maximum(*ends)))
-        return parts[0] if len(parts) == 1 else Trace(*map(np.add, *parts))
+            size = np.exp(np.minimum(8.1 + 2.5 * np.maximum(sign * first, sign * second), 0.0))
+            found = _within(size, *self.extremes[order : order + 2])
+            for k, (low, high) in enumerate([found[:2], found[2:]]):
+                flips = (sign < 0) & ((order + k) % 2 == 0)  # an odd derivative of h(-η)
+                total[k] += share * np.where(flips, (-high, -low), (low, high))
+        return total[0, 0], total[0, 1], total[1, 0], total[1, 1]
 
     def guesses(self, y: Array) -> list[Array]:
         return [2.5 * y - 1.25]
@@ -188,14 +226,10 @@ def as_family(family: Any) -> Family:
     )
 
 
-def _trace(knots: Array, jet: tuple[Array, Array, Array], turns: dict[float, float]) -> Trace:
-    """Between two knots, f'' is extreme at one of them or at a turn."""
-    values, slopes, bends = jet
-    least, most = np.minimum(bends[:-1], bends[1:]), np.maximum(bends[:-1], bends[1:])
-    for turn, peak in turns.items():
-        past = knots > turn
-        np.putmask(most if peak > 0 else least, past[:-1] != past[1:], peak)
-    return Trace(values, slopes, least, most)
+def _within(size: Array, third: tuple[float, float], fourth: tuple[float, float]) -> Ranges:
+    """Two ranges, cut down to a size."""
+    a, b, c, d = (np.copysign(np.minimum(size, abs(end)), end) for end in third + fourth)
+    return a, b, c, d
 
 
 def _expit(eta: Array) -> Array:

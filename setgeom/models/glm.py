@@ -11,12 +11,15 @@ from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant
 from setgeom.models.estimation import STEPS, Step, newton
-from setgeom.models.families import Named, as_family
+from setgeom.models.families import Named, RowCurve, as_family
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
 from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
+from setgeom.solvers.envelopes.sums import Terms
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.tolerance import roundoff
 
 __all__ = ["GLM", "Cumulant"]
 
@@ -227,6 +230,19 @@ class GLM(Regression):
         for rows in blocks(size, 1, budget=height):
             for part in blocks(count, height, budget=max(2**14, 16 * self.dim**2)):
                 yield part, rows
+
+    def terms(self, frame: Frame, baseline: Array | None = None) -> Terms:
+        """The start of some `Inequalities`, on the residuals or on the losses less a baseline."""
+        family, y, X = self.family, self.y, self.X
+        assert isinstance(family, Named)
+        curve = (
+            RowCurve(family, y, 1, 0.0) if baseline is None else RowCurve(family, y, 0, baseline)
+        )
+        offset = 0.0 if self.offset is None else self.offset
+        eta = X @ frame.center + offset
+        sizes = 1 + y if baseline is None else (1 + y) * (1 + np.abs(eta)) + np.abs(baseline)
+        spans = np.abs(X) @ (np.abs(frame.center) + lengths(frame.basis)) + np.abs(offset)
+        return curve, X @ frame.basis, eta, sizes, roundoff(self.dim + 2) * spans
 
     # Limits along the ray base + t * ray, as t grows.
 

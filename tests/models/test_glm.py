@@ -199,7 +199,7 @@ def test_fits_and_sets_pickle():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "probit"}, "family must be"),
+        ({"family": "cauchit"}, "family must be"),
         ({"absorb": np.arange(8) // 2}, "demeaning"),
         ({"offset": np.zeros(3)}, "offset must have shape"),
         ({"y": np.arange(8)}, "between 0 and 1, but y is 2 at index 2"),

@@ -53,7 +53,7 @@ def test_a_formula_keeps_its_names_and_rows():
     [
         (lambda: sm.OLS(COUNTS, X), "expected a result"),
         (lambda: sm.OLS(X[:, 1:], TIME).fit(), "several outcomes"),
-        (lambda: sm.Probit(BINARY, X).fit(disp=0), "Probit cannot"),
+        (lambda: sm.MNLogit(BINARY, X).fit(disp=0), "MNLogit cannot"),
         (lambda: sm.GLS(COUNTS, X, sigma=TIME).fit(), "GLS cannot"),
         (lambda: sm.GLM(TIME, X, sm.families.Gaussian(sm.families.links.Log())).fit(), "Log link"),
         (lambda: sm.GLM(COUNTS, X, freq_weights=1 + GROUPS).fit(), "freq_weights"),

@@ -1,14 +1,16 @@
 """The forms of moments that are not affine in θ."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.solvers.bodies import Ball, Body
+from setgeom.solvers.envelopes.sums import Inequalities, Products, Sums
 from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.linalg import whiten
 from setgeom.solvers.resizing import resized
@@ -17,6 +19,7 @@ from setgeom.solvers.smooth.statistic import Index, Slabs, Statistic
 
 if TYPE_CHECKING:
     from setgeom.models.base import Model
+    from setgeom.models.glm import GLM
 
 
 class ModelStatistic(Statistic):
@@ -37,6 +40,14 @@ class ModelStatistic(Statistic):
     def index(self) -> Index | None:
         rows = self.model.index_rows
         return None if rows is None else Index(rows, self.model.solution.frame)
+
+    @cached_property
+    def sums(self) -> Inequalities | None:
+        return None if self.model.index_rows is None else self._sums(cast("GLM", self.model))
+
+    @abstractmethod
+    def _sums(self, model: "GLM") -> Inequalities:
+        """`sums`, for a GLM of a named family."""
 
     def round_frame(self, radius: float, pilot: Array | None = None) -> Frame:
         """A frame that reaches about `radius` standard errors from the estimate, past `pilot`."""
@@ -148,6 +159,14 @@ class Normalized(ModelStatistic, Slabs):
         slopes /= nonzero(spreads)[:, None]
         return np.vstack([slopes, -slopes])
 
+    def _sums(self, model: "GLM") -> Sums:
+        faces, size = self.faces, self.frame.rank + 1
+        weights = model.units.weigh(model.instruments @ faces.columns).T.copy()
+        factors, forms = faces.factors[::-1].ravel(), np.zeros((2 * len(weights), size, size))
+        if faces.errors is not None:
+            forms[:, -1, -1], factors = -np.tile(faces.spreads(faces.errors), 2), 0 * factors
+        return Sums(*model.terms(self.frame), weights, model.units.groups, factors, forms)
+
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.faces.columns)
         if self.faces.errors is not None and diverges.any():
@@ -192,6 +211,11 @@ class Aligned(ModelStatistic):
         slope = found.sums + move @ found.sum_gradients
         slope -= (move @ found.sums) * (self.root @ move) @ self.root / spread**2
         return np.array([slope, -slope]) / spread
+
+    def _sums(self, model: "GLM") -> Products:
+        moves = np.column_stack([self.frame.basis, self.frame.center - self.pilot])
+        loadings = model.units.weigh(model.instruments @ (self.columns @ moves))
+        return Products(*model.terms(self.frame), loadings, self.root @ moves)
 
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.columns)

@@ -1,6 +1,7 @@
 """The forms of a loss, the negative log-likelihood, that is not quadratic in θ."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,9 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.models.forms.curved import ModelStatistic, ratios
+from setgeom.solvers.envelopes.sums import Sums
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.resizing import resized
 from setgeom.solvers.smooth import profile
 from setgeom.solvers.smooth.statistic import NearBall
@@ -37,6 +40,12 @@ class _Losses(ModelStatistic):
         found = [self.judge(part, self.model.losses(part) - self.baseline) for part in parts]
         return np.concatenate(found)[:, None]
 
+    def _total(self, model: "GLM", form: Array, factor: float) -> Sums:
+        """The inequality Σ λ + (v, 1)'form(v, 1) <= factor |λ - mean λ|, over the units."""
+        units, terms = model.units, model.terms(self.frame, self.baseline)
+        weights = units.weigh(np.ones(units.rows))[None]
+        return Sums(*terms, weights, units.groups, np.array([factor]), form[None], is_centred=True)
+
     @abstractmethod
     def judge(self, thetas: Array, losses: Array) -> Array:
         """The margin of each θ, given its row of λ."""
@@ -56,6 +65,10 @@ class LossLevel(_Losses):
 
     def judge(self, thetas: Array, losses: Array) -> Array:
         return (losses.sum(axis=1) - self.slack) / self.scale
+
+    def _sums(self, model: "GLM") -> Sums:
+        level = self._total(model, np.diag(homogeneous(np.zeros(self.frame.rank), -self.slack)), 0)
+        return replace(level, weights=np.ones_like(level.weights))
 
 
 class ConvexLevel(LossLevel):
@@ -121,6 +134,12 @@ class LossStatistic(_Losses):
         turned = moves @ self.root.T
         margins = self._statistics(losses, np.vecdot(turned @ self.middle, turned) / 2) - self.limit
         return np.where(moves.any(axis=1), margins, -1.0) / max(self.limit, 1.0)
+
+    def _sums(self, model: "GLM") -> Sums:
+        frame, count = self.frame, model.units.count
+        turned = self.root @ np.column_stack([frame.basis, frame.center - self.reference])
+        penalty = count / 2 * turned.T @ self.middle @ turned
+        return self._total(model, penalty, self.limit * (count / (count - 1)) ** 0.5)
 
     def _statistics(self, losses: Array, penalties: Array | float) -> Array:
         losses = self.model.units.total(losses.T).T

@@ -10,7 +10,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.tolerance import roundoff
 
-_PIECES = 1, 3, 4, 6, 6, 6, 6, 6
+_PIECES = 1, 2, 3, 4, 4, 4
 """How finely each round traces the curves."""
 _WORTHWHILE = 0.3
 """The rounds end when one closes less than this share of the gap."""
@@ -30,13 +30,15 @@ def ceilings(
             break
         aims, bottom, top = directions[rows], low[rows], high[rows]
         heights = np.minimum(bottom + 0.1 * np.abs(bottom), (bottom + top) / 2)
-        if pieces > 3:
+        if pieces > 2:
             heights = (bottom + 3 * top) / 4
         forms = np.empty((len(rows), *2 * [aims.shape[1] + 1]))
+        axes = _hulls(aims, bottom, top, heights) if pieces > 1 else None
         for part in sums.batches(len(rows), pieces):
             ends = _ranges(sums, aims[part], bottom[part], top[part], heights[part])
             centers, faces = heights[part, None] * aims[part], chosen[rows[part], None]
-            forms[part] = sums.minorants(centers, *ends, pieces, faces)[:, 0]
+            hulls = None if axes is None else axes[part]
+            forms[part] = sums.minorants(centers, *ends, pieces, faces, axes=hulls)[:, 0]
         high[rows] = np.maximum(_lowered(forms, aims, heights, top), bottom)
         if pieces > 1:
             rows = rows[top - high[rows] > _WORTHWHILE * (top - bottom)]
@@ -63,6 +65,16 @@ def _ranges(
         ends.append(along * (levels - heights[:, None]))
         ends[-1] += side * (across * np.sqrt(1 + noise - levels**2))
     return ends[0], ends[1]
+
+
+def _hulls(aims: Array, low: Array, high: Array, heights: Array) -> Array:
+    """The axes of an ellipsoid about height · c that holds each slice."""
+    along = np.maximum(high - heights, heights - low)
+    across = np.sqrt(1 + roundoff(4) - np.clip(0, low, high) ** 2)
+    share = np.clip(along / across, roundoff(1), 0.5)[:, None, None]
+    outer = aims[:, :, None] * aims[:, None]
+    rest = (np.eye(aims.shape[1]) - outer) * across[:, None, None] / np.sqrt(1 - share)
+    return outer * along[:, None, None] / np.sqrt(share) + rest
 
 
 def _lowered(forms: Array, aims: Array, heights: Array, high: Array) -> Array:

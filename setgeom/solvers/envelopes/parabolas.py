@@ -1,37 +1,38 @@
-"""Bounds on a function of one number over an interval, from bounds on its second derivative."""
+"""Bounds on a function of one number over an interval, from bounds on its derivatives."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from setgeom.arrays import Array
 
-_CROWDING = 1.4
-"""The power of the knots' spacing. Those near the centre matter most, so they are closer."""
-_SHORTEST = 1e-5
+Ranges: TypeAlias = tuple[Array, Array, Array, Array]
+
+_SHORTEST = 1e-4
 """Intervals are widened to this on each side. Any width is valid, but none would divide by zero."""
 
 
-class Trace(NamedTuple):
-    """f and f' at knots (the first axis), and the least and most f'' between each and the next."""
+class Curve(Protocol):
+    """A function f for each row, along the last axis. What overflows is not finite."""
 
-    values: Array
-    slopes: Array
-    least: Array
-    most: Array
+    def values(self, eta: Array) -> Array: ...
 
+    def jet(self, eta: Array) -> tuple[Array, Array, Array]:
+        """f, f' and f''."""
 
-Curve: TypeAlias = Callable[[Array], Trace]
-"""A function f for each row (the last axis), which traces itself along any knots."""
+    def ranges(self, first: Array, second: Array) -> Ranges:
+        """Bounds below and above on f‴ between two points, and then on f⁗."""
 
 
 class Envelope(NamedTuple):
-    """f(η + t) = value + slope t + R t² / 2 = value + D t, with ranges of R and D on each piece."""
+    """f(η + t) = value + slope t + R t² / 2 = value + D t, with bounds on R and on D.
+
+    The bounds are given at the `knots` t (the first axis), and hold along the lines between them.
+    """
 
     value: Array
     slope: Array
+    knots: Array
     least: Array
     most: Array
     gentlest: Array
@@ -39,49 +40,35 @@ class Envelope(NamedTuple):
 
 
 def enclose(curve: Curve, eta: Array, low: Array, high: Array, pieces: int) -> Envelope:
-    """Bound R and D for low <= t <= high, on each of some `pieces` to either side of zero.
+    """Bound R and D for low <= t <= high, on some equal `pieces` to either side of zero.
 
-    R is a mean of f'' between 0 and t, so beside zero it lies in the range [m, M] of f''. On a
-    further piece a <= |t| <= b, let c be the lesser R at its ends. Then (R - c) t² / 2 is not
-    negative at the ends, and its second derivative is at most M - c. So it is at least
-    -(M - c)₊ (|t| - a)(b - |t|) / 2, which gives R >= c - (M - c)₊ (b - a)² / 4ab.
-
-    In the same way f is within max(-m, M) (|t| - a)(b - |t|) / 2 of its chord, so that D passes
-    its values at the ends by at most max(-m, M) (√b - √a)² / 2. Beside zero D = slope + R t / 2.
+    By Taylor's theorem D = ∫ f'(η + ut) du and R = 2 ∫ (1 - u) f''(η + ut) du, for u from 0 to 1.
+    So 3D'' is a mean of f‴ between 0 and t, and 6R'' is one of f⁗. On a piece of length h, a
+    function whose second derivative is at most M lies below its chord by at most M₊h² / 8. Each
+    knot allows for the piece outside it, whose range from zero covers that of the piece inside.
     """
-    shares, sags, swings = _spacing(pieces)
-    reaches = np.array([np.minimum(low, -_SHORTEST), np.maximum(high, _SHORTEST)])
+    steps = np.array([np.minimum(low, -_SHORTEST), np.maximum(high, _SHORTEST)]) / pieces
     # The axes are the knot, the side, and those of η.
-    steps = shares * reaches
-    values, slopes, least, most = curve(eta + steps)
-    value, slope = values[0, 0], slopes[0, 0]
-    secants = values - value
-    secants[1:] /= steps[1:]
-    secants[0] = slope
-    gentlest, steepest = _hull(secants)
-    # f'' moves D toward the side of t beside zero, and away from it elsewhere.
-    rates = swings * reaches
-    first, second = least * rates, most * rates
-    gentlest[0] = steepest[0] = slope
-    gentlest += np.minimum(np.minimum(first, second), 0)
-    steepest += np.maximum(np.maximum(first, second), 0)
-    if pieces > 1:
-        below, above = _hull((secants[1:] - slope) * 2 / steps[1:])
-        below -= np.maximum(most[1:] - below, 0) * sags
-        above += np.maximum(above - least[1:], 0) * sags
-        least[1:], most[1:] = below, above
-    ranges = (part.reshape(-1, *eta.shape) for part in (least, most, gentlest, steepest))
-    return Envelope(value, slope, *ranges)
+    knots = np.arange(pieces + 1.0).reshape(-1, 1, 1, 1) * steps
+    places, (value, slope, bend) = eta + knots[1:], curve.jet(eta)
+    secants, bends = np.empty((2, *knots.shape))
+    secants[0], bends[0] = slope, bend
+    np.divide(curve.values(places) - value, knots[1:], out=secants[1:])
+    np.divide(2 * (secants[1:] - slope), knots[1:], out=bends[1:])
+    ranges, squares = curve.ranges(eta, places), steps**2
 
+    def moved(exact: Array, extreme: Array, share: float) -> Array:
+        sags, bound = extreme * (squares * share), np.empty_like(exact)
+        np.subtract(exact[:-1], sags, out=bound[:-1])
+        np.subtract(exact[-1], sags[-1], out=bound[-1])
+        return bound.reshape(-1, *eta.shape)
 
-@cache
-def _spacing(pieces: int) -> tuple[Array, Array, Array]:
-    """The knots as shares of a side, and the factors of f'' in the allowances on R and on D."""
-    shares = np.linspace(0, 1, pieces + 1).reshape(-1, 1, 1, 1) ** _CROWDING
-    a, b = shares[:-1], shares[1:]
-    swings = np.where(a > 0, -((b**0.5 - a**0.5) ** 2), b) / 2
-    return shares, (b - a)[1:] ** 2 / (4 * a * b)[1:], swings
-
-
-def _hull(values: Array) -> tuple[Array, Array]:
-    return np.minimum(values[:-1], values[1:]), np.maximum(values[:-1], values[1:])
+    return Envelope(
+        value,
+        slope,
+        knots.reshape(-1, *eta.shape),
+        moved(bends, np.maximum(ranges[3], 0), 1 / 48),
+        moved(bends, np.minimum(ranges[2], 0), 1 / 48),
+        moved(secants, np.maximum(ranges[1], 0), 1 / 24),
+        moved(secants, np.minimum(ranges[0], 0), 1 / 24),
+    )

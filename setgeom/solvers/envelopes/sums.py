@@ -3,17 +3,23 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.solvers.envelopes.cubics import Cubics
 from setgeom.solvers.envelopes.parabolas import Curve, Envelope, enclose
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.tolerance import roundoff
 
+Terms: TypeAlias = tuple[Curve, Array, Array, Array, Array]
+"""The fields that all `Inequalities` have."""
+
 _CACHED = 2**15
 """How many knots are traced at once, so that they stay in the cache."""
+_TREND = 1.0
+"""The share of the least-squares trend in R that goes to the cubes."""
 _DIGITS = 2**12
 """The roundings that one value of a curve may cost, cancellation included."""
 
@@ -22,13 +28,14 @@ _DIGITS = 2**12
 class Inequalities(ABC):
     """Some F_j(v) <= 0, in which f_i is the `curve` of η_i = offsets[i] + rows[i] @ v.
 
-    The rounding in f_i is that of |f_i| + sizes[i].
+    The rounding in f_i is that of |f_i| + sizes[i], and η_i is known to within blurs[i].
     """
 
     curve: Curve
     rows: Array
     offsets: Array
     sizes: Array
+    blurs: Array
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -58,11 +65,13 @@ class Inequalities(ABC):
         pieces: int,
         chosen: Array | None = None,
         signs: Array | None = None,
+        axes: Array | None = None,
     ) -> Array:
         """For each cell and inequality, an M with sign · F(center + u) >= (u, 1)'M(u, 1).
 
         It holds wherever low <= rows @ u <= high. Each cell has a row of `chosen` inequalities, by
-        default all, and one sign. Where nothing is proved, M is the constant -1.
+        default all, and one sign. Where nothing is proved, M is the constant -1. Given
+        `axes`, it may be sharper and hold only for u in axes @ (unit ball).
         """
         count, dim = centers.shape
         chosen = np.tile(np.arange(len(self)), (count, 1)) if chosen is None else chosen
@@ -73,22 +82,47 @@ class Inequalities(ABC):
             found = enclose(self.curve, eta, low, high, pieces)
             rates = np.maximum(found.steepest, -found.gentlest)
             spans = np.abs(self.offsets) + lengths(centers)[:, None] * self.lengths + reach + 1
+            spans += self.blurs / roundoff(_DIGITS)
             sizes = np.abs(found.value) + self.sizes + rates.max(axis=0) * spans
-            cell = _Cell(homogeneous(centers), reach, found, rates, sizes)
+            cell = _Cell(homogeneous(centers), reach, found, rates, sizes, axes)
             for place, column in enumerate(chosen.T):
                 forms[:, place], size = self._below(cell, column, signs[:, None])
                 forms[:, place, -1, -1] -= roundoff(len(self.rows) + _DIGITS) * size
         forms[~np.isfinite(forms).all(axis=(2, 3))] = np.diag(homogeneous(np.zeros(dim), -1.0))
         return forms
 
-    def _form(self, bends: Array, slopes: Array, values: Array) -> Array:
-        """The matrix of Σ (bends t² / 2 + slopes t) + values, where t = rows @ u."""
-        rows, size = self.rows, self.rows.shape[1] + 1
+    def cell_sides(self, centers: Array, axes: Array, inside: Array) -> Array:
+        """`Form.cell_sides`, given which centres are `inside`. Each cell tries its centre's side."""
+        reach, signs = np.abs(self.rows @ axes).sum(axis=1), np.where(inside, -1.0, 1.0)
+        least = np.empty((len(centers), len(self)))
+        for part in self.batches(len(centers), 1):
+            high = np.broadcast_to(reach, (len(centers[part]), len(reach)))
+            forms = self.minorants(centers[part], -high, high, 1, signs=signs[part])
+            slopes, bends = forms[..., -1, :-1] @ axes, axes.T @ forms[..., :-1, :-1] @ axes
+            least[part] = forms[..., -1, -1] - 2 * np.abs(slopes).sum(axis=-1)
+            least[part] -= np.abs(bends).sum(axis=(-2, -1))
+        return np.where(inside, (least > 0).all(axis=1), -1 * (least > 0).any(axis=1))
+
+    def _form(self, cell: "_Cell", bends: Array, slopes: Array, values: Array) -> Array:
+        """A quadratic below Σ (R t² / 2 + slopes t) + values, where R >= `bends` and t = rows @ u.
+
+        R may first give up any line a·t, whose cubes are then bounded all together.
+        """
+        rows, size, knots = self.rows, self.rows.shape[1] + 1, cell.envelope.knots
+        if cell.axes is not None and self._cubics.is_worthwhile:
+            centred = knots - knots.mean(axis=0)
+            trends = _TREND * (centred * bends).sum(axis=0) / (centred**2).sum(axis=0)
+            bends = bends - trends * knots
+            values = values - self._cubics.ceilings(trends / 2, cell.axes)
         forms = np.empty((len(values), size, size))
-        forms[:, :-1, :-1] = (self._columns * (bends / 2)[:, None]) @ rows
+        forms[:, :-1, :-1] = (self._columns * (bends.min(axis=0) / 2)[:, None]) @ rows
         forms[:, -1, :-1] = forms[:, :-1, -1] = slopes @ rows / 2
         forms[:, -1, -1] = values
         return forms
+
+    @cached_property
+    def _cubics(self) -> Cubics:
+        return Cubics(self.rows)
 
     @cached_property
     def _columns(self) -> Array:
@@ -104,9 +138,10 @@ class _Cell:
     envelope: Envelope
     rates: Array
     sizes: Array
+    axes: Array | None
 
     def bends(self, weights: Array) -> Array:
-        """The least of weights · R on each piece."""
+        """The least of weights · R at each knot."""
         return np.minimum(weights * self.envelope.least, weights * self.envelope.most)
 
     @cached_property
@@ -165,7 +200,7 @@ class Sums(Inequalities):
         elif gains.any():
             extra, rest = self._clustered(cell, weights)
             bends -= gains * rest
-        forms = self._form(bends.min(axis=0), tilted * found.slope, level)
+        forms = self._form(cell, bends, tilted * found.slope, level)
         forms[:, :-1, :-1] -= gains[..., None] / 2 * extra
         own = signs[..., None] * self.forms[chosen]
         terms = np.abs(weights) * cell.sizes
@@ -213,8 +248,8 @@ class Products(Inequalities):
         found, (middle, half), rates = cell.envelope, cell.secants, self.loadings[:, :-1]
         sides = signs * (1 - 2 * chosen[:, None])
         weights, balance = sides * (cell.center @ self.loadings.T), self._balance
-        bends = cell.bends(weights).min(axis=0) - half / balance
-        forms = self._form(bends, weights * found.slope, np.vecdot(weights, found.value))
+        bends = cell.bends(weights) - half / balance
+        forms = self._form(cell, bends, weights * found.slope, np.vecdot(weights, found.value))
         mixed = (rates.T * (sides * middle)[:, None]) @ self.rows
         forms[:, :-1, :-1] += (mixed + mixed.mT - (rates.T * (half * balance)[:, None]) @ rates) / 2
         # The radius in u at which the rows reach so far.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 
@@ -70,6 +71,11 @@ class Statistic(Form):
     def near_ball(self) -> NearBall | None:
         return None
 
+    @property
+    def sums(self) -> Inequalities | None:
+        """The same inequalities in the frame's coordinates, if their terms can be bounded."""
+        return None
+
     def implies(self, other: Form | None) -> bool:
         """Whether another statistic is known, by its formula, to accept all that this one does."""
         return False
@@ -81,6 +87,11 @@ class Statistic(Form):
 
     def excess(self, points: Array) -> Array:
         return self.excess_at(self.frame.outward(points))
+
+    def cell_sides(self, centers: Array, axes: Array) -> Array | None:
+        if self.sums is None:
+            return None
+        return self.sums.cell_sides(centers, axes, (self.excess(centers) <= 0).all(axis=1))
 
     def gradients(self, point: Array) -> Array | None:
         slopes = self.slopes(self.frame.outward(point))
