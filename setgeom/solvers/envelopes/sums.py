@@ -92,7 +92,7 @@ class Inequalities(ABC):
         return forms
 
     def cell_sides(self, centers: Array, axes: Array, inside: Array) -> Array:
-        """`Form.cell_sides`, given which centres are `inside`. Each cell tries its centre's side."""
+        """`Form.cell_sides`, given which centres are `inside`. A cell tries that side alone."""
         reach, signs = np.abs(self.rows @ axes).sum(axis=1), np.where(inside, -1.0, 1.0)
         least = np.empty((len(centers), len(self)))
         for part in self.batches(len(centers), 1):
