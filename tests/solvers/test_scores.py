@@ -1,18 +1,89 @@
-"""The bounds on a slab's curvature, against its eigenvalues."""
+"""Slabs of linear scores: bounds on their curvature, and their ends in a ball or cube."""
 
 import numpy as np
 import pytest
 
+from setgeom.solvers.bodies import Ball, Cube
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.slabs import linear
 from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.sketch import Sketch
+from setgeom.solvers.slabs.table import Cut
+
+
+def random_slabs(seed, rows, dim, count, tilt=0.1, shift=0.2):
+    """Skewed slabs, each about square to its direction, with a unit spread at the centre."""
+    rng = np.random.default_rng(seed)
+    directions = rng.normal(size=(count, dim))
+    directions /= np.linalg.norm(directions, axis=1)[:, None]
+    residuals, loadings = rng.standard_t(4, (rows, dim + 1)), rng.normal(size=(rows, count))
+    loadings /= np.linalg.norm(loadings * residuals[:, -1:], axis=0)
+    slopes = 4 * directions + tilt * rng.normal(size=(count, dim))
+    means = np.column_stack([slopes, shift * rng.normal(size=count)])
+    scores = Scores(means, residuals, loadings, None, rng.uniform(0.5, 2, count))
+    return scores, np.vstack([directions, -directions])
+
+
+def room(scores, face, points):
+    """How far inside one face each point is, from the definition."""
+    lifted = np.column_stack([points, np.ones(len(points))])
+    spreads = np.linalg.norm(lifted @ scores.rows.T * scores.loadings[:, face], axis=1)
+    levels = lifted @ scores.means[face]
+    return np.minimum(spreads - levels, scores.ratios[face] * spreads + levels)
 
 
 @pytest.mark.parametrize(("count", "dim"), [(30, 20), (400, 12), (3000, 3)])
-@pytest.mark.parametrize("room", [0.5, 1.2, 3])
-def test_curvature_bounds_hold_whatever_the_goal(count, dim, room):
+@pytest.mark.parametrize("slack", [0.5, 0.9999, 1.02, 3])
+def test_curvature_bounds_hold_and_reach_any_goal_that_is_true(count, dim, slack):
     rng = np.random.default_rng(count)
     rows, loadings = rng.standard_t(4, (count, dim + 1)), rng.normal(size=(count, 6))
-    rows[0] = 0
-    true = np.linalg.norm(loadings.T[:, :, None] * rows[:, :-1], 2, axis=(1, 2)) ** 2
-    bounds = Scores(np.zeros((6, dim + 1)), rows, loadings).curvature_below(room * true)
+    rows[0], normals = 0, count**0.5 * rng.normal(size=(6, dim))
+    scaled = loadings.T[:, :, None] * rows[:, :-1]
+    true = np.linalg.eigvalsh(scaled.mT @ scaled - normals[:, :, None] * normals[:, None])[:, -1]
+    sketch = Sketch(Scores(np.zeros((6, dim + 1)), rows, loadings))
+    bounds = sketch.curvature_below(slack * true, normals)
     assert (true <= bounds).all()
-    assert (bounds < 3 * true).all()
+    assert slack < 1 or (bounds <= slack * true).all()
+
+
+@pytest.mark.parametrize("cube", [False, True])
+@pytest.mark.parametrize(("rows", "tilt", "shift"), [(2, 0.1, 0.2), (20, 0.0, 0.2), (20, 2, 4)])
+def test_no_member_in_the_plane_beats_an_end(cube, rows, tilt, shift):
+    scores, directions = random_slabs(rows, rows, 2, 4 if cube else 30, tilt, shift)
+    body = Cube.unit(2) if cube else Ball(2)
+    found = linear.maximize(Cut(body, scores, True), directions, Limits())
+    angles = np.linspace(0, 2 * np.pi, 500)
+    rim = np.column_stack([np.cos(angles), np.sin(angles)])
+    rim /= np.abs(rim).max(axis=1)[:, None] if cube else 1
+    grid = np.vstack([radius * rim for radius in np.linspace(0, 1, 12)])
+    assert (found.gap < 1e-6).all()
+    for row, direction in enumerate(directions):
+        face = row % len(scores.means)
+        members = grid[room(scores, face, grid) >= 0]
+        assert (members @ direction).max(initial=-np.inf) <= found.upper[row] + 1e-12
+        if found.upper[row] > -np.inf:
+            assert room(scores, face, found.points[[row]]) > -1e-9
+            assert body.excess(found.points[[row]]).max() < 1e-9
+
+
+@pytest.mark.parametrize("rows", [8, 60, 600])
+def test_the_ascent_and_the_slices_prove_the_same_ends(rows, monkeypatch):
+    scores, directions = random_slabs(rows, rows, 25, 12)
+    found = []
+    for few in 0, np.inf:
+        monkeypatch.setattr(linear, "_FEW", few)
+        found.append(linear.maximize(Cut(Ball(25), scores, True), directions, Limits()))
+    for one, other in found, found[::-1]:
+        assert (one.gap <= 1e-6 * one.lower).all() and (other.lower <= one.upper).all()
+
+
+def test_a_large_table_is_left_a_little_open_unless_more_is_asked_for(monkeypatch):
+    scores, directions = random_slabs(0, 4000, 6, 6, tilt=0.01)
+    scores.rows[:, :-1] *= 0.03
+    monkeypatch.setattr(linear, "_COSTLY", 0)
+    cut = Cut(Ball(6), scores, True)
+    rough, full = (linear.maximize(cut, directions, Limits(max_nodes=n)) for n in (None, 10))
+    assert (full.gap <= 1e-6 * full.lower).all()
+    assert (1e-6 * rough.lower < rough.gap).all() and (rough.gap < 0.01 * rough.lower).all()
+    assert (rough.lower <= full.upper).all() and (full.lower <= rough.upper).all()
+    assert all(room(scores, row % 6, rough.points[[row]]) >= 0 for row in range(12))

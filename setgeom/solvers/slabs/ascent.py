@@ -23,7 +23,7 @@ Watch: TypeAlias = Callable[[int, Array, Array, Array, Array], Array]
 _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
 _SHORT = 1e-11
-"""Each cut stops short of the tangent by this share of the spread, so that it keeps members."""
+"""The default share of the spread by which a cut stops short, so that it keeps members."""
 
 
 class Ends(NamedTuple):
@@ -49,10 +49,12 @@ def ascend(
     margin: float,
     rtol: float,
     watch: Watch | None = None,
+    short: float = _SHORT,
 ) -> Ends:
     """Climb from points[i] along the unit directions[rows[i]], on the slab rows[i].
 
-    Cuts keep a distance of `margin` from the tangents. An ascent that `watch` drops has a NaN end.
+    Cuts keep a distance of `margin`, and a share `short` of the spread, from the tangents. An
+    ascent that `watch` drops has a NaN end.
     """
     count, aims = len(rows), directions[rows]
     vectors, numbers = np.full((3, *points.shape), np.nan), np.zeros((3, count))
@@ -65,7 +67,7 @@ def ascend(
         uncut = np.copysign(1.0, aims) if cube else aims
         side = np.copysign(1, level + np.vecdot(level_slope, uncut - points))
         previous, normals = normals, side[:, None] * level_slope - spread_slope
-        room = spread * (1 - _SHORT) - side * level - margin * lengths(normals)
+        room = spread * (1 - short) - side * level - margin * lengths(normals)
         pulled = aims
         if step > 1 and not cube:
             # On the sphere, a pull toward the last point stands in for the slab's curvature.

@@ -16,8 +16,6 @@ from setgeom.solvers.quadratic.form import Quadratics, form_values
 
 _DENSE = 2e6
 """The most numbers that the faces may take as matrices: about 125 coefficients."""
-_BLOCK = 2048
-_SINGLE = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +68,11 @@ class Scores(Form):
     def widths(self, levels: Array) -> Array:
         """How many spreads each face (the last axis) allows, on the side of these levels."""
         return np.where(levels < 0, 1.0 if self.ratios is None else self.ratios, 1.0)
+
+    @property
+    def widest(self) -> Array:
+        """The means of the even faces that are as wide as these are on their wider side."""
+        return self.means / np.maximum(self.widths(-np.ones(len(self.means))), 1)[:, None]
 
     def excess(self, points: Array) -> Array:
         excess = np.empty((len(points), len(self.means)), order="F")
@@ -126,6 +129,11 @@ class Scores(Form):
         means, loadings = self.means[chosen], self.loadings[:, chosen]
         return replace(self, means=means, loadings=loadings, ratios=ratios)
 
+    def some_grams(self, chosen: Array) -> Array:
+        """`grams[chosen]`, without forming the others."""
+        formed = "grams" in self.__dict__ or len(chosen) == len(self.means)
+        return self.grams[chosen] if formed else self.faces(chosen).grams
+
     @cached_property
     def grams(self) -> Array:
         """The matrices G_j with spread_j(w)² = w'G_j w."""
@@ -134,8 +142,10 @@ class Scores(Form):
         for part in self._blocks(size):
             rows = self.rows[part]
             for gram, loading in zip(grams, self.loadings[part].T, strict=True):
-                scores = loading[:, None] * rows
-                scores = scores if self.groups is None else self.groups @ scores
+                if self.groups is None:
+                    scores = loading[:, None] * rows
+                else:
+                    scores = self._summing(loading) @ rows
                 gram += scores.T @ scores
         return grams
 
@@ -179,7 +189,7 @@ class Scores(Form):
         """G_j w for each face at the centre, where w = (0, 1)."""
         count, size = self.means.shape
         if self.groups is not None:
-            return self.paired(np.arange(count), np.tile(np.eye(1, size, size - 1), (count, 1)))
+            return self.grams[:, -1]
         images = np.zeros((count, size))
         for part in self._blocks(count, budget=2**16):
             rows, weights = self.rows[part], self.loadings[part] ** 2
@@ -189,16 +199,16 @@ class Scores(Form):
 
     def paired(self, faces: Array, points: Array) -> Array:
         """G_j w for each face j and its own point w."""
+        if self.groups is not None:
+            images = np.empty_like(points)
+            for face in np.unique(faces):
+                images[faces == face] = points[faces == face] @ self.grams[face]
+            return images
         images = np.zeros_like(points)
         for part in self._blocks(len(points), budget=max(2**15, 4 * points.size)):
-            rows = self.rows[part]
-            scores = points @ rows.T
-            if self.groups is None:
-                scores *= self._squared_loadings.T[faces, part]
-            else:
-                loadings = self.loadings.T[faces]
-                scores = (scores * loadings) @ self.groups.T @ self.groups * loadings
-            images += scores @ rows
+            scores = self.rows[part] @ points.T
+            scores *= np.square(self.loadings[part]).take(faces, axis=1)
+            images += scores.T @ self.rows[part]
         return images
 
     @property
@@ -211,28 +221,6 @@ class Scores(Form):
         """A cheap bound on the curvature of Σ_j weights[i, j] G_j, where there are no groups."""
         return (self._squared_loadings @ weights.T).max(axis=0) * self._row_norm
 
-    def curvature_below(self, goals: Array) -> Array:
-        """Bound the top eigenvalue of each G_j's quadratic part, below its goal if possible.
-
-        Each G_j is Σ weight_i x_i x_i'. Up to a level τ the weights add at most τ X'X, so only the
-        few rows above it need be summed. Where that is not sharp enough, τ is zero.
-        """
-        if self.groups is not None:
-            return np.trace(self.grams[:, :-1, :-1], axis1=1, axis2=2)
-        sizes, loadings = lengths(self.rows[:, :-1]), self._squared_loadings
-        bounds = np.minimum(sizes**2 @ loadings, loadings.max(axis=0) * self._row_norm)
-        if (bounds < goals).all():
-            return bounds
-        rows = (self.rows[:, :-1] / nonzero(sizes)[:, None]).astype(np.float32)
-        for light in 0.3 * goals, np.zeros_like(goals):
-            for face in np.flatnonzero(bounds >= goals):
-                weights = loadings[:, face] - light[face] / self._row_norm
-                heavy = np.flatnonzero(weights > 0)
-                weights = weights[heavy] * sizes[heavy] ** 2
-                top = _top_eigenvalue(rows[heavy], weights, goals[face] - light[face])
-                bounds[face] = min(bounds[face], light[face] + top)
-        return bounds
-
     @cached_property
     def _row_norm(self) -> float:
         return float(np.linalg.eigvalsh((self.rows.T @ self.rows)[:-1, :-1]).max(initial=0))
@@ -240,6 +228,12 @@ class Scores(Form):
     @cached_property
     def _squared_loadings(self) -> Array:
         return np.square(self.loadings, order="F")
+
+    def _summing(self, loading: Array) -> Any:
+        """`groups` with a loading on each row."""
+        groups = self.groups
+        entries = groups.data * loading[groups.indices], groups.indices, groups.indptr
+        return type(groups)(entries, shape=groups.shape)
 
     def _prefers_grams(self, points: int) -> bool:
         count, size = self.means.shape
@@ -249,27 +243,3 @@ class Scores(Form):
 
     def _blocks(self, width: int, budget: int = 2**18) -> Any:
         return [slice(None)] if self.groups is not None else blocks(len(self.rows), width, budget)
-
-
-def _top_eigenvalue(rows: Array, weights: Array, goal: float) -> float:
-    """Bound the largest eigenvalue of Σ weight_i x_i x_i', for unit `rows`, which are overwritten.
-
-    It is at most the trace, and the p-th root of the trace of the p-th power, for any even p.
-    Single precision halves the cost; its error is at most ε · (terms in a sum) · trace.
-    """
-    trace = float(weights.sum())
-    if trace < goal:
-        return trace
-    rows *= np.sqrt(weights / trace).astype(np.float32)[:, None]
-    rows = rows.T if len(rows) < rows.shape[1] else rows  # the smaller Gram matrix serves as well
-    count, dim = rows.shape
-    error = 2 * _SINGLE * (min(count, _BLOCK) + 2 * dim)
-    gram = np.zeros((dim, dim))
-    for part in blocks(count, 1, _BLOCK):
-        gram += rows[part].T @ rows[part]
-    for power in 2, 4, 8, 16:
-        bound = trace * (np.vdot(gram, gram) ** (1 / power) + error)
-        if bound < goal or power == 16:
-            break
-        gram = gram.T @ gram
-    return float(bound)

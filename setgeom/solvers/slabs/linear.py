@@ -8,6 +8,8 @@ differ only beyond the plane where the level is zero. Both hold that plane, and 
 convex, no point beyond it is better than the best on it.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +21,20 @@ from setgeom.solvers.linalg import homogeneous, linear_forms, quadratic_minimum
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.slabs import slices
-from setgeom.solvers.slabs.ascent import ascend
-from setgeom.solvers.slabs.flat import cut_ball
+from setgeom.solvers.slabs.ascent import Slabs, ascend
+from setgeom.solvers.slabs.flat import cut_ball, cut_cube
 from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.sketch import SINGLE, Sketch
 from setgeom.solvers.slabs.table import Cut
-from setgeom.solvers.tolerance import FEASIBLE, STRICT, roundoff
+from setgeom.solvers.tolerance import STRICT, roundoff
 
 _STEPS = 40
+_SKETCHED = 3e-6
+"""The `rtol` of the ascent in single precision."""
+_CONCAVE = 0.02
+"""The share of the body's curvature that a proof asks the slab to leave."""
+_FEW = 1e6
+"""Up to this many ends times dim³, eigendecompositions cost less than the ascent's steps."""
 _COSTLY = 2e8
 """From this many products for its matrix, a square slab may by default be left a little open."""
 _OPEN = 0.009
@@ -39,6 +48,9 @@ class _Ends(NamedTuple):
     faces: Array
     means: Array
 
+    def at(self, rows: Array) -> "_Ends":
+        return _Ends(*(field[rows] for field in self))
+
 
 def maximize(cut: Cut, directions: Array, limits: Limits) -> Bounds:
     """Maximise each unit c'v over the body and one face. The directions cycle through the faces."""
@@ -51,24 +63,32 @@ def maximize(cut: Cut, directions: Array, limits: Limits) -> Bounds:
     widths = np.where(facing < 0, scores.widths(-np.ones(len(scores.means)))[faces], 1.0)
     ends = _Ends(directions, faces, scores.means[faces] / widths[:, None])
 
-    bounds, share, multipliers = Bounds.unknown(count, dim), 0.05 * limits.rtol, None
-    costly = scores.groups is None and len(scores.rows) * (dim + 1) ** 2 > _COSTLY
-    if cube or not (cut.is_square and dim):
-        bounds, multipliers = _climb(scores, cube, ends, limits.rtol)
-    elif costly and limits.max_nodes is None:
-        bounds, share = _flatten(scores, ends), max(share, _OPEN)
+    bounds, sketch, share = Bounds.unknown(count, dim), Sketch(scores), 0.5 * limits.rtol
     bounds.cap(np.abs(directions).sum(axis=1) if cube else lengths(directions))
+    products = len(scores.rows) * (dim + 1) ** 2
 
-    doubtful = bounds.unsettled(share * np.clip(bounds.lower, 1e-3, None))
-    doubtful = doubtful[np.argsort(faces[doubtful], kind="stable")]
-    batch = 2 * max(1, 2**19 // (dim + 1) ** 2)  # both ends of a face, which share its matrix
-    for part in blocks(len(doubtful), 1, batch) if doubtful.size else ():
-        rows = doubtful[part]
+    def doubtful() -> Array:
+        return bounds.unsettled(share * np.clip(bounds.lower, 1e-4, None))
+
+    if scores.groups is not None:  # each face has its matrix anyway
+        direct = count * dim**3 <= _FEW or dim**2 < len(scores.rows)
+    else:
+        direct = count * dim**3 <= _FEW and (cut.is_square or count * products <= 5 * _FEW)
+        if cut.is_square and not cube and products > _COSTLY and limits.max_nodes is None:
+            bounds.improve(_flatten(sketch, ends))
+            share = max(share, _OPEN)
+    prices = np.zeros((count, dim + 1))
+    if (rows := doubtful()).size and (cube or not direct or not dim):
+        found, prices[rows] = _climb(sketch, cube, ends.at(rows), 2 * share)
+        bounds.improve(found, rows)
+    left = doubtful()
+    left = left[np.argsort(faces[left], kind="stable")]
+    batch = 2 * max(1, 2**17 // (dim + 1) ** 2)  # both ends of a face, which share its matrix
+    for part in blocks(len(left), 1, batch) if left.size else ():
+        rows = left[part]
         chosen, position = np.unique(faces[rows], return_inverse=True)
-        grams = (scores if len(chosen) == len(scores.means) else scores.faces(chosen)).grams
-        found, some = bounds[rows], _Ends(*(field[rows] for field in ends))
-        prices = multipliers[rows] if cube and multipliers is not None else None
-        _finish(some, grams[position], prices, found, limits)
+        found, grams = bounds[rows], scores.some_grams(chosen)[position]
+        _finish(ends.at(rows), grams, prices[rows] if cube else None, found, limits)
         bounds.improve(found, rows)
     if scores.ratios is not None:  # a witness beyond the plane moves up to it
         level = np.vecdot(scores.means[faces], homogeneous(bounds.points))
@@ -79,79 +99,124 @@ def maximize(cut: Cut, directions: Array, limits: Limits) -> Bounds:
     return bounds
 
 
-def _climb(scores: Scores, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds, Array]:
+def _climb(sketch: Sketch, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds, Array]:
     """The tangent ascent, and its multipliers: one for each coordinate, and then the face's.
 
-    The spread is convex, so the ascent moves among members. For multipliers that are not negative,
-    c'v is at most L(v) = c'v - Σ body_k (v_k² - 1 / share) - multiplier (level² - spread²) on the
-    set. If L's Hessian is below -2 · concavity · I, then L <= L(p) + |L'(p)|² / (4 · concavity).
+    If the Hessian of a Lagrangian L is below -2 · concavity · I, then for any point p,
+    L <= L(p) + |L'(p)|² / (4 · concavity). So an ascent on the sketch may supply p. Where that is
+    too rough, one in full precision goes on from there.
     """
-    directions, faces, means = ends
-    count, dim = directions.shape
+    scores, (count, dim) = sketch.scores, ends.directions.shape
+    bounds, prices = Bounds.unknown(count, dim), np.zeros((count, dim + 1))
+    rows, points, rounding = np.arange(count), np.zeros((count, dim)), roundoff(dim + 8)
+    curvature = None
+    for paired, aim, short in (
+        (sketch.paired, max(rtol, _SKETCHED), 16 * SINGLE),
+        (scores.paired, rtol / 10, rounding),
+    ):
+        slabs, some = _slabs(scores, paired, ends), ends.at(rows)
+        climb = partial(ascend, steps=_STEPS, margin=rounding, rtol=aim, short=short)
+        points = climb(slabs, cube, ends.directions, rows, points).points
+        state = _slabs(scores, scores.paired, ends)(rows, points)
+        found, price, pull = _tangent_cut(cube, some.directions, points, *state)
+        bounds.improve(found, rows)
+        multipliers = price / (2 * nonzero(state[1]))
+        body = np.abs(pull) / 2 if cube else np.repeat(lengths(pull)[:, None] / 2, dim, axis=1)
+        prices[rows], stiffness = np.column_stack([body, multipliers]), body.min(1, initial=np.inf)
+        if curvature is None:
+            goals, tight = np.full(len(scores.means), np.inf), multipliers > 0
+            tight &= stiffness > STRICT
+            goal = (1 - _CONCAVE) * stiffness[tight] / multipliers[tight]
+            np.minimum.at(goals, some.faces[tight], goal)
+            curvature = sketch.curvature_below(goals, scores.widest[:, :-1])
+        bends = np.where(multipliers > 0, curvature[some.faces], 0.0)
+        concavity = stiffness * (1 - rounding) - multipliers * bends
+        value, slope = _lagrangian(cube, some, prices[rows], points, *state)
+        concave = concavity > STRICT
+        rows, points = rows[concave], points[concave]
+        bounds.cap(value[concave] + slope[concave] ** 2 / (4 * concavity[concave]), rows)
+        going = bounds.gap[rows] > 0.5 * rtol * np.clip(bounds.lower[rows], 1e-4, None)
+        if not going.any():
+            break
+        rows, points = rows[going], points[going]
+    return bounds, prices
+
+
+def _slabs(scores: Scores, paired: Callable[[Array, Array], Array], ends: _Ends) -> Slabs:
+    """The ends' slabs as the ascent sees them, where `paired` gives each G_j w."""
 
     def slabs(rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
-        lifted = homogeneous(points)
-        images = scores.paired(faces[rows], lifted) if points.any() else scores.central[faces[rows]]
-        spread = np.sqrt(np.vecdot(images, lifted).clip(0))
+        faces, means, lifted = ends.faces[rows], ends.means[rows], homogeneous(points)
+        images = paired(faces, lifted) if points.any() else scores.central[faces]
+        spread = np.sqrt(np.maximum(np.vecdot(images, lifted), 0))
         slopes = images[:, :-1] / nonzero(spread)[:, None]
-        return np.vecdot(means[rows], lifted), spread, means[rows, :-1], slopes
+        return np.vecdot(means, lifted), spread, means[:, :-1], slopes
 
-    rounding, starts = roundoff(dim + 8), np.zeros_like(directions)
-    points, level, spread, spread_slopes, normals, price, _ = ascend(
-        slabs, cube, directions, np.arange(count), starts, steps=_STEPS, margin=rounding, rtol=rtol
-    )
-    member = np.abs(level) <= spread * (1 + FEASIBLE)
-    bounds = Bounds.attained(directions, np.where(member[:, None], points, np.nan))
+    return slabs
 
-    multipliers = price.clip(0) / (2 * nonzero(spread))
-    pull = directions - price[:, None] * normals
-    if cube:
-        body, share = np.abs(pull) / 2, 1
-    else:
-        body, share = np.repeat(lengths(pull)[:, None] / 2, dim, axis=1), max(dim, 1)
-    value = np.vecdot(directions, points) - np.vecdot(body, points**2 - 1 / share)
+
+def _tangent_cut(
+    cube: bool, directions: Array, points: Array, *state: Array
+) -> tuple[Bounds, Array, Array]:
+    """The best member under each face's tangent at a point, its price p, and c - p · normal.
+
+    The spread is convex, so it is at least its tangent.
+    """
+    level, spread, rates, slopes = state
+    uncut = np.copysign(1.0, directions) if cube else directions
+    side = np.copysign(1, level + np.vecdot(rates, uncut - points))
+    normals = side[:, None] * rates - slopes
+    sizes = np.vecdot(np.abs(rates) + np.abs(slopes), np.abs(points) + np.abs(uncut)) + spread
+    room = spread - side * level - roundoff(points.shape[1] + 8) * sizes
+    low, high = np.full(len(points), -np.inf), np.vecdot(normals, points) + room
+    moved, price = (cut_cube if cube else cut_ball)(directions, normals, low, high)
+    moves, price = moved - points, np.fmax(price, 0)
+    held = np.abs(level + np.vecdot(rates, moves)) <= spread + np.vecdot(slopes, moves)
+    moved[~held] = np.where((np.abs(level) <= spread)[~held, None], points[~held], np.nan)
+    return Bounds.attained(directions, moved), price, directions - price[:, None] * normals
+
+
+def _lagrangian(
+    cube: bool, ends: _Ends, prices: Array, points: Array, *state: Array
+) -> tuple[Array, Array]:
+    """A bound on L at each point, and the length of its gradient there.
+
+    L(v) = c'v - Σ body_k (v_k² - share) - multiplier (level² - spread²) is at least c'v on the set,
+    where the share is 1 in a cube, and 1 / dim in a ball.
+    """
+    (level, spread, rates, slopes), directions, dim = state, ends.directions, points.shape[1]
+    body, multipliers, share = prices[:, :-1], prices[:, -1], 1 if cube else 1 / max(dim, 1)
+    value = np.vecdot(directions, points) - np.vecdot(body, points**2 - share)
     value -= multipliers * (level**2 - spread**2)
     # Each term is a sum of at most dim + 8 products, of these sizes.
-    size = np.vecdot(np.abs(means), np.abs(homogeneous(points)))
-    terms = np.vecdot(np.abs(directions), np.abs(points)) + np.vecdot(body, points**2 + 1 / share)
-    value += rounding * (terms + 2 * multipliers * (np.abs(level) * size + spread**2))
-    slope = level[:, None] * means[:, :-1] - spread[:, None] * spread_slopes
-    gradient = directions - 2 * body * points - 2 * multipliers[:, None] * slope
-    stiffness, goals = body.min(axis=1, initial=np.inf), np.full(len(scores.means), np.inf)
-    bound = (multipliers > 0) & (stiffness > STRICT)
-    np.minimum.at(goals, faces[bound], 0.9 * stiffness[bound] / multipliers[bound])
-    concavity = stiffness * (1 - rounding) - multipliers * scores.curvature_below(goals)[faces]
-    concave = np.flatnonzero(concavity > STRICT)
-    bounds.cap(value[concave] + lengths(gradient[concave]) ** 2 / (4 * concavity[concave]), concave)
-    return bounds, np.column_stack([body, multipliers])
+    size = np.vecdot(np.abs(ends.means), np.abs(homogeneous(points)))
+    terms = np.vecdot(np.abs(directions), np.abs(points)) + np.vecdot(body, points**2 + share)
+    value += roundoff(dim + 8) * (terms + 2 * multipliers * (np.abs(level) * size + spread**2))
+    slope = level[:, None] * rates - spread[:, None] * slopes
+    return value, lengths(directions - 2 * body * points - 2 * multipliers[:, None] * slope)
 
 
-def _flatten(scores: Scores, ends: _Ends) -> Bounds:
+def _flatten(sketch: Sketch, ends: _Ends) -> Bounds:
     """Put each face between two planes, from one pass over the rows.
 
     On the ball, spread² = s + 2b'v + v'Av. The spread is above its tangent at the centre, and for
     any S > 0 it is below (S² + s + 2b'v + |A|) / 2S. Under a plane n'v <= h, any price p >= 0
     gives c'v <= ph + |c - pn|.
     """
-    directions, faces, means = ends
+    scores, (directions, faces, means) = sketch.scores, ends
+    rows, center = np.arange(len(faces)), np.zeros_like(directions)
+    state = _slabs(scores, scores.paired, ends)(rows, center)
+    bounds = _tangent_cut(False, directions, center, *state)[0]
     means = means * np.copysign(1, np.vecdot(means, homogeneous(directions)))[:, None]
     slopes, square = scores.central[faces, :-1], scores.central[faces, -1]
-    spread, floor = np.sqrt(square), np.full(len(faces), -np.inf)
-    rounding = roundoff(directions.shape[1] + 8) * (lengths(means) + spread)
-    normals = means[:, :-1] - slopes / nonzero(spread)[:, None]
-    points = cut_ball(directions, normals, floor, spread - means[:, -1] - 4 * rounding)[0]
-    least = spread + np.vecdot(slopes, points) / nonzero(spread)
-    points[~(np.abs(np.vecdot(means, homogeneous(points))) <= least)] = np.nan
-    bounds = Bounds.attained(directions, points)
-
-    bend = scores.curvature_below(1.5 * _OPEN * scores.central[:, -1])[faces]
-    guess = nonzero(np.sqrt(np.fmax(square + 2 * np.vecdot(slopes, points) + bend, 0)))
-    normals = means[:, :-1] - slopes / guess[:, None]
-    height = (guess**2 + square + bend) / (2 * guess) - means[:, -1]
-    price = np.fmax(cut_ball(directions, normals, floor, height)[1], 0)
-    slack = roundoff(directions.shape[1] + 8) * (1 + price * (lengths(normals) + np.abs(height)))
+    square = square + sketch.curvature_below(1.5 * _OPEN * scores.central[:, -1])[faces]
+    guess = nonzero(np.sqrt(np.fmax(square + 2 * np.vecdot(slopes, bounds.points), 0)))
+    normals, top = means[:, :-1] - slopes / guess[:, None], (guess**2 + square) / (2 * guess)
+    height = top - means[:, -1]
+    price = np.fmax(cut_ball(directions, normals, np.full(len(rows), -np.inf), height)[1], 0)
+    terms = 1 + price * (lengths(means) + lengths(slopes) / guess + top)
     reach = lengths(directions - price[:, None] * normals)
-    bounds.cap(price * (height + rounding) + reach + slack)
+    bounds.cap(price * height + reach + roundoff(directions.shape[1] + 8) * terms)
     return bounds
 
 
