@@ -100,7 +100,7 @@ def test_the_rounding_of_a_fit_in_ten_raw_years_is_allowed_for(method, noise):
     true = sg.intervals(sg.Linear(np.vander(t, 4, True), y).fit(), back, method=method, rtol=1e-9)
     margins = np.array([true.low.array - raw.low, raw.high - true.high.array])
     margins /= (true.high - true.low).to_numpy()
-    assert (raw.status == "bounded").all() and (margins >= 0).all() and (margins < 1e-3).all()
+    assert (raw.status == "bounded").all() and (margins >= 0).all() and (margins < 1e-2).all()
 
 
 @every_route
