@@ -4,7 +4,7 @@ import ast
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -156,25 +156,38 @@ def _standard(code: str) -> str | None:
         return None
 
 
-def _parse(text: str, names: Names | None, dim: int) -> Array:
+def syntax(text: str, names: Names | None, dim: int, functions: Collection[str] = ()) -> ast.expr:
+    """The syntax tree of a text, in which coordinate 3 is the name `x3` and numbers are floats."""
     if names is None:
         raise _unknown(text, names)
     text = text if text in names else _respelled(text, names)
     if text in names:
-        return np.eye(1, dim, names.index(text))[0]
+        return ast.Name(f"x{names.index(text)}")
     # The longest name wins, so "C(g)[T.b]" needs no quotes. A name that reads as a number does.
     bare = sorted((n for n in names if n and not re.fullmatch(_NUMBER, n)), key=len, reverse=True)
     known = "".join(rf"{re.escape(name)}(?![\w.])|" for name in bare)
     token = re.compile(
-        rf"`([^`]*)`|({_NUMBER}(?![\w.]))(?=\s*[*/])|({known}(?!))|({_NUMBER})|[^\s()*/+-]+"
+        rf"`([^`]*)`|({_NUMBER}(?![\w.]))(?=\s*[*/])|({known}(?!))|({_NUMBER})|\^|[^\s()*/+^-]+"
     )
 
     def replace(match: re.Match[str]) -> str:
-        number = match[2] or match[4]
-        if number:
+        if number := match[2] or match[4]:
             return f" {float(number)!r} "
+        if match[0] == "^":
+            return "**"
+        if functions and text[match.end() :].lstrip().startswith("("):
+            if (called := match[0].removeprefix("np.")) in functions:
+                return f" {called}"
+            if not any(name.startswith(match[0]) for name in names):
+                raise InputError(
+                    f"unknown function {match[0]!r}; the functions are {', '.join(functions)}"
+                )
         return f" x{coordinate(match[1] or match[0], names, dim)} "
 
+    return ast.parse(token.sub(replace, text).strip(), mode="eval").body
+
+
+def _parse(text: str, names: Names | None, dim: int) -> Array:
     def evaluate(node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=float() as number):
@@ -197,7 +210,7 @@ def _parse(text: str, names: Names | None, dim: int) -> Array:
         raise SyntaxError
 
     try:
-        vector = evaluate(ast.parse(token.sub(replace, text).strip(), mode="eval").body)
+        vector = evaluate(syntax(text, names, dim))
         if np.ndim(vector) == 0:
             raise SyntaxError
     except (SyntaxError, RecursionError):

@@ -11,7 +11,7 @@ PACKAGE = Path(setgeom.__file__).parent
 LAYERS = [
     {"errors", "arrays", "names", "results", "progress", "memo"},
     {"solvers"},
-    {"sets"},
+    {"sets", "quantities"},
     {"measures"},
     {"models"},
     {"inference"},

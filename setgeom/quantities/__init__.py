@@ -1,0 +1,1 @@
+"""Functions of the coordinates, read from text or given as Python functions."""
