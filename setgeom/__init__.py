@@ -14,7 +14,7 @@ from setgeom.measures.distance.measure import distance
 from setgeom.measures.hausdorff.measure import hausdorff
 from setgeom.measures.polygon.measure import polygon
 from setgeom.measures.predicates import is_bounded, is_empty
-from setgeom.measures.project import project
+from setgeom.measures.quantities import project
 from setgeom.measures.sample import sample
 from setgeom.measures.subset import is_subset
 from setgeom.measures.volume.measure import effective_width, log_volume

@@ -37,7 +37,11 @@ def hotelling(dim: int, count: float, tail: float) -> float:
 
 
 def sidak(dim: int, alpha: float) -> float:
-    return normal(-math.expm1(math.log1p(-alpha) / dim) / 2)
+    return normal(sidak_level(dim, alpha) / 2)
+
+
+def sidak_level(dim: int, alpha: float) -> float:
+    return -math.expm1(math.log1p(-alpha) / dim)
 
 
 def bonferroni(dim: int, alpha: float) -> float:
@@ -73,7 +77,7 @@ def each_of(correlation: Array, miss: float) -> float:
     resolve any level. Šidák's level is valid for every correlation, so none is taken below it.
     """
     count = len(correlation)
-    level = least = -math.expm1(math.log1p(-miss) / count)
+    level = least = sidak_level(count, miss)
     if count == 1:
         return miss
     correlation = np.where(np.eye(count, dtype=bool), 1.0, correlation)
@@ -87,6 +91,13 @@ def each_of(correlation: Array, miss: float) -> float:
         misses = np.count_nonzero(np.abs(draws) >= normal(level / 2), axis=1)
         level = min(max(miss / count / float(np.mean(1 / misses.clip(1))), least), miss)
     return level
+
+
+def each_of_scores(scores: Array, miss: float) -> float:
+    """`each_of`, for normals that are correlated like the columns of `scores`."""
+    covariance = scores.T @ scores
+    scale = nonzero(np.sqrt(covariance.diagonal()))
+    return each_of(covariance / np.outer(scale, scale), miss)
 
 
 def _root(correlation: Array) -> Array:

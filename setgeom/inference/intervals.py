@@ -1,21 +1,23 @@
 """Intervals for contrasts, one at a time or as a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference import strength, wald
-from setgeom.inference.merging import abstention, majority, resplit
+from setgeom.inference.functions import solve, tangents
+from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
+from setgeom.quantities.kinds import Affine, Mapped, Quantity
+from setgeom.quantities.maps import Map
+from setgeom.quantities.reading import labelled, quantity
 from setgeom.results import Interval, Status
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
@@ -40,6 +42,9 @@ def interval(
 ) -> Interval:
     """The honest interval for one contrast: a vector, a name or a string such as "a - 2*b".
 
+    It may also be a function of the coefficients: a string such as "exp(a)" or "-a / (2*b)", or a
+    Python function of θ.
+
     `method` is "leave_out" (the default), "anderson_rubin" (the default with endogenous
     regressors), "wald", which takes `rows` and `correction`, or one of the split methods "sen" and
     "spn". `within` is a set known to hold θ.
@@ -49,9 +54,11 @@ def interval(
     from a new split and at level α/2. Naming either makes "sen" the default. So does a fit with its
     own estimator, and so do moments that jump or outnumber the coefficients.
     """
-    limits = Limits(rtol, max_nodes)
-    recipe = Recipe.of(fit, alpha, method, bounding, within, splits, rows, correction, limits)
-    return _solve(fit, naming.direction(contrast, fit.names, len(fit.names))[None], recipe)[0]
+    recipe = Recipe.of(
+        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes
+    )
+    wanted = [quantity(contrast, fit.names, len(fit.names))]
+    return _annotated(fit, wanted, solve(fit, wanted, recipe), recipe)[0]
 
 
 def intervals(
@@ -59,6 +66,8 @@ def intervals(
     contrasts: Any = None,
     alpha: float = 0.05,
     *,
+    simultaneous: bool = False,
+    pvalues: bool = False,
     method: str | None = None,
     bounding: Any = None,
     within: Set | None = None,
@@ -74,30 +83,63 @@ def intervals(
     options are those of `interval`. The table's `attrs` hold a `title`, a line on the `sample`,
     and the `pieces` of any interval that has gaps. With instruments, `first_stage` maps each
     endogenous regressor to its robust F statistic, which the notes show too.
+
+    With `simultaneous` all the intervals hold together, and so do Wald's. `pvalues` adds the least
+    α at which each row's interval leaves out zero.
     """
+    recipe = Recipe.of(
+        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes
+    )
+    if contrasts is None:
+        names, wanted = list(fit.names), list[Quantity](map(Affine, np.eye(len(fit.names))))
+    else:
+        names, wanted = labelled(contrasts, fit.names)
+    return tabulate(fit, names, wanted, recipe, simultaneous, pvalues)
+
+
+def tabulate(
+    fit: Fit,
+    names: Any,
+    wanted: Sequence[Quantity],
+    recipe: Recipe,
+    simultaneous: bool,
+    pvalues: bool,
+    link: Map | None = None,
+) -> "pd.DataFrame":
+    """The table of `intervals`. A rising `link` takes every number to another scale at the end."""
     import pandas as pd
 
-    limits = Limits(rtol, max_nodes)
-    recipe = Recipe.of(fit, alpha, method, bounding, within, splits, rows, correction, limits)
-    names, vectors = _named_contrasts(fit, contrasts)
-    honest, (wald_low, wald_high) = _solve(fit, vectors, recipe), _wald(fit, vectors, recipe.alpha)
+    for name, flag in ("simultaneous", simultaneous), ("pvalues", pvalues):
+        if not isinstance(flag, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {flag!r}")
+    vectors, shifts = tangents(fit, wanted, fit.estimate)
+    shown = wanted if link is None else [Mapped(link, each) for each in wanted]
+    honest = _annotated(fit, shown, solve(fit, shown, recipe, simultaneous), recipe)
+    level = recipe.alpha
+    if simultaneous:
+        level = quantile.each_of_scores(wald.scores(fit, np.nan_to_num(vectors)), level)
+    numbers = np.vstack([vectors @ fit.estimate, _wald(fit, vectors, level)]) + shifts
+    estimate, wald_low, wald_high = numbers if link is None else link.value(numbers)
+    zeros = np.zeros(len(shown))
+    tests = {"pvalue": least_levels(fit, shown, zeros, recipe, simultaneous)} if pvalues else {}
     table = pd.DataFrame(
         {
-            "estimate": vectors @ fit.estimate,
+            "estimate": estimate,
             "low": np.array([found.low for found in honest]),
             "high": np.array([found.high for found in honest]),
+            **tests,
             "status": [found.status.value for found in honest],
             "wald_low": wald_low,
             "wald_high": wald_high,
             "hausdorff": np.array(list(map(_apart, honest, wald_low.tolist(), wald_high.tolist()))),
             "note": list(map(_note, honest, strength.notes(fit, vectors))),
         },
-        index=pd.Index(names, name="name"),
+        index=names if isinstance(names, pd.Index) else pd.Index(names, name="name"),
         copy=False,
     )
     pieces = {n: found.pieces for n, found in zip(names, honest, strict=True) if found.pieces[1:]}
     table.attrs = {
-        "title": recipe.describe(fit),
+        "title": recipe.describe(fit, simultaneous),
         "sample": fit.describe(recipe.uses_split),
         "pieces": pieces,
     }
@@ -112,41 +154,6 @@ def _note(found: Interval, first_stage: str) -> str:
     return "; ".join(filter(None, [*status, *found.notes, first_stage]))
 
 
-def _named_contrasts(fit: Fit, contrasts: Any) -> tuple[list[str], Array]:
-    dim = len(fit.names)
-    if contrasts is None:
-        return list(fit.names), np.eye(dim)
-    given: Any = [contrasts] if isinstance(contrasts, str) else contrasts
-    given = list(given) if isinstance(given, Iterator) else given
-    if isinstance(given, Mapping) and not all(isinstance(c, Real) for c in given.values()):
-        return list(map(str, given)), naming.directions(list(given.values()), fit.names, dim)[0]
-    vectors, single = naming.directions(given, fit.names, dim)
-    if not len(vectors):
-        raise InputError("the list of contrasts is empty")
-    written = [None] if single else list(given.index if hasattr(given, "iterrows") else given)
-    return [
-        text if isinstance(text, str) else naming.describe(vector, fit.names)
-        for text, vector in zip(written, vectors, strict=True)
-    ], vectors
-
-
-def _solve(fit: Fit, contrasts: Array, recipe: Recipe) -> list[Interval]:
-    if not contrasts.any(axis=1).all():
-        raise InputError("a contrast is zero; it needs at least one weight that is not")
-    if recipe.splits == 1:
-        found = recipe.apply(fit, contrasts)
-    else:
-        each = replace(recipe, alpha=recipe.alpha / 2)
-        draws = [
-            each.apply(new, contrasts)
-            if isinstance(new, Fit)
-            else [abstention(new)] * len(contrasts)
-            for new in resplit(fit, recipe.splits)
-        ]
-        found = [majority(row, recipe.limits.rtol) for row in zip(*draws, strict=True)]
-    return _annotated(fit, contrasts, found, recipe)
-
-
 def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
     """The lower and the upper ends of the all-rows sandwich intervals."""
     return wald.ends(fit, contrasts, quantile.normal(alpha / 2))
@@ -154,17 +161,21 @@ def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
 
 def _apart(honest: Interval, low: float, high: float) -> float:
     """The Hausdorff distance to Wald's interval."""
+    if not low <= high:  # the function has no slope at the estimate
+        return np.nan
     if len(honest.pieces) == 1 and high - low < np.inf:
         return max(abs(honest.low - low), abs(honest.high - high))
     usual = Interval(low, high)
     return max(farthest(honest, usual)[0], farthest(usual, honest)[0])
 
 
-def _annotated(fit: Fit, contrasts: Array, found: list[Interval], recipe: Recipe) -> list[Interval]:
+def _annotated(
+    fit: Fit, wanted: Sequence[Quantity], found: list[Interval], recipe: Recipe
+) -> list[Interval]:
     """Add what a reader must know: gaps, the level that remains, and why one is empty or wide."""
     added: list[list[str]] = [[] for _ in found]
     if fit.model.units.clusters is not None and recipe.has_slab:
-        low, high = _wald(fit, contrasts, recipe.alpha)
+        low, high = _wald(fit, tangents(fit, wanted, fit.estimate)[0], recipe.alpha)
         for notes, honest, width in zip(added, found, high - low, strict=True):
             if 10 * width < honest.width and not honest.notes:
                 notes.append(

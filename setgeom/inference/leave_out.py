@@ -99,10 +99,43 @@ def slabs(fit: Fit, contrasts: Array, alpha: float, home: Frame, together: bool 
         skews[part] = np.einsum("ij,ij,ij->j", scores, scores, scores)
     if together:
         miss = quantile.each_of(scores.T @ scores, miss)
+    return replace(model.faces(columns, _limits(count, miss, skews, skews)), home=home)
+
+
+def widest(fit: Fit, pair: Array, firsts: Array, lasts: Array, alpha: float) -> Array:
+    """Limits that serve every contrast between two mixtures, by `firsts` and `lasts`, of a pair.
+
+    The scores are linear in the contrast. So on the way from u to v, Σu³ is a cubic that stays
+    between the least and the largest of Σu³, Σu²v, Σuv² and Σv³, its Bernstein coefficients, and
+    likewise Σu². No skew passes ±1.
+    """
+    scores = centred_scores(fit, pair)
+    second, third = scores.T @ scores, np.einsum("ia,ib,ic->abc", scores, scores, scores)
+    u, v = firsts, lasts
+    squares = [np.vecdot(a @ second, b) for a, b in [(u, u), (u, v), (v, v)]]
+    cubes = [
+        np.einsum("abc,ka,kb,kc->k", third, *rows)
+        for rows in [(u, u, u), (u, u, v), (u, v, v), (v, v, v)]
+    ]
+    floor = np.min(squares, axis=0).clip(0) ** 1.5
+    high, low = np.max(cubes, axis=0), np.min(cubes, axis=0)
+    high, low = (c / nonzero(np.maximum(floor, np.abs(c))) for c in (high, low))
+    return _limits(fit.model.units.count, SLAB_SHARE * alpha, low, high)
+
+
+def centred_scores(fit: Fit, contrasts: Array) -> Array:
+    """Each contrast's scores at the estimate, less their mean."""
+    left = _omission(fit)
+    model, columns = left.oriented(contrasts)
+    scores = model.scores(left.frame.center, columns)
+    return scores - scores.mean(axis=0)
+
+
+def _limits(count: int, miss: float, low: Array, high: Array) -> Array:
+    """The critical values below and above, for skews from `low` to `high`."""
     student = min(quantile.student(count - 1, miss / 2), _STEEPEST**0.5)
-    widening = skews * (2 * student**2 + 1) / 2
-    limits = student + np.maximum([widening, -widening], 0)
-    return replace(model.faces(columns, limits * (count / (count - 1)) ** 0.5), home=home)
+    widening = np.maximum([high, -low], 0) * (2 * student**2 + 1) / 2
+    return (student + widening) * (count / (count - 1)) ** 0.5
 
 
 def unfit(fit: Fit, contrasts: Array) -> list[str | None]:

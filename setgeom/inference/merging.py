@@ -45,7 +45,9 @@ def majority(votes: Sequence[Interval], rtol: float) -> Interval:
     )
     inner = _covered(attained, len(votes))
     status = weakest(vote.status for vote in votes)
-    if status != Status.LOCAL and outer.width < np.inf:
+    # The ends of a gap have no attained values to show how sharp they are.
+    is_blurred = any(vote.status != Status.EXACT and vote.width == np.inf for vote in votes)
+    if status != Status.LOCAL and outer.width < np.inf and not is_blurred:
         gaps = [abs(a - b) for a, b in zip(outer, inner, strict=True) if a != b]
         status = Status.EXACT if max(gaps, default=0) <= rtol * outer.width else Status.BOUNDED
     low, high = (

@@ -1,20 +1,24 @@
 """P-values, by inverting a confidence set or an interval."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import LARGEST, as_array, check_choice
+from setgeom.arrays import LARGEST, Array, as_array, check_choice, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
-from setgeom.inference.intervals import interval
-from setgeom.inference.recipe import default_method
+from setgeom.inference.functions import solve, tangents
+from setgeom.inference.nuisance import padded
+from setgeom.inference.recipe import Recipe, default_method
 from setgeom.models.base import Fit
+from setgeom.quantities.algebra import peeled
+from setgeom.quantities.kinds import Affine, Quantity, Ratio
+from setgeom.quantities.reading import labelled, quantities
 from setgeom.results import Interval
 
 _MIDDLE = 0.7
@@ -30,16 +34,25 @@ def pvalue(
 ) -> float:
     """The least α at which a confidence set, or the interval for `contrast`, leaves out `value`.
 
-    With a contrast, `method` and the other options are those of `interval`. Without one, `value`
-    is a whole vector, and `method` is a set's name, such as "sen" or "gan", or a function of
-    `(fit, alpha)` that returns a set; the options go to it.
+    With a contrast or a function, `method` and the other options are those of `interval`. With a
+    list of them and a value for each, the test is joint: the result is the least α at which one of
+    their simultaneous intervals leaves out its value. Without a contrast, `value` is a whole
+    vector, and `method` is a set's name, such as "sen" or "gan", or a function of `(fit, alpha)`
+    that returns a set; the options go to it.
     """
     common.check(fit, 0.5)
     if contrast is not None:
-        number = float(as_array(value, "the value of a contrast", ()))
-        return _least_level(
-            lambda alpha: _depth(number, interval(fit, contrast, alpha, method=method, **options))
-        )
+        recipe = Recipe.of(fit, 0.05, method, **options)
+        if isinstance(contrast, Mapping):
+            wanted, single = labelled(contrast, fit.names)[1], False
+        else:
+            wanted, single = quantities(contrast, fit.names, len(fit.names))
+        if not wanted:
+            raise InputError("the list of contrasts is empty")
+        shape = () if single or np.ndim(value) == 0 else (len(wanted),)
+        values = np.broadcast_to(as_array(value, "the value of a contrast", shape), len(wanted))
+        depths = _depths(fit, wanted, values, recipe, len(wanted) > 1)
+        return _least_level(lambda alpha: float(depths(alpha, np.arange(len(wanted))).min()))
     if method is None:  # these two options belong to the sets that split
         method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
     if not callable(method):
@@ -55,13 +68,74 @@ def pvalue(
     return _least_level(lambda alpha: method(fit, alpha=alpha, **options).contains(point) - 0.5)
 
 
+def least_levels(
+    fit: Fit, wanted: Sequence[Quantity], values: Array, recipe: Recipe, together: bool
+) -> Array:
+    """The p-value of each quantity. The levels that every search tries are solved as one table."""
+    depths, count = _depths(fit, wanted, values, recipe, together), len(wanted)
+    known = [dict[float, float]() for _ in wanted]
+
+    def try_all(quantile: float, rows: Array) -> Array:
+        found = depths(_level(quantile), rows) if rows.size else np.empty(0)
+        for row, depth in zip(rows, found.tolist(), strict=True):
+            known[row][quantile] = depth
+        return found > 0
+
+    is_covered = try_all(_MIDDLE, np.arange(count))
+    for covered, steps in _STEPS.items():
+        rows = np.flatnonzero(is_covered == covered)
+        for far in steps:
+            rows = rows[try_all(far, rows) == covered]
+    return np.array(
+        [
+            _least_level(lambda alpha, row=row: depths(alpha, np.array([row]))[0], known[row])
+            for row in range(count)
+        ]
+    )
+
+
+def _depths(
+    fit: Fit, wanted: Sequence[Quantity], values: Array, recipe: Recipe, together: bool
+) -> Callable[[float, Array], Array]:
+    """A function of α and some rows, which says how deep each value lies in its interval."""
+    tested, nulls = zip(*map(_simplest, wanted, values, [recipe] * len(wanted)), strict=True)
+    vectors = tangents(fit, tested, fit.estimate)[0]
+    scales = nonzero(fit.model.solution.frame.scale(padded(fit, np.nan_to_num(vectors))))
+
+    def depths(alpha: float, rows: Array) -> Array:
+        chosen, family = [tested[row] for row in rows], wanted if together else False
+        found = solve(fit, chosen, replace(recipe, alpha=alpha), family)
+        return np.array(list(map(_depth, np.take(nulls, rows), found))) / scales[rows]
+
+    return depths
+
+
+@np.errstate(all="ignore")
+def _simplest(wanted: Quantity, value: float, recipe: Recipe) -> tuple[Quantity, float]:
+    """The same test with less work: that of a ratio's value is the test of one contrast."""
+    core, chain = peeled(wanted)
+    if recipe.method == "wald" or not isinstance(core, Ratio):
+        return wanted, value
+    inner = value
+    for step in reversed(chain):
+        inner = np.nan if step.inverse is None else float(step.inverse(inner))
+    if not np.isfinite(inner):
+        return wanted, value
+    row = [1, -inner] @ core.rows
+    return Affine(row[:-1]), -row[-1]
+
+
+def _level(quantile: float) -> float:
+    return math.erfc(quantile / math.sqrt(2))
+
+
 def _depth(number: float, found: Interval) -> float:
     """How far inside an interval a number lies, or a negative distance. It is never zero."""
     depth = max((min(number - low, high - number) for low, high in found.pieces), default=-LARGEST)
     return min(depth, LARGEST) or _TOUCHING
 
 
-def _least_level(depth: Callable[[float], float]) -> float:
+def _least_level(depth: Callable[..., float], known: dict[float, float] | None = None) -> float:
     """Where the depth turns negative, as sets shrink when α grows.
 
     The unknown is the normal quantile z(α/2), in which an interval's ends are nearly linear. The
@@ -69,13 +143,16 @@ def _least_level(depth: Callable[[float], float]) -> float:
     """
     from scipy.optimize import brentq
 
-    @cache
+    tried = dict(known or {})
+
     def at(quantile: float) -> float:
-        return depth(math.erfc(quantile / math.sqrt(2)))
+        if quantile not in tried:
+            tried[quantile] = depth(_level(quantile))
+        return tried[quantile]
 
     near, covered = _MIDDLE, at(_MIDDLE) > 0
     for far in _STEPS[covered]:
         if (at(far) > 0) != covered:
-            return math.erfc(brentq(at, near, far, xtol=_RESOLUTION, maxiter=1000) / math.sqrt(2))
+            return _level(brentq(at, near, far, xtol=_RESOLUTION, maxiter=1000))
         near = far
     return float(covered)

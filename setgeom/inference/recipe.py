@@ -62,6 +62,8 @@ class Recipe:
     rows: str
     correction: str | None
     limits: Limits
+    share: float = 1.0
+    """Each slab's level, as a share of that for one interval alone."""
 
     @classmethod
     def of(
@@ -69,15 +71,16 @@ class Recipe:
         fit: Fit,
         alpha: float,
         method: str | None,
-        bounding: Any,
-        within: Set | None,
-        splits: int | None,
-        rows: str,
-        correction: str | None,
-        limits: Limits,
+        bounding: Any = None,
+        within: Set | None = None,
+        splits: int | None = None,
+        rows: str = "all",
+        correction: str | None = None,
+        rtol: float = Limits.rtol,
+        max_nodes: int | None = None,
     ) -> Self:
         """The checked options, with their defaults filled in."""
-        alpha = common.check(fit, alpha)
+        limits, alpha = Limits(rtol, max_nodes), common.check(fit, alpha)
         if method is None:
             method = default_method(fit, bounding is not None or splits is not None)
         if method == "leave_out" and bounding is not None:
@@ -91,6 +94,10 @@ class Recipe:
         recipe = cls(alpha, method, bounding, within, splits, rows, correction, limits)
         recipe._check(fit)
         return recipe
+
+    @property
+    def level(self) -> float:
+        return self.share * self.alpha
 
     @property
     def has_slab(self) -> bool:
@@ -140,7 +147,7 @@ class Recipe:
         elif self.method == "anderson_rubin":
             reduction(fit)  # which refuses a model that it has no meaning for
 
-    def describe(self, fit: Fit) -> str:
+    def describe(self, fit: Fit, simultaneous: bool = False) -> str:
         text, bounding = METHODS[self.method], self.bounding
         if self.has_slab:
             given = isinstance(bounding, Set)
@@ -150,35 +157,51 @@ class Recipe:
         pivotal = self.method == "sen" and bounding not in ("ellipsoid", "spn")
         if fit.model.is_endogenous and not (pivotal or self.method == "anderson_rubin"):
             text += ", assuming strong instruments"
-        return f"{100 * max(0, 1 - self.miss_rate):.6g}% intervals: {text} (method {self.method})"
+        kind = "simultaneous intervals" if simultaneous else "intervals"
+        return f"{100 * max(0, 1 - self.miss_rate):.6g}% {kind}: {text} (method {self.method})"
+
+    def obstacles(self, fit: Fit, contrasts: Array) -> list[str | None]:
+        """For each contrast, the reason that its interval is the whole line, or None."""
+        contrasts = nuisance.padded(fit, contrasts)
+        if self.method == "leave_out":
+            return leave_out.unfit(fit, contrasts)
+        reasons = obstacles(fit, contrasts, self.has_slab)
+        if self.method == "anderson_rubin":
+            reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
+        return reasons
 
     def apply(self, fit: Fit, contrasts: Array) -> list[Interval]:
         """The intervals from one split."""
-        contrasts = nuisance.padded(fit, contrasts)
-        if self.method == "leave_out":
-            reasons = leave_out.unfit(fit, contrasts)
-        else:
-            reasons = obstacles(fit, contrasts, self.has_slab)
-        if self.method == "anderson_rubin":
-            reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
+        reasons = self.obstacles(fit, contrasts)
         sound = [reason is None for reason in reasons]
-        found = self._solve(fit, contrasts[sound]) if any(sound) else []
+        found = self.solve(fit, nuisance.padded(fit, contrasts[sound])) if any(sound) else []
         solved = (nuisance.trimmed(fit, interval) for interval in found)
         return [
             Interval(-np.inf, np.inf, notes=(reason,)) if reason else next(solved)
             for reason in reasons
         ]
 
-    def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
-        alpha, limits = self.alpha, self.limits
-        within = None if self.within is None else nuisance.lifted(fit, self.within)
+    def restriction(self, fit: Fit) -> Set | None:
+        """`within`, over all of the model's coefficients."""
+        return None if self.within is None else nuisance.lifted(fit, self.within)
+
+    def region(self, fit: Fit) -> Set:
+        """The set that keeps this method's slabs finite."""
         if self.method == "leave_out":
-            ball = leave_out.ball(fit, alpha)
-            faces: Faces = leave_out.slabs(fit, contrasts, alpha, ball.frame)
-            return paired_ranges(faces, contrasts, ball, within, limits)
-        if self.has_slab:
-            region = bounding_set(fit, alpha, self.bounding)
-            faces = slabs(fit, contrasts, alpha, self.method)
+            return leave_out.ball(fit, self.alpha)
+        return bounding_set(fit, self.alpha, self.bounding)
+
+    def faces(self, fit: Fit, contrasts: Array, region: Set) -> Faces:
+        if self.method == "leave_out":
+            return leave_out.slabs(fit, contrasts, self.level, region.frame)
+        return slabs(fit, contrasts, self.level, self.method)
+
+    def solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
+        """`apply`, for contrasts over all of the model's coefficients that meet no obstacle."""
+        alpha, limits, within = self.level, self.limits, self.restriction(fit)
+        if self.method == "leave_out" or self.has_slab:
+            region = self.region(fit)
+            faces = self.faces(fit, contrasts, region)
             return paired_ranges(faces, contrasts, region, within, limits)
         if self.method == "wald":
             ball = ellipsoid(fit, quantile.normal(alpha / 2), self.correction, self.rows)

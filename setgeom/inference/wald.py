@@ -61,6 +61,12 @@ def ends(
     return contrasts @ center + np.array([-half, half])
 
 
+def scores(fit: Fit, contrasts: Array, correction: str | None = None, rows: str = "all") -> Array:
+    """A column for each contrast, whose Gram matrix over n² is their estimates' covariance."""
+    columns = fit.half(rows).solution.orient(nuisance.padded(fit, contrasts))
+    return _sandwich(fit, columns, correction, rows)[1]
+
+
 def ellipsoid(fit: Fit, radius: float, correction: str | None, rows: str) -> Ellipsoid:
     """The ellipsoid that reaches `radius` standard errors from the estimate in every contrast."""
     return Ellipsoid.framed(

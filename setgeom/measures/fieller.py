@@ -18,10 +18,13 @@ from setgeom.results import Interval, Pair, Status
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import STRICT, roundoff
 
-SHARPER = 32
+_SHARPER = 32
 """How much smaller than the ratio's own `rtol` is that of each interval."""
+_END = np.pi / 2
+_BLUR = roundoff(64)
+"""An angle that floating point cannot tell from none."""
 _ROUNDS, _WAVES, _CELLS = 60, 8, 3000
 _PROBES = np.array([-1e-2, -1e-4, 0.0, 1e-4, 1e-2])
 """Where a bracket is tried, about its secant's root, as shares of its width."""
@@ -35,9 +38,16 @@ class Family(ABC):
 
     @abstractmethod
     def margins(self, firsts: Array, lasts: Array) -> Array | None:
-        """For pairs of affine functions, as rows that act on (θ, 1), a number that is positive only
-        if no function between the two has an interval that holds zero. None proves nothing.
+        """For each cell, a number that is positive only if zero is left out all over it.
+
+        The cell's ends are affine functions, as rows that act on (θ, 1). Their own intervals are
+        known to lie on one side of zero. None proves nothing.
         """
+
+
+def sharpened(limits: Limits) -> Limits:
+    """The limits of each interval, within a ratio that has these."""
+    return Limits(limits.rtol / _SHARPER, limits.max_nodes)
 
 
 class _Circle:
@@ -49,12 +59,14 @@ class _Circle:
         self.found: dict[float, Interval] = {}
         self.ends: dict[float, Array] = {}
         """For each angle, the outer and then the attained ends of h."""
-        self.pole = float(np.arctan2(-self.turn[0, 0], self.turn[1, 0]) + np.pi / 2) % np.pi
-        self.pole -= np.pi / 2
+        pole = float(np.arctan2(-self.turn[0, 0], self.turn[1, 0]) + _END) % np.pi - _END
+        self.poles = [pole] if abs(pole) < _END - _BLUR else [-_END, _END]
         """The angle of the bottom itself, where ρ is infinite."""
 
     def weights(self, angles: Array) -> Array:
-        return np.column_stack([np.cos(angles), np.sin(angles)]) @ self.turn
+        weights = np.column_stack([np.cos(angles), np.sin(angles)]) @ self.turn
+        weights[np.isin(angles, self.poles), 0] = 0.0
+        return weights
 
     def functions(self, angles: Array) -> Array:
         return self.weights(angles) @ self.rows
@@ -89,8 +101,8 @@ class _Circle:
         # A ratio rises with φ, but for its leap at the pole. The two ends are one point.
         ratios[-1] = ratios[0]
         for cell in np.flatnonzero(kept):
-            low = -np.inf if angles[cell] == self.pole else ratios[cell]
-            high = np.inf if angles[cell + 1] == self.pole else ratios[cell + 1]
+            low = -np.inf if angles[cell] in self.poles else ratios[cell]
+            high = np.inf if angles[cell + 1] in self.poles else ratios[cell + 1]
             pieces.append((min(low, high), max(low, high)))
         return pieces
 
@@ -113,13 +125,13 @@ def ratio_range(rows: Array, frame: Frame, family: Family, limits: Limits) -> In
     `frame` is about the size of the intervals. `max_nodes` counts the cells that are examined.
     """
     circle = _Circle(rows, frame, family)
-    distance = abs(circle.functions(np.array([np.pi / 2]))[0] @ homogeneous(frame.center))
+    distance = abs(circle.functions(np.array([_END]))[0] @ homogeneous(frame.center))
     near = np.arctan2(np.outer([-1, 1], [0, 0.2, 0.5, 1.1]).ravel(), distance)
-    circle.visit(np.concatenate([np.linspace(-np.pi / 2, np.pi / 2, 9), near, [circle.pole]]))
+    circle.visit(np.concatenate([np.linspace(-_END, _END, 9), near, circle.poles]))
     tolerance = _locate(circle, limits.rtol)
     angles, sides = circle.table(True)[0], circle.sides(True)
     held = (sides[:-1] * sides[1:] == -1) | ((sides[:-1] == 0) & (sides[1:] == 0))
-    alone = circle.ratios(angles[(sides == 0) & (angles != circle.pole) & (angles < np.pi / 2)])
+    alone = circle.ratios(angles[(sides == 0) & ~np.isin(angles, circle.poles) & (angles < _END)])
     inner = Interval.union([*circle.arcs(held, angles), *zip(alone, alone, strict=True)])
     outer = _cleared(circle, tolerance, limits.nodes(_CELLS))
     if outer is None:
@@ -195,9 +207,13 @@ def _cleared(circle: _Circle, tolerance: float, budget: int) -> Interval | None:
         failed = [pair for pair in zip(waiting, margins, strict=True) if not pair[1] > 0]
         waiting = [part for cell, margin in failed for part in _parts(*cell, margin)]
     gone = Interval.union(cleared)
-    angles = np.unique([*np.ravel(gone.pieces), -np.pi / 2, circle.pole, np.pi / 2])
-    kept = [not any(a <= start and end <= b for a, b in gone.pieces) for start, end in pairwise(angles)]
-    return Interval.union(circle.arcs(np.array(kept), angles))
+    angles = np.unique([*np.ravel(gone.pieces), -_END, *circle.poles, _END])
+    kept = [
+        not any(a <= start and end <= b for a, b in gone.pieces) for start, end in pairwise(angles)
+    ]
+    touches = np.isin(angles, circle.poles)  # a bottom that reaches zero gives one ray, not two
+    lost = (touches[:-1] | touches[1:]) & (np.diff(angles) < _BLUR)
+    return Interval.union(circle.arcs(kept & ~lost, angles))
 
 
 def _parts(
@@ -224,7 +240,9 @@ def _status(outer: Interval, inner: Interval, rtol: float) -> Status:
         return Status.BOUNDED
     ends = zip(np.ravel(outer.pieces), np.ravel(inner.pieces), strict=True)
     allowed = rtol * extent(inner)
-    close = all(a == b or abs(a - b) <= allowed + 16 * EPSILON * min(abs(a), abs(b)) for a, b in ends)
+    close = all(
+        a == b or abs(a - b) <= allowed + 16 * EPSILON * min(abs(a), abs(b)) for a, b in ends
+    )
     return Status.EXACT if close else Status.BOUNDED
 
 

@@ -11,10 +11,15 @@ from setgeom.quantities.kinds import Quantity
 from setgeom.quantities.maps import Map
 from setgeom.results import Interval, Pair, Status, weakest
 from setgeom.sets.base import Set
+from setgeom.sets.build import build
 from setgeom.sets.parallelotope import Box
+from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
+from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.objective import Objective
+from setgeom.solvers.slabs.table import Cut, Faces
 from setgeom.solvers.smooth.region import FAR
 
 _UNDEFINED = "empty: the function is undefined at every value that the set allows"
@@ -79,7 +84,9 @@ def searched(
     bounds = s.maximize(objective, limits)
     if (bounds.lower == _FLOOR).any():
         return Interval(np.inf, -np.inf, status=Status.LOCAL, notes=(_UNDEFINED,))
-    away = (bounds.lower >= FAR) | ((lengths(s.frame.inward(bounds.points)) >= FAR) & _rises(objective, s, bounds.points))
+    away = (bounds.lower >= FAR) | (
+        (lengths(s.frame.inward(bounds.points)) >= FAR) & _rises(objective, s, bounds.points)
+    )
     away &= bounds.upper == np.inf
     unscaled = grading.intervals(bounds, np.ones(1), limits.rtol)[0]
     if unscaled.is_empty:
@@ -89,6 +96,20 @@ def searched(
     bottom, top = (x if x is None else center + basis @ x for x in unscaled.witnesses)
     notes = (*s.notes, *[_RUNAWAY] * bool(away.any()))
     return Interval(low, high, (first, last), (), unscaled.status, (bottom, top), notes)
+
+
+def slab_range(
+    face: Faces, quantity: Quantity, dim: int, region: Set, within: Set | None, limits: Limits
+) -> Interval:
+    """The range over a slab, inside `region` and `within`, of a function of `dim` coordinates."""
+    frame = region.frame
+    if within is None and isinstance(region.form, Ball | Cube) and not frame.free.size:
+        inner = Frame.identity(np.zeros(frame.rank), natural=True)
+        whole: Set = Shape(inner, Cut(region.form, face.seen(frame)))
+        return searched(whole, quantity, limits, frame.center[:dim], frame.basis[:dim])
+    whole = build(face.alone(), region.names) & region
+    whole = whole if within is None else whole & within
+    return searched(whole, quantity, limits, np.zeros(dim), np.eye(dim, region.dim))
 
 
 def _rises(objective: Signed, s: Set, points: Array) -> Array:

@@ -30,7 +30,9 @@ def quantity(value: Any, names: Names | None, dim: int) -> Quantity:
         return value
     if isinstance(value, str):
         return _parse(value, names, dim)
-    return Supplied(value, names) if callable(value) else Affine(naming.direction(value, names, dim))
+    return (
+        Supplied(value, names) if callable(value) else Affine(naming.direction(value, names, dim))
+    )
 
 
 def quantities(value: Any, names: Names | None, dim: int) -> tuple[list[Quantity], bool]:
@@ -100,6 +102,9 @@ def _parse(text: str, names: Names | None, dim: int) -> Quantity:
 
 
 def _checked(found: Quantity) -> Quantity:
-    if isinstance(found, Affine) and not (np.abs(np.append(found.vector, found.shift)) <= LARGEST).all():
+    if (
+        isinstance(found, Affine)
+        and not (np.abs(np.append(found.vector, found.shift)) <= LARGEST).all()
+    ):
         raise ArithmeticError
     return found

@@ -1,0 +1,116 @@
+"""Fieller's interval for a ratio, where each value of the ratio is tested by a slab of its own."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.inference import leave_out, nuisance
+from setgeom.inference.controls import anderson_rubin_region
+from setgeom.inference.recipe import Recipe
+from setgeom.inference.wald import ellipsoid
+from setgeom.measures.fieller import Family, ratio_range, sharpened
+from setgeom.measures.quantities import ratio_over
+from setgeom.measures.table import paired_ranges
+from setgeom.models.base import Fit
+from setgeom.models.forms.curved import ModelFaces
+from setgeom.quantities.kinds import Ratio
+from setgeom.results import Interval, Status
+from setgeom.sets.base import Set
+
+
+def ratio_interval(fit: Fit, ratio: Ratio, recipe: Recipe, is_fixed: bool) -> Interval:
+    """`is_fixed` says that the Anderson–Rubin set serves every contrast of the top and bottom."""
+    rows = np.column_stack([nuisance.padded(fit, ratio.rows[:, :-1]), ratio.rows[:, -1]])
+    if is_fixed:
+        region = anderson_rubin_region(fit, rows[0, :-1], recipe.level)
+        within = recipe.restriction(fit)
+        return ratio_over(region if within is None else region & within, rows, recipe.limits)
+    sharp = replace(recipe, limits=sharpened(recipe.limits))
+    if recipe.method == "anderson_rubin":
+        family, frame = _Tests(fit, sharp), ellipsoid(fit, 3.0, None, "all").frame
+    else:
+        family = slabs = _Slabs(fit, sharp)
+        frame = slabs.region.frame
+    return ratio_range(rows, frame, family, recipe.limits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Tests(Family):
+    """A method's intervals, of which nothing is known between two contrasts."""
+
+    fit: Fit
+    recipe: Recipe
+
+    def intervals(self, contrasts: Array) -> list[Interval]:
+        return self.recipe.solve(self.fit, contrasts)
+
+    def margins(self, firsts: Array, lasts: Array) -> Array | None:
+        return None
+
+
+class _Slabs(_Tests):
+    """The proof for slabs in a convex region, which needs only the intervals at a cell's two ends.
+
+    Let h = (1 - t) h₁ + t h₂, and let a member θ of h's slab have h(θ) <= 0. Then
+
+        h_i(θ) <= loss_i = max(0, the largest h_i - h_j on the region),   for i = 1, 2 and j ≠ i.
+
+    Suppose that the interval of each h_i lies above loss_i, with limits as wide as any on the cell.
+    Then θ is in both of the sets K_i of points of the region below that interval. Each K_i is
+    convex and misses its slab, so it lies beyond one face. One point of each shows that the face is
+    the same for both. But the scores are linear in t, so their sum is linear and their spread is
+    convex: θ lies beyond that face for h too. So there is no such θ, and h's interval is above
+    zero. The same holds for -h.
+    """
+
+    @cached_property
+    def region(self) -> Set:
+        return self.recipe.region(self.fit)
+
+    def margins(self, firsts: Array, lasts: Array) -> Array | None:
+        if not self.region.is_convex:
+            return None
+        found, within = self._margins(firsts, lasts, None), self.recipe.restriction(self.fit)
+        if within is not None and within.is_convex and (left := ~(found > 0)).any():
+            found[left] = self._margins(firsts[left], lasts[left], within)
+        return found
+
+    def _margins(self, firsts: Array, lasts: Array, within: Set | None) -> Array:
+        fit, recipe, region, limits = self.fit, self.recipe, self.region, self.recipe.limits
+        both, count = np.vstack([firsts, lasts]), len(firsts)
+        contrasts, shifts = both[:, :-1], both[:, -1]
+        faces = recipe.faces(fit, contrasts, region)
+        assert isinstance(faces, ModelFaces)
+        if recipe.method == "leave_out":
+            faces = replace(faces, limit=np.tile(self._widest(contrasts), 2))
+        found = paired_ranges(faces, contrasts, region, within, limits)
+        ends = np.array([[*each] for each in found]).T + shifts
+        ends[:, [each.status == Status.LOCAL for each in found]] = 0.0
+        signs = np.tile(np.where(ends[0, :count] > 0, 1.0, -1.0), 2)
+        signs[np.tile(ends[0, :count] == np.inf, 2)] = np.nan  # an empty one lies on either side
+        signs = np.where(np.isnan(signs), np.tile(np.where(ends[0, count:] > 0, 1, -1), 2), signs)
+        depths = np.where(signs > 0, ends[0], -ends[1])
+        whole = region if within is None else region & within
+        changes = signs[:, None] * np.vstack([firsts - lasts, lasts - firsts])
+        bounded = region if region.frame.natural else whole
+        losses = np.maximum(bounded.reach(changes[:, :-1], limits).upper + changes[:, -1], 0)
+        with np.errstate(invalid="ignore"):
+            margins = (depths - losses).reshape(2, count).min(axis=0)
+        rows = np.flatnonzero(np.tile(margins > 0, 2))
+        lowest = whole.reach(-signs[rows, None] * contrasts[rows], limits) if rows.size else None
+        sides = np.zeros(2 * count)
+        for row, point in zip(rows, lowest.points if lowest else [], strict=True):
+            if np.isfinite(point).all():
+                sides[row] = faces.model.scores(point, faces.columns[:, [row]]).sum()
+        agree = (sides[:count] * sides[count:] > 0) | ~(margins > 0)
+        return np.where(agree, margins, 0.0)
+
+    def _widest(self, contrasts: Array) -> Array:
+        """The leave-out limits of each cell. All its contrasts are mixtures of one pair."""
+        slopes = contrasts @ self.region.frame.basis
+        mixtures = np.linalg.svd(slopes, full_matrices=False)[0][:, :2]
+        pair = mixtures.T @ contrasts
+        firsts, lasts = np.split(mixtures, 2)
+        return leave_out.widest(self.fit, pair, firsts, lasts, self.recipe.level)
