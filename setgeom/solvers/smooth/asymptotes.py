@@ -20,10 +20,12 @@ from setgeom.solvers.smooth.statistic import Index, Statistic
 from setgeom.solvers.tolerance import CANCELLED, STRICT
 
 _SURELY_INSIDE = -100 * STRICT
-_TURNS = np.geomspace(0.4, 0.004, 8)
-"""How far a ray is turned at random, round by round."""
-_TRIALS = 16
-"""How many turns are tried in each round."""
+_TURNS = 0.4, 0.004
+"""How far a ray is turned at random: at first, and at least."""
+_ROUNDS, _TRIALS = 30, 16
+"""The most rounds of turns, and how many are tried in each."""
+_PRODUCTS = 2**14
+"""Small samples have thin cones of rays, and get about this many headings times rows."""
 _WITHIN_REACH = -0.7
 """A known ray is turned toward a direction only if their cosine is above this."""
 
@@ -54,17 +56,17 @@ def _surveyed_rays(form: Statistic, members: Array) -> Array:
     """The moves of θ that are proved rays, among likely ones and those that the members suggest."""
     frame, index = form.frame, form.index
     assert index is not None
-    noise = unit(np.random.default_rng(0).normal(size=(16 * min(frame.rank, 4), frame.rank)))
+    count = max(16 * min(frame.rank, 4), min(_PRODUCTS // len(index.rows), 256))
+    noise = unit(np.random.default_rng(0).normal(size=(count, frame.rank)))
     general = np.vstack([noise, -noise, unit(members[lengths(members) > FAR])])
     ranked = general[np.argsort(_far_excess(form, general), kind="stable")]
     # The axes move one dummy's rows.
     likely = np.kron(np.vstack([np.eye(len(frame.center)), index.estimate.center]), [[1.0], [-1.0]])
     general = np.vstack([ranked, _turned(form, ranked[0], 0 * ranked[0])])
     moves = np.vstack([likely, general[_far_excess(form, general) < 0] @ frame.basis.T])
-    ends = (
-        np.unique(np.append(members.argmax(axis=0), members.argmin(axis=0))) if members.size else []
-    )
-    onward = np.reshape(list(_onward(form, index, members[ends])), (-1, len(frame.center)))
+    ends = members[np.unique((noise @ members.T).argmax(axis=1))] if len(members) else members
+    distant = ends[np.argsort(-lengths(ends))[: 2 * frame.rank]]
+    onward = np.reshape(list(_onward(form, index, distant)), (-1, len(frame.center)))
     return np.vstack([moves[_proof(form)(moves)], onward[_proof(form, thorough=True)(onward)]])
 
 
@@ -80,15 +82,16 @@ def _far_excess(form: Statistic, headings: Array) -> Array:
 def _turned(form: Statistic, heading: Array, direction: Array) -> Array:
     """Turn a heading at random until its far points are members, and then toward a direction."""
     rng, least = np.random.default_rng(0), _far_excess(form, heading[None])[0]
-    for turn in _TURNS if least < 1 else ():
+    turn, smallest = _TURNS
+    for _ in range(_ROUNDS if least < 1 else 0):
+        if turn < smallest or (least < _SURELY_INSIDE and heading @ direction >= 0):
+            break
         noise = unit(rng.normal(size=(_TRIALS, len(heading))))
-        trials = unit(heading + turn * (noise + 0.7 * direction))
+        trials = unit(heading + turn * (noise + 0.5 * direction))
         values = np.append(least, _far_excess(form, trials)).clip(min=2 * _SURELY_INSIDE)
         trials = np.vstack([heading, trials])
         best = np.lexsort([-trials @ direction, values])[0]
-        heading, least = trials[best], values[best]
-        if least < _SURELY_INSIDE and heading @ direction >= 0:
-            break
+        heading, least, turn = trials[best], values[best], turn * (0.9 if best else 0.5)
     return heading
 
 
@@ -130,6 +133,7 @@ def _onward(form: Statistic, index: Index, members: Array) -> Iterator[Array]:
     """The moves of θ that go on through the distant ones among some members."""
     distant = members[lengths(members) > 3 * form.frame.rank**0.5]
     yield from form.frame.outward(distant)
+    yield from (form.frame.basis @ _turned(form, u, 0 * u) for u in unit(distant))
     yield from _steadied(index.rows, distant @ form.frame.basis.T)
 
 
@@ -138,6 +142,6 @@ def _steadied(rows: Array, moves: Array) -> Iterator[Array]:
     for rates in moves @ rows.T:
         sizes = np.sort(np.abs(rates))
         jumps = np.argsort(-np.diff(np.log(sizes + CANCELLED * sizes[-1])))[:3]
-        for least in [-1.0, *sizes[jumps]]:
+        for least in np.unique([-1.0, *sizes[jumps], *sizes[: min(moves.shape[1] - 1, 3)]]):
             if (null := whiten(rows[np.abs(rates) <= least]).null).size:
                 yield null @ np.linalg.lstsq(rows @ null, rates)[0]

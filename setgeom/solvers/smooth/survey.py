@@ -37,6 +37,8 @@ _DENT = 0.93
 """A set is plain if the midpoints of its chords are members when drawn in by this factor."""
 _CHARTING = Limits(1e-3, 24)
 """The survey's own climbs only lead later ones."""
+_SPIKE = 6.0
+"""A member this far from the first centre may lie in a thin spike."""
 _DISTANT = 1e4, 2 * FAR
 """The radii that stand for infinity."""
 
@@ -95,6 +97,8 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
             plain = plain and found.is_plain
         if not plain and region.dim > 2:  # in the plane, restarts add nothing to the scan
             found.keep(_peaks(region, found.survey()))
+        if not region.rough:
+            found.pursue()
         return replace(found.survey(), plain=plain, charted=dense)
 
 
@@ -219,6 +223,25 @@ class _Expedition:
             if lengths(trail[-1]) >= 2 * FAR:
                 taken = np.vstack([taken, step])
                 self.keep(np.array([trail[-1], 2 * floor - trail[-1]]))
+
+    def pursue(self) -> None:
+        """Climb on along the longest thin spikes, in which a climb is apt to stall."""
+        center, once = self.centers[0], replace(_CHARTING, max_nodes=0)
+        tips = self.strays[lengths(self.strays - center) > _SPIKE]
+        if len(tips):  # a cone needs no pursuit
+            tips = tips[~self.region.inside(center + _DISTANT[1] * unit(tips - center))]
+        for _ in range(_LONG_SHOTS):
+            if not len(tips):
+                return
+            tip = tips[lengths(tips - center).argmax()]
+            onward = Linear(unit(tip - center)[None])
+            tips = tips[onward.growth(unit(tips - center))[0] < 0.9]
+            for _ in range(_DESCENTS):
+                end = multistart.maximize(self.region, onward, once, tip[None]).points[0]
+                if not onward.growth((end - tip)[None])[0, 0] > once.rtol * lengths(tip):
+                    break
+                tip = end
+            self.keep(tip[None])
 
     def is_apart(self, turn: int) -> bool:
         """Whether a part lies clear of all that were found before it."""
