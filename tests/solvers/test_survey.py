@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from curved import sample
 from scipy import special
 
 import setgeom as sg
+from tests.curved import sample
 
 AXES = np.kron(np.eye(2), [[1.0], [-1.0]])
 

@@ -142,6 +142,8 @@ def _steadied(rows: Array, moves: Array) -> Iterator[Array]:
     for rates in moves @ rows.T:
         sizes = np.sort(np.abs(rates))
         jumps = np.argsort(-np.diff(np.log(sizes + CANCELLED * sizes[-1])))[:3]
-        for least in np.unique([-1.0, *sizes[jumps], *sizes[: min(moves.shape[1] - 1, 3)]]):
-            if (null := whiten(rows[np.abs(rates) <= least]).null).size:
+        slowest = [np.abs(rates) <= least for least in (-1.0, *sizes[jumps])]
+        singles = [np.abs(rates) == size for size in sizes[:3]]
+        for held in np.unique([*slowest, *singles], axis=0):
+            if (null := whiten(rows[held]).null).size:
                 yield null @ np.linalg.lstsq(rows @ null, rates)[0]
