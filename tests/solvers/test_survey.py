@@ -11,7 +11,7 @@ AXES = np.kron(np.eye(2), [[1.0], [-1.0]])
 
 
 def mixture(theta, y):
-    return special.logsumexp(-((y[:, None] - theta) ** 2) / 2, axis=1)
+    return np.logaddexp.reduce(-((y[:, None] - theta) ** 2) / 2, axis=1)
 
 
 def pair(theta, y):

@@ -19,7 +19,7 @@ from setgeom.sets import placed
 from setgeom.sets.base import Set, Sum
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.smooth.survey import scout
+from setgeom.solvers.smooth.expedition import scout
 from setgeom.solvers.tolerance import STRICT
 
 _EXACT_DETAIL, _SAMPLED_DETAIL = 1e-9, 1e-6
