@@ -74,6 +74,9 @@ def _together(faces: Faces, contrasts: Array, body: Set, limits: Limits) -> list
 
 def _alone(face: Faces, contrast: Array, region: Set, limits: Limits) -> Interval:
     band = build(face.alone(), region.names)
+    if band.form is not None and band.form.choices:  # each piece of a skewed slab has every route
+        first, second = (Shape(band.frame, part, band.names) for part in band.form.choices[0])
+        return ranges((first & region) | (second & region), contrast, limits)[0]
     if not band.is_searched:
         return ranges(band & region, contrast, limits)[0]
     both, directions = band & region, np.vstack([contrast, -contrast])

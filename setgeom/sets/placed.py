@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.cuts import Mixture
@@ -111,7 +112,19 @@ def mixture(
         smooth,
         faithful=len(smooth) == len(opaque),
         planes=partial(_planes, leaves),
+        choices=_choices([leaf for leaf in leaves if leaf.set.system is None]),
     )
+
+
+def _choices(placed: Sequence[Placed]) -> list[Choice]:
+    """The choices of all the sets, if each is described by some."""
+    choices = []
+    for s, center, basis in placed:
+        if s.form is None or not s.form.choices:
+            return []
+        change = s.chart.transition(center, basis)
+        choices += [(a.substitute(change), b.substitute(change)) for a, b in s.form.choices]
+    return choices
 
 
 def _planes(placed: Sequence[Placed], point: Array) -> Array:

@@ -1,12 +1,15 @@
 """Inequalities in the coordinates of a frame: what the algorithms know of a set."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from setgeom.arrays import Array
 
 if TYPE_CHECKING:
     from setgeom.solvers.quadratic.form import Quadratics
+
+Choice: TypeAlias = "tuple[Quadratics, Quadratics]"
+"""Two systems, of which a point must satisfy at least one. The first is the likelier."""
 
 
 class Form(ABC):
@@ -46,6 +49,11 @@ class Form(ABC):
     def enclosure(self) -> "Quadratics | None":
         """Quadratic inequalities that every member is proved to satisfy."""
         return self.system
+
+    @property
+    def choices(self) -> list[Choice]:
+        """If there are any, the members are those points of `enclosure` that meet them all."""
+        return []
 
     @property
     def lining(self) -> "Quadratics | None":

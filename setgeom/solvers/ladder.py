@@ -16,7 +16,7 @@ from setgeom.solvers.form import Form
 from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.hotelling.form import Passing
 from setgeom.solvers.objective import Linear, Objective, Paired, Radical
-from setgeom.solvers.quadratic import witnesses
+from setgeom.solvers.quadratic import choices, witnesses
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
 from setgeom.solvers.quadratic.search import Search
@@ -130,6 +130,10 @@ def _bent_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) 
     return linear.maximize(problem.form, objective.directions, limits)
 
 
+def _one_slab(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return linear.relaxed(problem.form, objective.directions, limits)
+
+
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     slabs, directions = problem.form.slabs, objective.directions
     return curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, limits)
@@ -195,6 +199,16 @@ def _statistic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -
     return asymptotes.maximize(problem.form, problem.region, objective.directions, limits)
 
 
+def _choices(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    mixture = problem.mixture
+    found = choices.maximize(
+        mixture.enclosure, mixture.choices, objective.directions, known, limits
+    )
+    if (rows := found.unsettled(limits.rtol)).size:
+        found.improve(_search(problem, objective[rows], found[rows], limits), rows)
+    return found
+
+
 def _cuts(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
     return cuts.maximize(problem.mixture, objective.directions, limits)
 
@@ -208,6 +222,7 @@ ROUTES = [
     Route("body", (Linear,), _is(Ball | Cube), _body),
     Route("flat table", (Paired,), _cut_by(Quadratics), _flat_table),
     Route("bent table", (Paired,), _cut_by(Scores), _bent_table),
+    Route("one slab", (Linear,), _cut_by(Scores), _one_slab, passes=lambda p: True),
     Route("curved table", (Paired,), _cut_by(Slabs), _curved_table),
     Route("radial", (Linear,), _is(Radial), _radial),
     Route("sectors", (Linear, Radical), _is(Passing), _sectors),
@@ -240,6 +255,7 @@ ROUTES = [
         lambda p: isinstance(p.form, Statistic) and not p.form.is_convex,
         _statistic,
     ),
+    Route("choices", (Linear,), lambda p: p.mixture.choices and p.region.dim, _choices),
     Route("cuts", (Linear,), lambda p: not p.system or p.system.dim, _cuts),
     Route(
         "boxes",

@@ -9,7 +9,7 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers import cells
-from setgeom.solvers.form import Form
+from setgeom.solvers.form import Choice, Form
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratic.form import Quadratics, form_values
@@ -44,15 +44,37 @@ class Scores(Form):
 
     @cached_property
     def enclosure(self) -> Quadratics | None:
-        """Each face with both of its sides as wide as the wider one."""
+        """Each face with both sides as wide as its wider one, and a bound on its narrow side.
+
+        That bound is spread <= (spread² + S²) / 2S, with S the spread at the centre.
+        """
         count, size = self.means.shape
         if count > 1 and count * size**2 > _DENSE:
             return None
-        return Quadratics.curved(self.forms(np.maximum(self.widths(-np.ones(count)), 1)))
+        if self.ratios is None:
+            return Quadratics.curved(self._forms(self.means))
+        spreads = nonzero(np.sqrt(self.grams[:, -1, -1]))
+        narrow, levels = -self.grams, spreads[:, None] * self._narrowest
+        narrow[:, -1] += levels
+        narrow[:, :, -1] += levels
+        narrow[:, -1, -1] -= spreads**2
+        return Quadratics.curved(np.concatenate([self._forms(self.widest), narrow]))
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """A point lies in the even face of the narrow width, or else on the wide side."""
+        if self.ratios is None or self.enclosure is None:
+            return []
+        narrow, wide = self._forms(self._narrowest)[:, None], self._forms(self.widest)[:, None]
+        floor = np.full(1, -np.inf)
+        return [
+            (Quadratics.curved(inner), Quadratics(outer, level[:, :-1], floor, -level[:, -1]))
+            for inner, outer, level in zip(narrow, wide, self._narrowest[:, None], strict=True)
+        ]
 
     @property
     def is_convex(self) -> bool:
-        return self.dim <= 1 and self.enclosure is not None and bool(self.enclosure.convex.all())
+        return self.dim <= 1 and bool(Quadratics.curved(self._forms(self.widest)).convex.all())
 
     @cached_property
     def is_cone(self) -> bool:
@@ -73,6 +95,12 @@ class Scores(Form):
     def widest(self) -> Array:
         """The means of the even faces that are as wide as these are on their wider side."""
         return self.means / np.maximum(self.widths(-np.ones(len(self.means))), 1)[:, None]
+
+    @property
+    def _narrowest(self) -> Array:
+        """The same for the narrow side, signed so that it is the upper one."""
+        lower = self.widths(-np.ones(len(self.means)))
+        return self.means / np.where(lower < 1, -lower, 1.0)[:, None]
 
     def excess(self, points: Array) -> Array:
         excess = np.empty((len(points), len(self.means)), order="F")
@@ -109,7 +137,7 @@ class Scores(Form):
         levels, reach = lifted @ self.means.T, np.abs(self.means[:, :-1] @ axes).sum(axis=1)
         low, high = np.full((2, *levels.shape), [[[np.inf]], [[-np.inf]]])
         for reached, widths in (levels >= -reach, 1.0), (levels <= reach, self.ratios):
-            forms = self.forms(widths)
+            forms = self._forms((self.means.T / widths).T)
             values, moves = form_values(forms, lifted), cells.swing(forms, centers, axes)
             np.minimum(low, values - moves, out=low, where=reached)
             np.maximum(high, values + moves, out=high, where=reached)
@@ -149,9 +177,8 @@ class Scores(Form):
                 gram += scores.T @ scores
         return grams
 
-    def forms(self, widths: Array | float = 1.0) -> Array:
-        """The quadratic inequalities |means[j] @ w| <= widths[j] * spread_j(w)."""
-        means = (self.means.T / widths).T
+    def _forms(self, means: Array) -> Array:
+        """The quadratic inequalities |means[j] @ w| <= spread_j(w)."""
         return means[:, :, None] * means[:, None] - self.grams
 
     def squares(self, points: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import homogeneous, linear_forms, quadratic_minimum
@@ -52,12 +52,25 @@ class _Ends(NamedTuple):
         return _Ends(*(field[rows] for field in self))
 
 
-def maximize(cut: Cut, directions: Array, limits: Limits) -> Bounds:
-    """Maximise each unit c'v over the body and one face. The directions cycle through the faces."""
+def relaxed(cut: Cut, directions: Array, limits: Limits) -> Bounds:
+    """Bound each unit c'v over the body and all its faces, by the one face that is most square."""
+    scores = cut.slabs
+    assert isinstance(scores, Scores)
+    faces = np.abs(directions @ unit(scores.means[:, :-1]).T).argmax(axis=1)
+    bounds = maximize(cut, directions, limits, faces)
+    others = scores.excess(np.nan_to_num(bounds.points))
+    others[np.arange(len(faces)), faces] = 0.0
+    outside = (others > 0).any(axis=1)
+    bounds.lower[outside], bounds.points[outside] = -np.inf, np.nan
+    return bounds
+
+
+def maximize(cut: Cut, directions: Array, limits: Limits, faces: Array | None = None) -> Bounds:
+    """Maximise each unit c'v over the body and one face. By default they take them in turn."""
     scores, cube = cut.slabs, isinstance(cut.body, Cube)
     assert isinstance(scores, Scores)
     count, dim = directions.shape
-    faces = np.arange(count) % len(scores.means)
+    faces = np.arange(count) % len(scores.means) if faces is None else faces
     uncut = np.copysign(1.0, directions) if cube else directions
     facing = np.vecdot(scores.means[faces], homogeneous(uncut))
     widths = np.where(facing < 0, scores.widths(-np.ones(len(scores.means)))[faces], 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.solvers import cells
 from setgeom.solvers.bodies import Body
-from setgeom.solvers.form import Form
+from setgeom.solvers.form import Choice, Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Statistic
@@ -85,6 +85,10 @@ class Cut(Form):
     def enclosure(self) -> Quadratics:
         slabs = self.slabs.enclosure
         return Quadratics.joined([self.body.system, *([slabs] if slabs else [])])
+
+    @property
+    def choices(self) -> list[Choice]:
+        return self.slabs.choices
 
     @property
     def is_algebraic(self) -> bool:

@@ -11,6 +11,7 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.cones import Block, Lorentz, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
+from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
@@ -32,7 +33,8 @@ class Mixture:
     """A set in its frame: the members of `region` that also meet the `cones`.
 
     Every member satisfies `enclosure`, and lies in each `smooth` region, whose inequalities are
-    convex and have gradients. If `faithful`, these three say all there is to say.
+    convex and have gradients. If `faithful`, these three say all there is to say. If there are
+    `choices`, the enclosure and they do.
     """
 
     region: Region
@@ -41,6 +43,7 @@ class Mixture:
     smooth: list[Region]
     faithful: bool
     planes: Callable[[Array], Array]
+    choices: list[Choice]
 
     @property
     def complete(self) -> bool:
