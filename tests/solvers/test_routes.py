@@ -14,6 +14,7 @@ from setgeom.sets.shape import Shape
 from setgeom.solvers import ladder
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.objective import Linear, Paired, Radical
+from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.table import Cut
 from tests import curved, instruments, referees, samples
 
@@ -82,6 +83,21 @@ def table(method):
     return Shape(ball.frame, form), polar_support(room, raw.center, W), Paired(C[None])
 
 
+def skewed_slabs(slopes):
+    """Two slabs in the unit disc, whose upper sides are the narrow ones."""
+    rng = np.random.default_rng(0)
+    rows, loadings = rng.normal(size=(30, 3)), rng.normal(size=(30, 2)) / 6
+    means, ratios = np.column_stack([slopes, [0, 0]]), np.array([1.5, 1.2])
+
+    def room(point):
+        levels = slopes @ point
+        spreads = np.linalg.norm(rows @ [*point, 1] * loadings.T, axis=1)
+        return min(*(spreads - levels), *(ratios * spreads + levels), 1 - point @ point)
+
+    form = Cut(DISC.form, Scores(means, rows, loadings, None, ratios))
+    return Shape(DISC.frame, form), polar_support(room, np.zeros(2), np.eye(2) / 4)
+
+
 def logistic_sen(paired):
     fit, X, y = logistic()
     center, ball = fit.evaluation_estimate, sg.Ellipsoid(fit.evaluation_estimate, np.eye(2) / 4)
@@ -146,6 +162,8 @@ PROBLEMS = {
     "gan": gan,
     "sen slab": lambda: table("sen"),
     "spn slab": lambda: table("spn"),
+    "skewed corner": lambda: skewed_slabs(4 * np.eye(2)),
+    "skewed face": lambda: skewed_slabs(np.array([4 * C, [0.1, 0]])),
     "logistic sen": lambda: logistic_sen(False),
     "logistic slab": lambda: logistic_sen(True),
     "logistic universal": universal,

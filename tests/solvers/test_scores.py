@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+import setgeom as sg
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.slabs import linear
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.sketch import Sketch
 from setgeom.solvers.slabs.table import Cut
+from tests.samples import skewed
 
 
 def random_slabs(seed, rows, dim, count, tilt=0.1, shift=0.2):
@@ -87,3 +91,49 @@ def test_a_large_table_is_left_a_little_open_unless_more_is_asked_for(monkeypatc
     assert (1e-6 * rough.lower < rough.gap).all() and (rough.gap < 0.01 * rough.lower).all()
     assert (rough.lower <= full.upper).all() and (full.lower <= rough.upper).all()
     assert all(room(scores, row % 6, rough.points[[row]]) >= 0 for row in range(12))
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+def test_several_skewed_slabs_have_exact_supports(boxed):
+    scores, _ = random_slabs(5, 20, 3, 4)
+    region = Shape(Frame.identity(np.zeros(3)), Cut(Ball(3), scores))
+    rng = np.random.default_rng(0)
+    cloud, directions = rng.uniform(-0.6, 0.6, (40_000, 3)), rng.normal(size=(6, 3))
+    rooms = np.min([room(scores, face, cloud) for face in range(4)], axis=0)
+    inside = (rooms >= 0) & (np.linalg.norm(cloud, axis=1) <= 1)
+    if boxed:
+        region &= sg.Box([-1, -0.1, -1], [0.1, 1, 1])
+        inside &= (cloud[:, 0] <= 0.1) & (cloud[:, 1] >= -0.1)
+    assert (region.contains(cloud) == inside).all()
+    for direction, found in zip(directions, region.support(directions), strict=True):
+        assert found.status == "exact" and (cloud[inside] @ direction).max() <= found.upper
+        assert min(room(scores, face, found.witness[None]) for face in range(4)) > -1e-9
+
+
+def test_cells_and_crossings_of_skewed_slabs_agree_with_the_definition():
+    scores, _ = random_slabs(1, 20, 2, 3)
+    rng = np.random.default_rng(0)
+    centers, axes = rng.uniform(-0.5, 0.5, (2000, 2)), np.diag([0.02, 0.01])
+
+    def rooms(points):
+        return np.min([room(scores, face, points) for face in range(3)], axis=0)
+
+    sides = scores.cell_sides(centers, axes)
+    assert (sides != 0).mean() > 0.8 and (sides == 1).any()
+    for corner in rng.choice([-1, 1], (8, 2)):
+        assert (sides * rooms(centers + axes @ corner) >= 0).all()
+    crossings = scores.crossings(np.zeros_like(centers), centers)
+    first = np.where(crossings > 0, crossings, np.inf)
+    edges = [np.abs(rooms(np.nan_to_num(t, posinf=0)[:, None] * centers)) for t in first.T]
+    assert (np.min(edges, axis=0)[rooms(centers) < 0] < 1e-9).all()
+
+
+def test_a_restricted_interval_of_a_skewed_slab_is_exact():
+    fit = sg.Linear(*skewed(200, 3)).fit()
+    free, center = sg.interval(fit, [0, 1, 0]), fit.estimate
+    box = sg.Box(center - [0.01, 9, 0.01], center + [0.01, 9, 0.01])
+    found = sg.interval(fit, [0, 1, 0], within=box)
+    other = sg.project(sg.leave_out(fit, contrasts=[0, 1, 0]) & box, [0, 1, 0])
+    assert found.status == other.status == "exact"
+    assert free.low < found.low < found.high < free.high
+    assert list(found) == pytest.approx(list(other), abs=1e-5 * found.width)
