@@ -79,9 +79,9 @@ class Interval:
     """The values that a contrast takes on a set.
 
     `low` and `high` are the outer bounds wherever those are proved, and `inner` is the pair that
-    `witnesses` attain. `pieces` shows the gaps, where they are known. The empty interval has no
-    pieces, and its ends are the infimum and supremum of nothing: `inf` and `-inf`. Any status but
-    `exact` is printed with the numbers.
+    `witnesses` attain. `pieces` shows the gaps, and `is_hull` says that `project` could not rule
+    out others. The empty interval has no pieces, and its ends are the infimum and supremum of
+    nothing: `inf` and `-inf`. Any status but `exact` is printed with the numbers.
 
     >>> print(Interval.union([(-math.inf, -0.678), (0.0521, math.inf)]))
     (-inf, -0.678] ∪ [0.0521, inf)
@@ -94,6 +94,7 @@ class Interval:
     status: Status = Status.EXACT
     witnesses: tuple[Array | None, Array | None] = field(default=(None, None), compare=False)
     notes: tuple[str, ...] = ()
+    is_hull: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -120,7 +121,10 @@ class Interval:
         if not merged:
             return cls(math.inf, -math.inf, status=status)
         inner = min(part.inner[0] for part in parts), max(part.inner[1] for part in parts)
-        return cls(merged[0][0], merged[-1][1], inner, tuple(merged), status)
+        sure = [piece for part in parts if not part.is_hull for piece in part.pieces]
+        hulls = [piece for part in parts if part.is_hull for piece in part.pieces]
+        doubt = not all(any(a <= low and high <= b for a, b in sure) for low, high in hulls)
+        return cls(merged[0][0], merged[-1][1], inner, tuple(merged), status, is_hull=doubt)
 
     @property
     def is_empty(self) -> bool:

@@ -7,18 +7,26 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array
-from setgeom.measures import bodies, chords
+from setgeom.measures import bodies, chords, gaps
+from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
-from setgeom.sets.base import Set, check_set
+from setgeom.sets.algebra import Product
+from setgeom.sets.base import AffineImage, Set, Sum, check_set
 from setgeom.sets.shape import Shape
-from setgeom.solvers import grading
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import roundoff
+
+HULL = "this is the hull: a gap is not ruled out"
 
 
 def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
     """The values of c'x over a set: an `Interval`, or a list of them for several directions.
+
+    Gaps are shown for unions, for sets on a line and for algebraic sets in a plane. Where one is
+    neither shown nor ruled out, `is_hull` is true and a note says so.
 
     >>> import setgeom as sg
     >>> print(sg.project(sg.Box([0, 0], [1, 2]), [1, 1]))
@@ -26,23 +34,100 @@ def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None)
     """
     check_set(s, "projection")
     directions, single = naming.directions(c, s.names, s.dim)
-    found = ranges(s, directions, Limits(rtol, max_nodes))
+    found = projections(s, directions, Limits(rtol, max_nodes))
     return found[0] if single else found
 
 
-def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
+def projections(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     """`project` for a stack of directions."""
+    found = _gapped(s, directions, limits) if len(directions) else []
+    return _noted([replace(i, notes=(*i.notes, HULL)) if i.is_hull else i for i in found], s)
+
+
+def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
+    """The range of each c'x, with only those gaps that cost nothing to find."""
     if not len(directions):
         return []
+    return _noted(gaps.with_rays(s, directions, _ranges(s, directions, limits)), s)
+
+
+def _noted(found: list[Interval], s: Set) -> list[Interval]:
+    return [replace(i, notes=(*s.notes, *i.notes)) for i in found] if s.notes else found
+
+
+def _is_exact_line(s: Set, directions: Array) -> bool:
     frame = s.frame
     line = frame.rank == 1 and s.is_algebraic and bodies.kind(s) is not bodies.Square
-    if line and not frame.void and not frame.drift(directions).any():
-        found = _along_line(s, directions)
-    else:
-        bounds = s.reach(np.vstack([directions, -directions]), limits)
-        hulls = grading.intervals(bounds, frame.scale(directions), limits.rtol)
-        found = [_with_gap(s, c, hull) for c, hull in zip(directions, hulls, strict=True)]
-    return [replace(i, notes=(*s.notes, *i.notes)) for i in found] if s.notes else found
+    return line and not frame.void and not frame.drift(directions).any()
+
+
+def _ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
+    if _is_exact_line(s, directions):
+        return _along_line(s, directions)
+    hulls = gaps.hulls(s, directions, limits)
+    return [_with_gap(s, c, hull) for c, hull in zip(directions, hulls, strict=True)]
+
+
+def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
+    """The ranges with their gaps, from the sets that this one is made of, or else by a search."""
+    if s.pieces[1:]:
+        parts = (_gapped(piece, directions, limits) for piece in s.pieces)
+        return [gaps.joined(list(row)) for row in zip(*parts, strict=True)]
+    if s.is_convex or not s.frame.rank:
+        return gaps.with_rays(s, directions, _ranges(s, directions, limits))
+    if isinstance(s, AffineImage):
+        found = _gapped(s.base, product(directions, s.matrix, roundoff(8)), limits)
+        return [_carried(s, *pair) for pair in zip(found, directions @ s.shift, strict=True)]
+    found = _ranges(s, directions, limits)
+    if isinstance(s, Sum | Product):
+        if isinstance(s, Sum):
+            terms = [(term, directions) for term in s.terms]
+        else:
+            terms = [(part.parts[0], directions @ part.matrix.T) for part in s.parts]
+        ranged = zip(*(_gapped(*term, limits) for term in terms), strict=True)
+        return [gaps.added(*pair) for pair in zip(found, ranged, strict=True)]
+    if _is_exact_line(s, directions) or _is_quadric(s):
+        return found
+    varies = np.array([each.width > 0 for each in found]) & (s.frame.scale(directions) > 0)
+    rows = np.flatnonzero(varies & ~s.frame.drift(directions).any(axis=1))
+    if rows.size:
+        searched = _searched(s, directions[rows], [found[row] for row in rows], limits)
+        for row, each in zip(rows, searched, strict=True):
+            found[row] = each
+    return found
+
+
+def _is_quadric(s: Set) -> bool:
+    """Whether the set is one quadric, which is connected but for the sheets that `gap` knows."""
+    return s.system is not None and len(s.system.forms) == 1 and not len(s.system.rows)
+
+
+def _searched(s: Set, directions: Array, hulls: list[Interval], limits: Limits) -> list[Interval]:
+    rank = s.frame.rank
+    if not s.is_algebraic:
+        if rank == 1 and not is_hull_only(s):
+            return gaps.sampled_line(s, directions, hulls)
+        return [replace(hull, is_hull=True) for hull in hulls]
+    if rank == 1:
+        return _along_line(s, directions)
+    whole = gaps.covered(s, directions, hulls, limits.rtol)
+    return [
+        hull
+        if done
+        else gaps.in_plane(s, c, hull, limits)
+        if rank == 2
+        else gaps.cut(hull, (), True)
+        for c, hull, done in zip(directions, hulls, whole, strict=True)
+    ]
+
+
+def _carried(s: AffineImage, found: Interval, offset: float) -> Interval:
+    """A range over an image's base, as that over the image."""
+    low, high, first, last = (end + float(offset) for end in (*found, *found.inner))
+    pieces = tuple((a + float(offset), b + float(offset)) for a, b in found.pieces)
+    bottom, top = (None if end is None else s.matrix @ end + s.shift for end in found.witnesses)
+    ends: Any = {"inner": (first, last), "pieces": pieces, "witnesses": (bottom, top)}
+    return replace(found, low=low, high=high, **ends)
 
 
 def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from setgeom.arrays import Array, lengths
+from setgeom.errors import NoMemberError
 from setgeom.measures.polygon.measure import geometry, is_hull_only, planar
 from setgeom.measures.project import ranges
 from setgeom.plotting.style import display, spaced_ticks
@@ -80,7 +81,8 @@ class Layer(ABC):
         if self.bounds is None:
             remarks.append("unbounded")
         elif np.isnan(self.bounds).any():
-            remarks.append("empty")
+            is_empty = any(extent.is_empty for extent in self.extents)
+            remarks.append("empty" if is_empty else "no member found: give a start inside it")
         elif not self.fits(window):
             remarks.append("clipped")
         if (status := weakest(extent.status for extent in self.extents)) != Status.EXACT:
@@ -98,7 +100,15 @@ class Outline(Layer):
     @cached_property
     def whole(self) -> Any:
         """The geometry, or None if the set is unbounded."""
-        return geometry(self.view, None, LIMITS)
+        return self._within(None)
+
+    def _within(self, window: Array | None) -> Any:
+        import shapely
+
+        try:
+            return geometry(self.view, window, LIMITS)
+        except NoMemberError:
+            return shapely.Polygon()
 
     @property
     def bounds(self) -> Array | None:
@@ -110,7 +120,7 @@ class Outline(Layer):
         from matplotlib.path import Path
 
         fits, style = self.fits(window), look[1]
-        shape = self.whole if fits else geometry(self.view, window, LIMITS)
+        shape = self.whole if fits else self._within(window)
         parts = shapely.get_parts(shape)
         rings = [np.array(ring.coords) for ring in shapely.get_rings(parts)]
         if rings and opacity:

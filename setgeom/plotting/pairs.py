@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.measures.project import ranges
+from setgeom.measures.project import projections
 from setgeom.plotting import style
 from setgeom.plotting.layers import LIMITS, Look, Outline, landmarks, panel
 from setgeom.plotting.scene import Scene, open_frame, span
@@ -74,7 +74,7 @@ def plot_pairs(
     for index, handle in enumerate(handles[: len(sets)]):
         entries = (layers[index].caption(windows[pair], stated) for pair, layers in panels.items())
         handle.set_label(max(entries, key=len))
-    extents = [ranges(region, np.eye(region.dim)[kept], LIMITS) for region in scene.sets]
+    extents = [projections(region, np.eye(region.dim)[kept], LIMITS) for region in scene.sets]
     for axis, ends in enumerate(spans):
         ax = figure.add_subplot(grid[axis, axis], xlim=ends, xlabel=scene.titles[axis])
         _diagonal(ax, [extent[axis] for extent in extents], ends, looks)

@@ -12,6 +12,7 @@ ODD = ["$a_1$", r"_<b>$\bad{$"]
 DISC = sg.Ellipsoid([0, 0], np.eye(2))
 BALL = sg.Ellipsoid([0, 0, 0], np.eye(3), names=["a", "b", "c"])
 HOLLOW = BALL & sg.Quadric(-np.eye(3), [0, 0, 0], 0.25)
+HOLLOW4 = sg.Box([-1] * 4, [1] * 4) & sg.Quadric(-np.eye(4), [0] * 4, 0.25)
 
 
 def entries(ax):
@@ -37,8 +38,10 @@ def test_names_stay_plain_text_and_labels_may_hold_mathematics(printed):
         (DISC, None, "The set"),
         (DISC.labelled("Disc", 0.1), None, "90% confidence set"),
         (BALL, ("c", "a"), "Projection"),
-        (HOLLOW, (0, 1), "Convex hull of projection"),
-        (sg.marginal(HOLLOW, [0, 1]), None, "Convex hull of projection"),
+        (HOLLOW, (0, 1), "Projection"),
+        (sg.marginal(HOLLOW, [0, 1]), None, "Projection"),
+        (HOLLOW4, (0, 1), "Convex hull of projection"),
+        (HOLLOW4, (0, 1, 2), "Convex hull of projection"),
         (sg.section(HOLLOW, {"b": 0}), None, "Slice"),
     ],
 )
@@ -47,7 +50,7 @@ def test_the_title_says_what_is_shown(region, coords, title):
 
 
 def test_the_legend_says_so_where_the_sets_differ():
-    ax = sg.plot({"A": BALL, "B": HOLLOW}, ("c", "a"))
+    ax = sg.plot({"A": sg.Box([0] * 4, [1] * 4, names=list("abcd")), "B": HOLLOW4}, ("c", "a"))
     assert entries(ax) == ["A (projection)", "B (convex hull of projection)"]
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("c", "a")
 

@@ -5,7 +5,8 @@ from typing import Any
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError, UndecidableError
-from setgeom.sets.base import Set, check_set
+from setgeom.measures.polygon.shadow import Shadow
+from setgeom.sets.base import AffineImage, Set, check_set, united
 from setgeom.sets.section import marginal
 from setgeom.solvers.bounds import Limits
 
@@ -21,9 +22,10 @@ def polygon(
     """A planar set as a valid shapely geometry, whose area is right to about `rtol`.
 
     Holes, separate parts and corners are kept, and a flat set gives lines or points. In more
-    dimensions, `coords` names two coordinates and the result is the projection on them: exact for
-    a quadric or a convex set, and otherwise its convex hull. The result is clipped to `window`,
-    which is `(xmin, ymin, xmax, ymax)`, and which an unbounded set needs.
+    dimensions, `coords` names two coordinates and the result is the projection on them. Beyond
+    three dimensions, that of a set that is neither convex nor a quadric is replaced by its convex
+    hull. The result is clipped to `window`, which is `(xmin, ymin, xmax, ymax)`, and which an
+    unbounded set needs.
 
     >>> import setgeom as sg
     >>> half = sg.Ellipsoid([0, 0], [[1, 0], [0, 1]]) & sg.Polyhedron([[-1, 0]], [0])
@@ -45,7 +47,17 @@ def planar(s: Set, coords: Any) -> Set:
     kept = list(range(s.dim)) if coords is None else naming.coordinates(coords, s.names, s.dim)
     if len(kept) != 2:
         raise InputError(f"choose two of the set's {s.dim} coordinates with `coords`")
-    return s if kept == list(range(s.dim)) else marginal(s, kept)
+    view = s if kept == list(range(s.dim)) else marginal(s, kept)
+    pieces = list(map(_revealed, view.pieces))
+    return view if tuple(pieces) == view.pieces else united(pieces)
+
+
+def _revealed(s: Set) -> Set:
+    """A projection that is known only by its support, as itself if it loses just one dimension."""
+    lossy = isinstance(s, AffineImage) and s.base.frame.rank == s.frame.rank + 1
+    if isinstance(s, AffineImage) and lossy and is_hull_only(s) and not is_hull_only(s.base):
+        return Shadow(s.base, s.matrix, s.shift, s.names)
+    return s
 
 
 def check_window(window: Any, dim: int = 2) -> Array | None:
