@@ -28,6 +28,8 @@ def test_a_bent_set_against_a_grid_of_members(build, rows, is_dented):
     axes = [np.linspace(*found, 70) for found in sg.project(region, np.eye(3))]
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     seen = region.contains(grid).any(axis=2)
-    drawn = shapely.contains_xy(shape.buffer(1e-3 * shape.area**0.5), *grid[:, :, 0, :2].transpose(2, 0, 1))
+    drawn = shapely.contains_xy(
+        shape.buffer(1e-3 * shape.area**0.5), *grid[:, :, 0, :2].transpose(2, 0, 1)
+    )
     assert drawn[seen].all() and seen[drawn].mean() > 0.96
     assert (shape.area < 0.995 * shape.convex_hull.area) == is_dented
