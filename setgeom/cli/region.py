@@ -14,6 +14,7 @@ from setgeom.cli.data import fit_file
 from setgeom.cli.output import Record
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS, UNSPLIT
+from setgeom.inference.nuisance import Shadow
 from setgeom.measures.common import infinite
 from setgeom.models.base import Fit
 from setgeom.progress import progress
@@ -28,6 +29,7 @@ _MEASURES = {
     "hausdorff": "Hausdorff distance to Wald",
 }
 _MOST_PAIRED = 6
+_UNMEASURED = "Sizes are left out, as each point of this set takes a search over the fixed effects."
 _CENTRE = "Centring the regressors, as in center(x), may make this set bounded."
 
 
@@ -47,7 +49,9 @@ def run(options: Namespace) -> None:
     with progress(None, len(sets) * (1 + len(_MEASURES)), "measures") as bar:
         records = [_record(name, s, wald, coords, options, bar) for name, s in sets.items()]
     title = f"{100 * (1 - options.alpha):.6g}% joint confidence sets"
-    sampled = any(record["effective_width"]["status"] == "sampled" for record in records)
+    sampled = any(
+        record.get("effective_width", {}).get("status") == "sampled" for record in records
+    )
     sample = fit.describe(not set(chosen) <= {*UNSPLIT, "wald_ellipsoid"}, seed=sampled)
     layout = Layout(list(map(_block, records)), "<>>><")
     if options.format == "csv":
@@ -98,6 +102,9 @@ def _record(
         notes += [_CENTRE] if name == "sen" and options.family == "linear" and not notes else []
         if sg.diameter(wald, np.inf).upper < np.inf:
             measures["hausdorff"] = infinite
+    if isinstance(region, Shadow) and not region.is_convex:
+        bar.update(len(measures))
+        measures, notes = {}, [*notes, _UNMEASURED]
     record: Record = {
         "set": name,
         "label": region.label,
@@ -125,7 +132,7 @@ def _flat(record: Record) -> Iterator[Record]:
         for found in record["projections"]
         for piece in found.get("pieces", [(found["low"], found["high"])])
     ]
-    rows += [(key, None, *record[key].values()) for key in _MEASURES]
+    rows += [(key, None, *record[key].values()) for key in _MEASURES if key in record]
     return (dict(zip(keys, (record["set"], *row), strict=True)) for row in rows)
 
 
@@ -136,11 +143,13 @@ def _block(record: Record) -> list[Row]:
         shown = numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
         gaps = [f"in pieces: {Interval.union(found['pieces'])}"] if "pieces" in found else []
         rows.append(Row([f"  {found['name']}", "", *shown, found["status"]], gaps))
-    for key, title in _MEASURES.items():
+    for key in filter(record.__contains__, _MEASURES):
         *values, status = record[key].values()
         value, *bounds = numbers(values, *[values[1:]] * (status != "exact"))
         rows.append(
-            Row([f"  {title}", value, *(["", ""] if status == "exact" else bounds), status])
+            Row(
+                [f"  {_MEASURES[key]}", value, *(["", ""] if status == "exact" else bounds), status]
+            )
         )
     return rows
 

@@ -52,8 +52,7 @@ def trimmed(fit: Fit, interval: Interval) -> Interval:
 class Shadow(AffineImage):
     """The projection of a set on its first coordinates.
 
-    A point belongs if the set's slice there has a member. It does not if the support function
-    cuts it off, or that slice is proved empty.
+    A point belongs if a member of the set lies over it, and does not if a bound rules that out.
     """
 
     def inside(self, points: Array) -> Array:
@@ -62,13 +61,22 @@ class Shadow(AffineImage):
         return np.array([self._has_slice(point) for point in points], dtype=bool)
 
     def _has_slice(self, point: Array) -> bool:
-        rest = np.eye(self.base.dim)[:, self.dim :]
-        piece = Preimage(self.base, rest, point @ self.matrix, None)
-        if piece.anchor is not None:
-            return True
+        """Try a supporting plane, then the sheet over the line from the centre, then the slice."""
+        base, center = self.base, self.base.frame.center
         away = self.frame.inward(point) @ self.frame.inverse
         if self.reach(away[None], Limits()).upper[0] < away @ point:
             return False
+        sheet = np.eye(base.dim)[:, self.dim - 1 :]
+        sheet[: self.dim, 0] = point - center[: self.dim]  # so the slice has first coordinate 1
+        if sheet[:, 0].any():
+            found = Preimage(base, sheet, center, None).reach(np.eye(1, len(sheet.T)), Limits())
+            if found.upper[0] < 1:
+                return False
+            if 1 <= (far := found.lower[0]) < np.inf:
+                member = center + found.points @ sheet.T / far
+                if base.inside(member)[0]:
+                    return True
+        piece = Preimage(base, sheet[:, 1:], point @ self.matrix, None)
         found = piece.reach(np.zeros((1, piece.dim)), Limits())
         if found.lower[0] == -np.inf < found.upper[0]:
             raise UndecidableError(

@@ -26,6 +26,8 @@ _LATEX = str.maketrans(
     | {symbol: f"{{{symbol}}}" for symbol in "[]*"}
     | {symbol: f"$\\{name}$" for symbol, name in (_GREEK | _SIGNS).items()}
     | {symbol: f"${symbol}$" for symbol in "<>|"}
+    | {symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {symbol: f"$^{plain}$" for symbol, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-", strict=True)}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",

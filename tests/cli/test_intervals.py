@@ -203,3 +203,15 @@ def test_tables_for_a_paper_are_those_of_python(style, shell, anes):
     assert printed == getattr(sg, f"to_{style}")(table)
     arguments = "selfLR ~ educ", "--set", "wald", "--set", "spn", "--format", style
     assert shell.text("region", anes, *arguments).count("effective width") == 2
+
+
+def test_several_fixed_effects_and_the_first_stage(shell, anes):
+    formula, sets = "selfLR ~ age + [educ ~ TVnews]", ["income", "PID"]
+    options = "--absorb", sets[0], "--absorb", sets[1]
+    table = sg.intervals(sg.IV.from_formula(formula, pd.read_csv(anes), absorb=sets).fit())
+    found = shell.intervals(anes, formula, *options)
+    assert list(found.index) == ["age", "educ"] and list(found.note) == list(table.note)
+    assert "first-stage F = " in shell.text("intervals", anes, formula, *options)
+    assert "two-way" in shell.error("intervals", anes, formula, *["--clusters", "PID"] * 2)
+    sets = shell.json("region", anes, "selfLR ~ age", *options, "--set=leave_out", "--set=wald")
+    assert ["diameter" in record for record in sets] == [False, True]
