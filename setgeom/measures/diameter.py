@@ -8,7 +8,8 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures
 from setgeom.results import Bracket
-from setgeom.sets.base import Set, check_set
+from setgeom.sets.algebra import Hull
+from setgeom.sets.base import Set, Sum, check_set
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
@@ -20,6 +21,8 @@ _DIRECTIONS = (0, 2, 1_000, 20_000)
 """By rank, how many directions the search over all directions may try."""
 _NEARLY = 1.03
 """A bound that cannot be closed is brought within this factor of the best that it can be."""
+_PIECES = 32
+"""The most pieces of a union that are compared pair by pair."""
 _SIGNED = 10
 """The most dimensions in which the width is taken across every face of the 1-norm's unit ball."""
 
@@ -35,7 +38,11 @@ def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None
     """
     check_set(s, "diameter")
     limits, metric = common.as_limits(rtol, max_nodes), common.as_norm(norm, s.dim, definite=False)
-    search = _Search(s, metric, limits)
+    return _diameter(s, metric, limits)
+
+
+def _diameter(s: Set, metric: Norm, limits: Limits) -> Bracket:
+    search = _Search(s.base if isinstance(s, Hull) else s, metric, limits)  # a hull is no wider
     if metric.is_round:
         search.euclidean()
     elif metric.order == 1 and s.dim > _SIGNED:
@@ -151,6 +158,8 @@ class _Search:
                 chords = np.subtract(*self.pair)[None]
             self._alternate(np.vstack([chords, *guesses[:2], *self._starts(matrix)]))
         if self.is_open and len(axes) > 3:
+            self._by_parts()
+        if self.is_open and len(axes) > 3:
             self._enclose(axes)
 
     def _within(self, body: bodies.Body) -> tuple[Array, float]:
@@ -158,6 +167,27 @@ class _Search:
         ends, length, bound = body.diameter(self.norm.factor, self.limits.max_nodes)
         self.upper = min(self.upper, bound)
         return ends, length
+
+    def _by_parts(self) -> None:
+        """A sum is no wider than its terms together, and a union than its widest pair of pieces.
+
+        For any point c, no x and y are farther apart than the farthest x and y are from c.
+        """
+        s, norm, limits = self.s, self.norm, self.limits
+        if isinstance(s, Sum):
+            self.upper = min(self.upper, sum(_diameter(t, norm, limits).upper for t in s.terms))
+        if not 1 < len(s.pieces) <= _PIECES:
+            return
+        pieces = [enclosures.plain(piece) for piece in s.pieces]
+        found = [
+            bodies.among(enclosures.outlines(p)) or enclosures.boxed(p, limits) for p in pieces
+        ]
+        if all(found):
+            outer = [around[0] for around in found]
+            radii = np.array([[b.farthest(c.center, norm)[1] for c in outer] for b in outer])
+            apart = radii + radii.diagonal()
+            np.fill_diagonal(apart, [_diameter(piece, norm, limits).upper for piece in pieces])
+            self.upper = min(self.upper, float(np.minimum(apart, apart.T).max()))
 
     def _among(self, members: Array) -> float:
         """Offer the farthest pair of some members, and return their distance."""

@@ -8,8 +8,10 @@ import numpy as np
 from setgeom.arrays import Array, as_generator
 from setgeom.errors import InputError, UndecidableError
 from setgeom.measures import bodies, common, enclosures
+from setgeom.sets import placed
 from setgeom.sets.algebra import Product
 from setgeom.sets.base import Set, check_set
+from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import whiten
 from setgeom.solvers.smooth.region import FAR
@@ -25,6 +27,8 @@ _ROOM = 1.25
 """How much wider than the members found a box is drawn, where no bound is proved."""
 _CHAINS, _SHRINKS = 256, 40
 """How many chains run side by side, and how often one step may shrink its stretch of line."""
+_CLIMBS, _DEEP = 64, 1e-7
+"""From how many members a start for the chains is sought, and how far inside it must lie."""
 
 
 def sample(s: Set, size: int, rng: Any = 0) -> Array:
@@ -112,18 +116,18 @@ class Drawer:
         return body.center + headings * self.rng.random((count, 1)) ** (1 / rank)
 
     def _burn_in(self, members: Array) -> Array:
-        """Start chains at members, or at blends of them that are members, and let them spread."""
+        """Start chains well inside, as a corner would hold them fast, and let them spread."""
         s, rank = self.s, self.s.frame.rank
-        blends = self.rng.dirichlet(np.ones(len(members)), _CHAINS) @ members
-        inner = blends[s.inside(s.frame.outward(blends))]
-        pool = inner if s.is_convex and len(inner) else np.vstack([inner, members])
-        starts = chains = pool[self.rng.integers(len(pool), size=max(_CHAINS, 4 * rank))]
+        pool = self.rng.dirichlet(np.ones(len(members)), _CHAINS) @ members
+        if not s.is_convex:
+            region = placed.region([Placed(s, s.frame.center, s.frame.basis)], s.frame.rounding)
+            pool = np.array([region.deepest(member) for member in members[:_CLIMBS]])
+            pool = pool[region.excess(pool).max(axis=1) < -_DEEP]
+        if not len(pool) or not len(pool := pool[s.inside(s.frame.outward(pool))]):
+            raise _too_thin(s)
+        chains = pool[self.rng.integers(len(pool), size=max(_CHAINS, 4 * rank))]
         for _ in range(4 + rank // 2):
             chains = self._walk(chains, 2 * rank + 8)
-            # A chain that a corner still holds fast starts again beside one that is free.
-            if not (free := (chains != starts).any(axis=1)).any():
-                raise _too_thin(s)
-            chains[~free] = self.rng.choice(chains[free], int((~free).sum()))
         return chains
 
     def _walk(self, chains: Array, steps: int) -> Array:

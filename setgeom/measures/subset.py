@@ -1,7 +1,9 @@
 """Whether one set lies in another: by how they were built, by a stray member, or by a bound."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from setgeom.measures.predicates import Verdict, decided, emptiness, every
 from setgeom.sets.algebra import Hull, Product
 from setgeom.sets.base import AffineImage, Preimage, Set, Sum, check_set, shared_names, united
 from setgeom.sets.losses import Quartic
+from setgeom.sets.parallelotope import Box
 from setgeom.sets.shape import Shape
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Bounds, Limits
@@ -30,7 +33,10 @@ _STAGES = 0.3, 1e-2, 1e-5, INSIDE
 """The accuracies that are asked in turn of a quadratic's maximum. Only touching needs the last."""
 _CUTS = 200
 """The most parts into which the pieces of a union may cut a set."""
+_ORDERS = 24
+"""The most ways in which the terms of two sums are matched."""
 _TREE_DIM, _NODES = 3, 40_000
+"""The most dimensions in which a set is covered with cells, and the most cells."""
 
 
 def is_subset(a: Set, b: Set, *, max_nodes: int | None = None) -> bool:
@@ -188,6 +194,8 @@ def _is_built_inside(a: Set, b: Set) -> bool:
         return all(_is_built_inside(a, part) for part in parts)
     if parts := enclosures.parts(a):
         return any(_is_built_inside(part, b) for part in parts)
+    if isinstance(a, Sum) and isinstance(b, Sum):
+        return Counter(t.original for t in a.terms) == Counter(t.original for t in b.terms)
     return isinstance(a.form, Statistic) and a.form.implies(b.form)
 
 
@@ -199,14 +207,13 @@ def _sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
     if isinstance(b, Hull):
         yield [(a, b.base)]
     yield from ([(part, b)] for part in enclosures.parts(a))
-    if isinstance(a, Sum | Product) and isinstance(b, Sum | Product) and type(a) is type(b):
-        if [s.dim for s in a.terms] == [s.dim for s in b.terms]:
-            yield list(zip(a.terms, b.terms, strict=True))
-        if isinstance(a, Sum) and len(a.terms) == len(b.terms):
-            yield list(zip(a.terms, b.terms[::-1], strict=True))
-    if isinstance(b, Sum):  # a term lies in the sum if all the others hold the origin
-        lacking = [term for term in b.terms if not _held(term, np.zeros((1, b.dim)))[0]]
-        yield from ([(a, term)] for term in lacking or b.terms if len(lacking) < 2)
+    if isinstance(a, Product) and isinstance(b, Product) and a.spans == b.spans:
+        yield list(zip(a.terms, b.terms, strict=True))
+    if isinstance(b, Sum):  # term by term, where the terms left over must hold the origin
+        terms = [*(a.terms if isinstance(a, Sum) else [a])]
+        terms += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(terms))
+        for order in islice(permutations(terms), _ORDERS if len(terms) == len(b.terms) else 0):
+            yield list(zip(order, b.terms, strict=True))
     if isinstance(a, AffineImage | Preimage) and isinstance(b, AffineImage | Preimage):
         alike = np.array_equal(a.matrix, b.matrix) and np.array_equal(a.shift, b.shift)
         if alike and isinstance(a, Preimage) == isinstance(b, Preimage):

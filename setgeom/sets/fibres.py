@@ -75,7 +75,8 @@ class Fibres:
             return None
         rows = rows[qr(lost[rows].T, pivoting=True)[2][:size]]
         proved = bool((found.upper.reshape(2, -1)[:, rows] < np.inf).all())
-        return rows, (high - low)[rows] / 2, _ROOM * (high + low)[rows] / 2, proved
+        high, low = high[rows], low[rows]
+        return rows, (high - low) / 2, _ROOM * (high + low) / 2, proved
 
     @remembered
     def _search(self, points: Array, thorough: bool = False) -> tuple[Array, Array]:

@@ -34,7 +34,9 @@ class Supported(ConicForm):
         return found, sandwich.facets(found.members)
 
     def _sandwich(self, count: int) -> Sandwich:
-        return Sandwich.around(self.framed_reach, sandwich.spread(count, self.frame.rank))
+        along = sandwich.spread(count, self.frame.rank)
+        still = 0 * along[:1]  # which finds a member, though the set escape every way
+        return Sandwich.around(self.framed_reach, np.vstack([along, still]))
 
     @property
     def is_costly(self) -> bool:

@@ -52,6 +52,7 @@ class Sandwich:
         """With what was found along some unit directions."""
         fresh = np.vstack([homogeneous(found.points), homogeneous(found.rays, 0.0)])
         planes = np.column_stack([directions, -found.upper])
+        planes[found.upper == -np.inf] = homogeneous(np.zeros(directions.shape[1]))  # 1 <= 0
         guesses = np.column_stack([directions, -found.lower])[found.upper == np.inf]
         pairs = (self.generators, fresh), (self.planes, planes), (self.guesses, guesses)
         stacks = (np.vstack([old, new[np.isfinite(new).all(axis=1)]]) for old, new in pairs)

@@ -21,10 +21,8 @@ def between(a: Set, b: Set, norm: Norm, limits: Limits) -> Bracket:
     (first, a_is_empty), (second, b_is_empty) = (common.member(s, limits) for s in (a, b))
     if first is None or second is None:
         return common.infinite() if a_is_empty or b_is_empty else common.UNREACHED
-    if (shared := common.member(a & b, common.hasty(limits))[0]) is not None:
-        return Bracket(0.0, 0.0, 0.0, Status.EXACT, (shared, shared))
     pairs, apart = Product([a, b]), np.hstack([np.eye(a.dim), -np.eye(a.dim)])
-    pair, lower = np.append(first, second), -np.inf
+    pair = np.append(first, second)
 
     def offer(members: Array) -> float:
         """Keep the closest pair, and return its distance."""
@@ -48,6 +46,8 @@ def between(a: Set, b: Set, norm: Norm, limits: Limits) -> Bracket:
         return limits.rtol * (scale if scale > STRICT * upper else upper) + rounding
 
     lower = separate()
+    if lower <= 0 and (shared := common.member(a & b, common.hasty(limits))[0]) is not None:
+        return Bracket(0.0, 0.0, 0.0, Status.EXACT, (shared, shared))
     for _ in range(_LIFTS):
         if (before := float(norm(apart @ pair))) - max(lower, 0) <= tolerance():
             break

@@ -34,6 +34,7 @@ def rounded(s: Set) -> Body | bool:
     """
     frame, edges, ends = s.frame, np.empty((0, s.frame.rank)), []
     normals = np.empty((0, frame.rank)) if s.system is None else unit(s.system.rows[:64])
+    normals = normals[normals.any(axis=1)]  # every set has no width along a row of zeros
     for _ in range(frame.rank):
         across = np.vstack([np.linalg.qr(edges.T, mode="complete")[0][:, -1], normals])
         found = s.reach(np.vstack([across, -across]) @ frame.inverse, Limits(INSIDE, 0))
