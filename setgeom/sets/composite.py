@@ -1,7 +1,7 @@
 """The hooks of a set that is made of other sets."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeGuard
 
 import numpy as np
@@ -203,8 +203,13 @@ class Meet(Composite):
         some = any(part.near for part in self.parts) and self._lifted is None
         return Meet([part.near or part for part in self.parts]) if some else None
 
+    @cached_property
+    def _exact_rows(self) -> Array:
+        return np.vstack([part._exact_rows for part in self.parts])
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self._near_first(directions, limits, self._reach)
+        near_first = partial(self._near_first, whole=self._reach)
+        return self._checking_rays(near_first, directions, limits)
 
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Ask the parts first, and let one of them branch only if the whole leaves a gap."""

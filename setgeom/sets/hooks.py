@@ -16,6 +16,7 @@ from setgeom.sets import placed
 from setgeom.sets.placed import Placed
 from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.membership import Membership
 from setgeom.solvers.form import Form
@@ -267,6 +268,26 @@ class Hooks(ABC):
         bounds.improve(near[shared], shared)
         if not shared.all():
             bounds.improve(whole(directions[~shared], limits), ~shared)
+        return bounds
+
+    @property
+    def _exact_rows(self) -> Array:
+        """Rows with rows @ (x, 1) >= 0 on the set, as the user wrote them."""
+        return np.empty((0, self.dim + 1))
+
+    def _checking_rays(
+        self, reach: Callable[[Array, Limits], Bounds], directions: Array, limits: Limits
+    ) -> Bounds:
+        """`reach`, but a ray that needs two exact rows to be parallel is checked in fractions."""
+        bounds, rows = reach(directions, limits), self._exact_rows
+        for row in np.flatnonzero(~np.isnan(bounds.rays[:, 0])) if len(rows) else ():
+            ray = bounds.rays[row]
+            if not recession.is_exact(rows[:, :-1], directions[row], ray):
+                start = reach(0 * directions[[row]], limits).points[0]
+                far = start + recession.longest_step(rows, start, ray) * ray
+                member = far if self.inside(far[None])[0] else start
+                bounds.lower[row] = -np.inf
+                bounds.improve(Bounds.attained(directions[[row]], member[None]), [row])
         return bounds
 
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:

@@ -8,7 +8,6 @@ import numpy as np
 from setgeom.arrays import Array, as_array, as_floats
 from setgeom.sets.convex import ConicSet
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.translation import finite_rows
 from setgeom.solvers.frame import Frame
@@ -29,14 +28,9 @@ class Polyhedron(ConicSet):
         dim = self.A.shape[1]
         super().__init__(Frame.identity(np.zeros(dim)), Cones(dim, rows), names)
 
+    @property
+    def _exact_rows(self) -> Array:
+        return self._given[1].rows
+
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        """The rows are exact data, so a ray that needs two faces to be parallel is checked."""
-        bounds, rows = super().reach(directions, limits), self._given[1].rows
-        for row in np.flatnonzero(~np.isnan(bounds.rays[:, 0])):
-            ray = bounds.rays[row]
-            if not recession.is_exact(rows[:, :-1], directions[row], ray):
-                start = super().reach(0 * directions[[row]], limits).points[0]
-                far = start + recession.longest_step(rows, start, ray) * ray
-                bounds.lower[row] = -np.inf
-                bounds.improve(Bounds.attained(directions[[row]], far[None]), [row])
-        return bounds
+        return self._checking_rays(super().reach, directions, limits)

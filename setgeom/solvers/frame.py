@@ -263,8 +263,13 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     offsets = [frame.inward(start) for frame in frames]
     # The arbitrary scale of a half-space must not distort the natural scale of a bounded part.
     count = sum(frame.natural for frame in frames) or len(frames)
-    inner = measured(np.vstack(metrics[:count]), np.concatenate(offsets[:count]))
-    natural = frames[0].natural
+    metric, offset = np.vstack(metrics[:count]), np.concatenate(offsets[:count])
+    inner, natural = measured(metric, offset), frames[0].natural
+    if inner.free.size and not normals and np.array_equal(matrix, np.eye(len(matrix))):
+        # A far wider part still ends a move, though its rows vanish beside those of a narrow one.
+        sizes = nonzero(lengths(metric) / nonzero(lengths(metric).max(initial=0)))
+        if (level := measured(metric / sizes[:, None], offset / sizes)).rank > inner.rank:
+            inner, natural = level, False
     if inner.free.size and count < len(frames):
         metric = np.vstack(metrics[count:])
         offset = np.concatenate(offsets[count:]) + metric @ inner.center

@@ -7,6 +7,7 @@ or `shapes.OPERATIONS`, and a new measure one in `checks.MEASURES`. A warning is
 import time
 import traceback
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ FAMILIES = {
     "glm": fits.glm,
     "iv": fits.instrumented,
     "shapes": shapes.Figure,
+    "algebra": partial(shapes.Figure, operations=shapes.ALGEBRA),
 }
 
 

@@ -65,6 +65,12 @@ def is_nonconvex_shadow(figure):
     )
 
 
+def is_nonconvex_blend(figure):
+    return figure.operation in (shapes.hull, shapes.minkowski) and bool(
+        {shapes.quadric, shapes.level_set} & set(figure.shapes)
+    )
+
+
 SPLIT = "(interval: )?(sen|spn)|gan|score_ellipsoid|universal|studentized|bias_corrected"
 REFUSALS = [
     # The tasks, the error, its message, and when it is right.
@@ -109,6 +115,12 @@ REFUSALS = [
         sg.UndecidableError,
         "membership of a projected",
         is_nonconvex_shadow,
+    ),
+    (
+        "definition|volume|distance|hausdorff",
+        sg.UndecidableError,
+        "no member was found at|membership of this nonconvex sum",
+        is_nonconvex_blend,
     ),
 ]
 

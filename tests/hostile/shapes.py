@@ -162,14 +162,42 @@ def _at_height(v, height):
     return np.column_stack([v, np.full(len(v), height)])
 
 
+def union(first, second, rng, at):
+    (a, f), (b, g) = first(rng, at), second(rng, at)
+    return a | b, lambda v: np.minimum(f(v), g(v))
+
+
+def hull(first, second, rng, at):
+    region, excess = union(first, second, rng, at)
+    return sg.hull(region), _holding(excess)
+
+
+def minkowski(first, second, rng, at):
+    """The second term is a small ball about zero, so the sum holds the first."""
+    region, excess = first(rng, at)
+    return region + at.axes @ sg.Ellipsoid(np.zeros(at.dim), np.eye(at.dim) / 25), _holding(excess)
+
+
+def product(first, second, rng, at):
+    """A slice of a product gives back its first term."""
+    region, excess = first(rng, at)
+    return sg.section(sg.product(region, sg.Box([0], [9])), {at.dim: 7}), excess
+
+
+def _holding(excess):
+    """The definition of a set that is only known to hold another."""
+    return lambda v: np.where(excess(v) < 0, excess(v), np.nan)
+
+
 OPERATIONS = [alone, intersection, image, section, marginal]
+ALGEBRA = [union, hull, minkowski, product]
 
 
 class Figure:
     """One or two shapes, an operation on them, and a place."""
 
-    def __init__(self, rng):
-        self.operation = rng.choice(OPERATIONS)
+    def __init__(self, rng, operations=OPERATIONS):
+        self.operation = rng.choice(operations)
         self.shapes = rng.choice(list(SHAPES), 2)
         digits = min(SHAPES[shape] for shape in self.shapes)
         self.place = Place.draw(rng, int(rng.integers(1, 5)), digits, rng.random() < 0.7)
