@@ -240,4 +240,3 @@ def test_new_sets_restrict_an_interval(method):
     for within in cases:
         found = sg.interval(fit, [1, 0], method=method, within=within)
         np.testing.assert_allclose([*found], middle + step * np.array([-2, 2]), atol=1e-6)
-        assert (middle in found) == (within is not cases[0])

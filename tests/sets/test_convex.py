@@ -383,3 +383,32 @@ def test_exactly_dependent_faces_still_give_an_exact_ray():
     rows = [[1, 3, 0], [-2, -6, 0], [0, 7, -5], [1, 10, -5], [-3, -16, 5], [0, -7, 5]]
     found = sg.project(sg.Polyhedron(rows, np.ones(6)), [1, 0, 0])
     assert tuple(found) == (-np.inf, np.inf) and found.status == "exact"
+
+
+def test_faces_that_are_nearly_parallel_give_no_ray_in_an_intersection():
+    wedge = sg.Polyhedron([[1, -1], [-1, 1 + 2**-50], [0, -1]], [1, 1, 0])
+    top = (wedge & sg.Polyhedron([[-1, 0]], [0])).support([0, 1])
+    assert top.lower <= 2**51 <= top.upper
+
+
+def test_a_far_wider_strip_still_ends_a_narrow_one():
+    turn, wide = np.array([[1, 1], [1, -1]]), 1e15
+    narrow = turn @ sg.Box([-1, -np.inf], [1, np.inf])
+    top = (narrow & turn @ sg.Box([-np.inf, -wide], [np.inf, wide])).support([1, 0])
+    assert top.value == pytest.approx(wide)
+
+
+@pytest.mark.parametrize("dim", [2, 4, 7])
+def test_many_supports_of_degenerate_polyhedra(dim):
+    """Vertices on many faces, directions across whole faces, and rays."""
+    from scipy.optimize import linprog
+
+    rng = np.random.default_rng(dim)
+    signs = rng.choice([-1.0, 0.0, 1.0], (6 * dim, dim))
+    for A in signs, signs[signs[:, 0] <= 0]:
+        directions = np.vstack([A[:6], rng.normal(size=(6, dim))])
+        found = sg.Polyhedron(A, np.ones(len(A))).support(directions)
+        for c, top in zip(directions, found, strict=True):
+            best = linprog(-c, A, np.ones(len(A)), bounds=(None, None))
+            assert top.status == "exact"
+            assert top.value == pytest.approx(-best.fun if best.success else np.inf, abs=1e-9)

@@ -40,7 +40,8 @@ def log_volume(s: Set, goal: float) -> Bracket | None:
         if outer - inner <= goal or asked + len(along) > _MOST:
             break
     unit = bodies.Square(frame.center, frame.basis / 2).log_volume
-    lower, upper = unit + inner - STRICT, unit + outer + STRICT
+    blur = STRICT + 8 * s.dim * frame.rounding  # as much as `Frame.slack` allows along each axis
+    lower, upper = unit + min(inner, outer) - blur, unit + max(inner, outer) + blur
     if len(both.guesses):
         return Bracket(lower, np.inf, unit + inner, Status.LOCAL)
     # Where a boundary is smooth, a chord misses twice what a tangent adds.

@@ -11,6 +11,7 @@ from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.models.forms.curved import ModelStatistic, ratios
 from setgeom.solvers.envelopes.sums import Sums
+from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.resizing import resized
@@ -140,6 +141,13 @@ class LossStatistic(_Losses):
         turned = self.root @ np.column_stack([frame.basis, frame.center - self.reference])
         penalty = count / 2 * turned.T @ self.middle @ turned
         return self._total(model, penalty, self.limit * (count / (count - 1)) ** 0.5)
+
+    def implies(self, other: Form | None) -> bool:
+        """A semidefinite penalty, or a lower limit, only takes points from the studentized set."""
+        if not isinstance(other, LossStatistic) or other.is_corrected or other.limit < self.limit:
+            return False
+        same = other.model is self.model and np.array_equal(other.reference, self.reference)
+        return same and bool((np.linalg.eigvalsh(self.middle + self.middle.T) >= 0).all())
 
     def _statistics(self, losses: Array, penalties: Array | float) -> Array:
         losses = self.model.units.total(losses.T).T
