@@ -16,8 +16,8 @@ from setgeom.solvers.smooth.region import Region
 
 _LOOKOUTS = 3
 """From how many parts the surroundings are scanned."""
-_SPARSE = 6
-"""Beyond this dimension its rays see too little to say that a set is plain."""
+_SPARSE, _CORNERED = 6, 4
+"""Beyond this dimension a scan cannot call a set plain: of one inequality, and of several."""
 _CHARTING = Limits(1e-3, 24)
 """The survey's own climbs only lead later ones."""
 
@@ -67,7 +67,8 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
             if found.is_apart(turn):
                 found.mirror(frame, center)
         found.repeat()
-        if not found.centers or region.dim > _SPARSE:
+        faces = region.excess(np.zeros((1, region.dim))).size
+        if not found.centers or region.dim > (_CORNERED if faces > 1 else _SPARSE):
             return Survey(*found.members())
         dense = region.dim <= DENSE
         if dense:  # a climb may yet find a spike that no ray met
