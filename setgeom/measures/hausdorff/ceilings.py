@@ -7,7 +7,8 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures, subdivision
 from setgeom.measures.distance.projector import Nearest
-from setgeom.measures.hausdorff.directed import Directed, sliced
+from setgeom.measures.hausdorff.directed import COARSE, Directed, sliced
+from setgeom.measures.hausdorff.sandwich import sandwich
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
@@ -23,7 +24,11 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 def prove(way: Directed, floor: float, tolerance: float) -> None:
     """Bring the bound down to `floor` or to the lower one, by the first method that can."""
     way.tolerance, way.floor = tolerance, floor
-    for method in _vertices, _ellipsoid_to_box, _match, _overhang, _branch, _subdivide, _radii:
+    exact = _vertices, _ellipsoid_to_box, _match
+    general = _branch, _subdivide, _radii, sandwich
+    # In a round norm and many dimensions, the overhangs are dear and seldom the best bound.
+    late = way.norm.is_round and way.a.frame.rank > 3 and way.a.enclosure is not None
+    for method in (*exact, *general, _overhang) if late else (*exact, _overhang, *general):
         if way.ray is None and way.upper > way.target:
             method(way)
     if way.value > way.target:
@@ -117,6 +122,21 @@ def _overhang(way: Directed) -> None:
     along, bounded = np.vstack([rows, -rows]), np.isfinite(ends)
     along, ends = along[bounded], ends[bounded] + along[bounded] @ frame.center
     weights = np.tile(norm.length(edges.T), 2)[bounded]
+
+    def clip(reaches: Array) -> float:
+        moves = np.zeros(len(bounded))
+        moves[bounded] = np.maximum(reaches - ends, 0)
+        above, below = moves.reshape(2, -1)
+        box = np.column_stack([edges * (above + below), edges @ (above - below)]) / 2
+        box = box[:, box.any(axis=0)]
+        return float(
+            corners.longest(box)[1] if norm.is_round else norm.length(abs(box).sum(axis=1))
+        )
+
+    if way.upper < np.inf and norm.is_round:  # see first whether there is much to gain
+        attained = common.reach(way.a, along, COARSE).lower
+        if (attained < np.inf).all() and clip(attained) > way.upper - (way.upper - way.target) / 10:
+            return
     found = common.reach(way.a, along, Limits(way.limits.rtol / 8, 0))
     way.note_ray(along, found)
     for _ in range(0 if norm.is_round or not len(along) else len(along)):
@@ -128,12 +148,7 @@ def _overhang(way: Directed) -> None:
     leads = np.where(np.isfinite(found.lower), (found.lower - ends) * weights, -np.inf)
     way.ascend(found.points[[row for row in np.argsort(-leads)[:2] if leads[row] > 0]])
     if np.isfinite(found.upper).all():
-        moves = np.zeros(len(bounded))
-        moves[bounded] = np.maximum(found.upper - ends, 0)
-        above, below = moves.reshape(2, -1)
-        box = np.column_stack([edges * (above + below), edges @ (above - below)]) / 2
-        box = box[:, box.any(axis=0)]
-        way.cap(corners.longest(box)[1] if norm.is_round else np.abs(box).sum(axis=1).max())
+        way.cap(clip(found.upper))
 
 
 def _branch(way: Directed) -> None:
@@ -143,6 +158,8 @@ def _branch(way: Directed) -> None:
     """
     a, b, norm = way.a, way.b, way.norm
     if not b.is_convex or a.frame.free.size or a.frame.rank + b.frame.rank > 3 < a.dim:
+        return
+    if norm.order == 1:  # the search knows the unit spheres of the other two norms' duals
         return
     axes = np.eye(a.dim)
     if norm.is_round:
@@ -209,9 +226,8 @@ def _radii(way: Directed) -> None:
     """No point is farther than from one member; or, from an ellipsoid, than from a dilation."""
     a, b, norm = way.a, way.b, way.norm
     middle = a.frame.center if b.inside(a.frame.center[None])[0] else way.pair[1]
-    outer = bodies.among(enclosures.outlines(a)) or enclosures.fitted(a, norm.factor, middle)
     ball = bodies.of(b) if bodies.kind(b) is bodies.Round and b.frame.rank == b.dim else None
-    for body in outer or enclosures.boxed(a, way.limits):
+    for body in way.source.bodies or way.source.boxes:
         point, bound = body.farthest(middle, norm)
         way.cap(bound)
         if bodies.of(a):

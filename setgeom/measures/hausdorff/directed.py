@@ -8,11 +8,17 @@ from setgeom.arrays import Array, nonzero
 from setgeom.measures import bodies, common, enclosures
 from setgeom.measures.common import Pair
 from setgeom.measures.distance.projector import Nearest, Projector
+from setgeom.measures.hausdorff.source import Source
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.tolerance import STRICT
+
+COARSE = Limits(0.5, 0)
+"""Limits for many support values, of which a first bound is all that can be afforded."""
+_FLIPPED = 50
+"""The highest rank at which all the neighbours of a corner are tried."""
 
 Probes = tuple[Array, Bounds, Bounds]
 """Some directions, and how far each of two sets reaches along them."""
@@ -73,6 +79,15 @@ class Directed:
     @cached_property
     def projector(self) -> Projector:
         return Projector(self.b, self.pair[1], self.norm, self.limits)
+
+    @cached_property
+    def anchor(self) -> Array:
+        """A member of `b`, well inside it if one is known."""
+        return self.pair[1] if self.b.anchor is None else self.b.anchor
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.a, self.b.frame.center, self.norm)
 
     def escape(self) -> None:
         """Look for a `ray` among the probes."""
@@ -138,6 +153,30 @@ class Directed:
                 if not np.isfinite(onward.lower[0]):
                     break
                 point = onward.points[0]
+
+    def follow(self, direction: Array) -> None:
+        """Ascend from where `a` reaches farthest along a direction."""
+        found = self.a.reach(direction[None], common.hasty(self.limits))
+        self.ascend(found.points[np.isfinite(found.lower)])
+
+    def flip(self) -> None:
+        """Every corner is a summit of the ascent, so try those that differ in one sign."""
+        frame = self.a.frame
+        if (
+            self.source.is_rounded
+            or not 0 < frame.rank <= _FLIPPED
+            or not self.projector.is_batched
+        ):
+            return
+        for _ in range(common.rounds(self.limits, frame.rank)):
+            flips = np.copysign(1, frame.inward(self.pair[0])) * (1 - 2 * np.eye(frame.rank))
+            found = self.a.reach(flips @ frame.inverse, COARSE)
+            if not len(corners := found.points[np.isfinite(found.lower)]):
+                break
+            points, lower, normals = self.projector.many(corners)
+            if lower[row := lower.argmax()] <= self.lower + self.tolerance:
+                break
+            self.offer(corners[row], Nearest(points[row], float(lower[row]), normals[row]))
 
     def cap(self, upper: float | Array) -> None:
         self.upper = min(self.upper, float(upper))

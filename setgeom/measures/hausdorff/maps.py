@@ -1,0 +1,144 @@
+"""Affine maps that take one set into another. No point is farther from that set than it is moved.
+
+The maps are guesses, and only `_share` and `protrusion` prove where they lead.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from setgeom.arrays import Array, lengths, nonzero
+from setgeom.measures import bodies, enclosures
+from setgeom.measures.hausdorff.directed import Directed
+from setgeom.measures.hausdorff.source import Ceiling
+from setgeom.sets.base import Set
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratic.containment import protrusion
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import roundoff
+
+_BISECTIONS = 9
+
+
+class Map(NamedTuple):
+    """The map x -> image + matrix @ (x - body.center), on a body that holds the source."""
+
+    body: bodies.Body
+    matrix: Array
+    image: Array
+
+    def reaches(self, rows: Array) -> Array:
+        """How far the body's image reaches from its centre along each row."""
+        return Norm(self.matrix, self.body.order).dual(rows @ self.matrix @ self.body.basis)
+
+    def move(self, way: Directed, goal: float = np.inf) -> Ceiling:
+        """The farthest that a member of the source is moved."""
+        factor, center = way.norm.factor, self.body.center
+        norm = Norm(factor - factor @ self.matrix, way.norm.order)
+        return way.source.longest(norm, center, factor @ (center - self.image), goal)
+
+
+def into_convex(way: Directed, b: Set) -> Ceiling | None:
+    """The best of some maps into a set of half-spaces and ellipsoids."""
+    frame, system = b.frame, b.system
+    assert system is not None
+    found = [enclosures.ellipsoid(frame, form) for form in system.forms]
+    balls = [ball.frame for ball in found if ball]
+    hubs = np.array([*(ball.center for ball in balls), frame.center, way.anchor])
+    hubs = hubs[(system.excess(frame.inward(hubs)) < -way.b.tolerance).all(axis=1)]
+    if len(balls) < len(found) or not len(hubs):
+        return None
+    moves = []
+    for body in way.source.bodies:
+        guesses = _guesses(way, body, b, balls, hubs[0])
+        if bodies.kind(b) is bodies.Square:
+            guesses = (clipped for guess in guesses for clipped in _clipped(guess, frame))
+        for guess in guesses:
+            share = _share(way, guess, system, frame, balls, hubs[0])
+            image = hubs[0] + share * (guess.image - hubs[0])
+            moves.append(((shrunk := Map(body, share * guess.matrix, image)).move(way), shrunk))
+            if moves[-1][0].upper <= way.target:
+                return moves[-1][0]
+    return min(moves, key=lambda move: move[0])[1].move(way, way.target)
+
+
+def _guesses(
+    way: Directed, body: bodies.Body, b: Set, balls: list[Frame], hub: Array
+) -> Iterator[Map]:
+    """Edges to edges, an erosion, the projection on each ellipsoid, and two copies."""
+    eye, factor, frame = np.eye(b.dim), way.norm.factor, b.frame
+    if body.order == 2:
+        yield _eroded(body, factor, way.target)
+    elif bodies.kind(b) is bodies.Square and body.basis.shape == eye.shape:
+        from scipy.optimize import linear_sum_assignment
+
+        overlap = frame.inverse @ body.basis
+        cosines = overlap / nonzero(lengths(overlap))[:, None]
+        paired = eye[linear_sum_assignment(np.abs(cosines), maximize=True)[1]]
+        paired *= np.sign(overlap) * np.abs(overlap).sum(axis=1, keepdims=True)
+        yield Map(body, frame.basis @ paired @ np.linalg.pinv(body.basis), body.center)
+    for ball in balls:  # with the multiplier of the best pair
+        metric, edges = factor.T @ factor, factor @ ball.basis
+        weight = lengths(factor @ np.subtract(*way.pair) @ edges)
+        matrix = np.linalg.solve(metric + weight * ball.inverse.T @ ball.inverse, metric)
+        yield Map(body, matrix, ball.center + matrix @ (body.center - ball.center))
+    yield Map(body, eye, body.center)
+    yield Map(body, eye, hub)
+
+
+def _clipped(guess: Map, frame: Frame) -> Iterator[Map]:
+    """Squeeze each coordinate of the image into the frame's cube: by its ends, or evenly."""
+    half, middle = guess.reaches(frame.inverse), frame.inward(guess.image)
+    low, high = np.clip([middle - half, middle + half], -1, 1)
+    for center in (low + high) / 2, middle.clip(-1, 1):
+        scales = np.minimum(high - center, center - low) / nonzero(half)
+        matrix = frame.basis * scales @ frame.inverse @ guess.matrix
+        yield Map(guess.body, matrix, frame.outward(center))
+
+
+def _share(
+    way: Directed, guess: Map, system: Quadratics, frame: Frame, balls: list[Frame], hub: Array
+) -> float:
+    """A factor by which the image, shrunk toward the member `hub`, satisfies every inequality.
+
+    Each is convex, so it is at most linear in that factor, between its values at 0 and at 1.
+    """
+    body, shift, faces = guess.body, guess.image - hub, system.faces
+    rows, starts = faces[:, :-1] @ frame.inverse, [lengths(ball.inward(hub)) for ball in balls]
+    terms = np.abs(shift) + np.abs(guess.matrix) @ np.abs(body.basis).sum(axis=1)
+    rises = rows @ shift + guess.reaches(rows) + roundoff(4 * len(hub)) * np.abs(rows) @ terms
+    shares = [*(rises / -(faces @ np.append(frame.inward(hub), 1)))]
+    for ball, start in zip(balls, starts, strict=True):
+        norm = Norm(ball.inverse @ guess.matrix)
+        end = way.source.longest(norm, body.center, ball.inward(guess.image)).upper
+        shares.append((end - start) / (1 - start))
+    return 1 / max(1.0, *shares)
+
+
+def _eroded(body: bodies.Body, factor: Array, depth: float) -> Map:
+    """Take `depth` off each of an ellipsoid's radii, which moves no point farther than that."""
+    axes, radii, _ = np.linalg.svd(factor @ body.basis, full_matrices=False)
+    kept = np.linalg.solve(factor, axes) * (1 - depth / nonzero(np.maximum(radii, depth)))
+    return Map(body, kept @ axes.T @ factor, body.center)
+
+
+def by_erosion(
+    way: Directed, body: bodies.Body, frame: Frame, system: Quadratics
+) -> Ceiling | None:
+    """Erode an ellipsoid until it satisfies some quadratic inequalities, convex or not."""
+    factor, lead = way.norm.factor, way.norm.tangents(np.subtract(*way.pair))
+    low, high = way.target, min(way.upper, float(np.linalg.norm(factor @ body.basis, 2)))
+    best, depth = None, low
+    for step in range(_BISECTIONS):
+        guess = _eroded(body, factor, depth)
+        inner = system.substitute(frame.transition(body.center, guess.matrix @ body.basis))
+        if (outside := protrusion(inner)) is None:
+            best, high = guess, depth
+        else:
+            low, lead = depth, outside @ np.linalg.pinv(body.basis)
+        if high <= low:
+            break
+        depth = (low + high) / 2 if step else high
+    return best and Ceiling(best.move(way).upper, lead)

@@ -1,0 +1,169 @@
+"""Bounds in any dimension, from bodies around the first set to convex sets within the second."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.measures import bodies, common, enclosures
+from setgeom.measures.distance.projector import Nearest, Projector
+from setgeom.measures.hausdorff import maps
+from setgeom.measures.hausdorff.directed import Directed
+from setgeom.measures.hausdorff.radii import toward_ellipsoid
+from setgeom.measures.hausdorff.source import Ceiling
+from setgeom.sets.base import Set
+from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.quadratic.corners import signs
+from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tree import Boxes, branch_and_bound
+
+_TANGENTS = 3
+"""How many convex subsets are tried for the whole of the first set."""
+_CELLS, _CLOSED, _SOLVED = 128, 2**16, 2**10
+"""The most cells of a parallelotope, and of their vertices: toward an ellipsoid, and otherwise."""
+
+
+def sandwich(way: Directed) -> None:
+    """A point is as far from a set as from its solid, unless it lies in the hole."""
+    if way.a.frame.free.size or not (way.b.frame.rank == way.b.dim or bodies.of(way.b)):
+        return
+    solid, hole = enclosures.hollow(way.b)
+    if not (way.source.bodies or way.source.boxes) or not (hole or _subset(solid, way.anchor)):
+        return
+    way.flip()
+    depth = _depth(way, hole) if hole else 0.0
+    way.floor, upper = max(way.floor, depth), way.upper
+    for found in filter(None, _ceilings(way, solid)):
+        if (upper := min(upper, found.upper)) > way.target:
+            way.follow(found.lead)
+        if upper <= way.target:
+            break
+    if way.value > way.target:
+        way.settle(way.pair[0])
+    way.cap(max(upper, depth, way.value))  # the pair's second point need not be the nearest
+
+
+def _subset(solid: Set, touch: Array) -> Set | None:
+    return solid if solid.system and solid.is_convex else enclosures.inscribed(solid, touch)
+
+
+def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
+    """Bounds on the distance to a solid. Each may use the best pair that the last one led to."""
+    source, touches = way.source, [way.anchor]
+    if bodies.kind(solid) is not bodies.Round or not source.bodies:
+        source.add_boxes()
+    for _ in range(2 if solid.is_convex else common.rounds(way.limits, _TANGENTS)):
+        if not (inner := _subset(solid, np.mean(touches, axis=0))):
+            return
+        ball, before = bodies.of(inner), way.lower
+        if ball and ball.order == 2 and way.norm.is_round and ball.basis.any():
+            yield toward_ellipsoid(way, ball)
+        elif inner.frame.rank == inner.dim:
+            yield maps.into_convex(way, inner)
+        if solid.is_convex and (way.lower <= before or not source.is_body):
+            break
+        touches.append(way.pair[1])
+    for body in source.bodies:
+        if body.order != 2:
+            yield _corners(way, body, solid)
+        elif ball and ball.order == 2 and solid.is_convex:
+            continue
+        elif solid.form and (lining := solid.form.lining):
+            yield maps.by_erosion(way, body, solid.chart, lining)
+        elif (inner := _subset(solid, way.pair[1])) and inner.system:
+            yield maps.by_erosion(way, body, inner.frame, inner.system)
+
+
+@dataclass(eq=False)
+class _Cells(Boxes):
+    """Boxes in a parallelotope's coordinates, each with the point at which its subset touches."""
+
+    touches: Array
+    weakness: Array
+
+    def halves(self) -> Self:
+        both = self + self
+        sides = np.arange(len(both)), both.weakness.argmax(axis=1)
+        both.radii[sides] /= 2
+        both.centers[sides] += np.repeat([-1, 1], len(self)) * both.radii[sides]
+        return both
+
+
+def _corners(way: Directed, body: bodies.Body, solid: Set) -> Ceiling | None:
+    """Cut a parallelotope into cells. Each is farthest from a convex subset at one of its vertices.
+
+    A cell is halved along the axis on which its far vertices disagree, so that each half can have a
+    subset that touches near them.
+    """
+    rank, norm, first = body.basis.shape[1], way.norm, _subset(solid, way.anchor)
+    if not (first and rank) or 2**rank > bodies.VERTICES:
+        return None
+    corners, bounds, tried = signs(rank), Bounds.unknown(1, rank), set()
+    lead = Ceiling(-np.inf, norm.tangents(np.subtract(*way.pair)))
+
+    def examine(cells: _Cells) -> Array:
+        nonlocal lead
+        uppers, lead = np.full(len(cells), np.inf), Ceiling(-np.inf, lead.lead)
+        for row in range(len(cells)):
+            inner = _subset(solid, cells.touches[row])
+            if not inner or (start := common.member(inner, way.limits)[0]) is None:
+                continue
+            vertices = (
+                body.center + (cells.centers[row] + corners * cells.radii[row]) @ body.basis.T
+            )
+            points, _, normals = Projector(inner, start, norm, way.limits).many(vertices)
+            apart = norm(vertices - points)
+            uppers[row] = apart.max()
+            lead = max(lead, Ceiling(uppers[row], normals[apart.argmax()]))
+            if (weights := (apart - way.target).clip(0)).any():
+                weights /= weights.sum()
+                cells.touches[row] = weights @ points
+                cells.weakness[row] = (1.01 - (weights @ corners) ** 2) * cells.radii[row]
+        if lead.upper > way.target and (key := (lead.lead @ body.basis > 0).tobytes()) not in tried:
+            tried.add(key)
+            way.follow(lead.lead)
+        return uppers
+
+    closed = bodies.kind(first) is bodies.Round and norm.is_round
+    nodes = min(_CELLS, (_CLOSED if closed else _SOLVED) / len(corners))
+    whole = np.zeros(1, dtype=int), np.zeros((1, rank)), np.ones((1, rank))
+    cells = _Cells(*whole, way.anchor[None].copy(), np.ones((1, rank)))
+    if solid.is_convex:
+        return Ceiling(float(examine(cells)[0]), lead.lead)
+    branch_and_bound(
+        cells,
+        examine,
+        bounds,
+        way.limits,
+        nodes=nodes,
+        target=lambda _: np.array([way.target]),
+        wave=4,
+    )
+    return Ceiling(float(bounds.upper[0]), lead.lead)
+
+
+def _depth(way: Directed, hole: Set) -> float:
+    """Bound how deep a point of a convex hole can lie, by half of a width of the hole.
+
+    The centre of an ellipsoid in the hole is as deep as its least radius, whose axis is narrow.
+    """
+    norm, limits = way.norm, common.hasty(way.limits)
+    across = norm.directions(np.ones(hole.dim))
+    ends = hole.reach(np.array([across, -across]), limits)
+    point, best = ends.points.mean(axis=0), None
+    for _ in range(4 if np.isfinite(point).all() else 0):
+        if not (ball := (inner := enclosures.inscribed(hole, point)) and bodies.of(inner)):
+            break
+        axes, radii, places = np.linalg.svd(norm.factor @ ball.basis)
+        point, across = ball.center + ball.basis @ places[-1], norm.directions(axes[:, -1])
+        best = ball.center, radii[-1] - roundoff(2 * hole.dim) * radii[0]
+    if best and way.a.inside(best[0][None])[0]:
+        # The other norms are at least the Euclidean one, over √d for the ∞-norm.
+        lower = best[1] / (hole.dim**0.5 if norm.order == np.inf else 1)
+        way.offer(best[0], Nearest(way.projector.rough(point).point, lower, across))
+    return (
+        float(min(ends.upper.sum(), hole.reach(np.array([across, -across]), limits).upper.sum()))
+        / 2
+    )

@@ -1,0 +1,66 @@
+"""The set that distances are measured from, seen through the bodies that enclose it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import Array
+from setgeom.measures import bodies, enclosures
+from setgeom.sets.base import Set
+from setgeom.solvers.bounds import Limits
+from setgeom.solvers.norms import Norm
+from setgeom.solvers.tolerance import roundoff
+
+_BOXED, _BOXING = 50, Limits(0.02, 0)
+"""Up to this rank a set with corners gets a box of its own, from support values this coarse."""
+
+
+@dataclass(frozen=True, order=True)
+class Ceiling:
+    """A proved bound, and a direction in which to look for a member that comes near it."""
+
+    upper: float
+    lead: Array = field(compare=False)
+
+
+class Source:
+    """A set, with bodies around it. One is fitted to its distances from `center` in a norm."""
+
+    def __init__(self, s: Set, center: Array, norm: Norm) -> None:
+        self.s, self.is_body = s, bool(bodies.of(s))
+        self.bodies = bodies.among(enclosures.outlines(s))
+        self.is_rounded = any(body.order == 2 for body in self.bodies)
+        """Whether one of the set's own inequalities is an ellipsoid."""
+        if not self.is_body:
+            self.bodies += enclosures.fitted(s, norm.factor, center)
+
+    @cached_property
+    def boxes(self) -> list[bodies.Body]:
+        """A parallelotope from 2d support values, where that is likely to be worth them."""
+        cornered = not (self.is_body or self.is_rounded) and self.s.frame.rank <= _BOXED
+        return enclosures.boxed(self.s, _BOXING) if cornered or not self.bodies else []
+
+    def add_boxes(self) -> None:
+        self.bodies = list(dict.fromkeys([*self.boxes, *self.bodies]))
+
+    def longest(self, norm: Norm, center: Array, offset: Array, goal: float = np.inf) -> Ceiling:
+        """Bound norm.length(norm.factor @ (x - center) + offset) over the members x.
+
+        If no body brings that down to `goal`, an ellipsoid is fitted for the purpose.
+        """
+        matrix, plain = norm.factor, Norm(np.eye(len(offset)), norm.order)
+
+        def over(body: bodies.Body) -> Ceiling:
+            move = body.center - center
+            image = replace(body, center=matrix @ move + offset, basis=matrix @ body.basis)
+            far, bound = image.farthest(0 * offset, plain)
+            # Rounding in the image, and then in a sum over its columns and one over its rows.
+            terms = np.abs(matrix) @ (np.abs(move) + np.abs(body.basis).sum(axis=1)) + abs(offset)
+            rounding = roundoff(3 * len(center) + 3) * float(plain.length(terms))
+            return Ceiling(bound + rounding, plain.tangents(far) @ matrix)
+
+        best = min(map(over, self.bodies))
+        if best.upper > goal and norm.is_round and not self.is_body:
+            return min([best, *map(over, enclosures.fitted(self.s, matrix, center, offset))])
+        return best
