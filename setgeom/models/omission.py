@@ -102,6 +102,7 @@ class _ByLeverage(Omission):
         self.loners, own = leverage.lone()
         rest = self._partial_out(frame, own, own.T, 10 * STRICT)
         turned = leverage.power(columns @ rest if own.size else columns, -1.0)
+        del columns, leverage  # as large as the data
         if scale is not None:
             turned /= scale
         self._model = model.instrumented(turned)

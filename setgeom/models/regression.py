@@ -90,17 +90,17 @@ class Regression(Model):
 
     def scores(self, theta: Array, columns: Array) -> Array:
         residuals = self.residuals(theta)
-        scores, squares = np.empty((len(residuals), columns.shape[1])), np.zeros(columns.shape[1])
-        ceiling = np.zeros_like(squares)
-        # Runs of rows that stay in the cache, yet are long enough for a fast product.
-        for part in blocks(len(scores), len(squares), budget=max(2**15, 4 * columns.size)):
-            block = np.matmul(self.instruments[part], columns, out=scores[part])
-            ceiling += np.einsum("ij,ij->j", block, block)
-            block *= residuals[part, None]
-            squares += np.einsum("ij,ij->j", block, block)
-        # Some loadings are kept from zero by rounding alone.
-        scores[:, squares < ROUNDED**2 * ceiling * (residuals @ residuals) / len(scores)] = 0.0
+        scores = self.instruments @ columns
+        scores[:, _score_sizes(scores, residuals) == 0] = 0.0
+        scores *= residuals[:, None]
         return self.units.total(scores)
+
+    def spreads(self, loadings: Array, residuals: Array) -> Array:
+        """The root sum of the units' squared scores, for each column of weighted loadings."""
+        sizes, groups = _score_sizes(loadings, residuals), self.units.groups
+        if groups is None:
+            return sizes
+        return (sizes > 0) * lengths((groups @ (loadings * residuals[:, None])).T)
 
     def blind_to(self, informative: Array) -> Array:
         """The directions that these rows cannot see. An exact fit has none, and no doubt."""
@@ -210,6 +210,15 @@ class LinearMoments(Regression):
     def _sizes(self) -> tuple[Array, float]:
         root = len(self.y) ** 0.5
         return lengths(self.X.T) / root, float(lengths(self.y)) / root
+
+
+def _score_sizes(loadings: Array, residuals: Array) -> Array:
+    """The length of each column times the residuals, or zero if it is all rounding."""
+    weights, sums = np.array([residuals**2, np.ones(len(residuals))]), 0.0
+    for part in blocks(len(loadings), loadings.shape[1], budget=2**15):
+        sums += weights[:, part] @ loadings[part] ** 2
+    squares, ceiling = np.asarray(sums)
+    return np.sqrt(squares) * (squares >= ROUNDED**2 * ceiling * weights[0].mean())
 
 
 def as_matrix(value: Any, what: str, rows: int | None = None) -> Array:

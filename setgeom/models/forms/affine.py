@@ -47,21 +47,29 @@ class _Affine(ModelFaces):
         error = max(frame.error, EPSILON * frame.condition**2) if several else frame.error
         return replace(frame, error=error)
 
+    def _factored(self, frame: Frame) -> tuple[Array, Array]:
+        """The rows and the loadings of the scores."""
+        model = self.model
+        return model.affine_residuals(frame), model.units.weigh(model.instruments @ self.columns)
+
+    def _scaled(
+        self, means: Array, rows: Array, loadings: Array, ratios: Array | None = None
+    ) -> Scores:
+        """The faces, with unit spread at the frame's centre. `loadings` are overwritten."""
+        spreads = self.model.spreads(loadings, rows[:, -1])
+        # A face without residuals is a cone, which has no scale, so it takes the frame's.
+        spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
+        loadings *= 1 / spreads
+        return Scores(means / spreads[:, None], rows, loadings, self.model.units.groups, ratios)
+
 
 class BentFaces(_Affine):
     """Each mean lies within `limit` of its own standard error at θ."""
 
     def seen(self, frame: Frame) -> Scores:
-        """The faces are scaled to have unit spread at the frame's centre."""
-        model, count = self.model, self.model.units.count
+        count = self.model.units.count
         means = self.levels(frame) * (count * (count / self.limit**2 + 1)) ** 0.5
-        loadings = model.units.weigh(model.instruments @ self.columns)
-        spreads = lengths(model.scores(frame.center, self.columns).T)
-        # A face without residuals is a cone, which has no scale, so it takes the frame's.
-        spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
-        loadings /= spreads
-        rows = model.affine_residuals(frame)
-        return Scores(means / spreads[:, None], rows, loadings, model.units.groups)
+        return self._scaled(means, *self._factored(frame))
 
     def alone(self) -> tuple[Frame, Form]:
         base = self._base
@@ -82,16 +90,8 @@ class SkewedFaces(_Affine):
     is_square = True
 
     def seen(self, frame: Frame) -> Scores:
-        model, (below, above) = self.model, self.factors
-        loadings, rows = (
-            model.units.weigh(model.instruments @ self.columns),
-            model.affine_residuals(frame),
-        )
-        means = loadings.T @ rows / above[:, None]
-        spreads = lengths(model.scores(frame.center, self.columns).T)
-        spreads = nonzero(np.where(spreads > 0, spreads, lengths(means)))
-        loadings /= spreads
-        return Scores(means / spreads[:, None], rows, loadings, model.units.groups, below / above)
+        (rows, loadings), (below, above) = self._factored(frame), self.factors
+        return self._scaled(loadings.T @ rows / above[:, None], rows, loadings, below / above)
 
     def alone(self) -> tuple[Frame, Form]:
         assert self.home is not None

@@ -126,7 +126,7 @@ class Search:
         low: Array,
         high: Array,
         directions: Array,
-        cutoff: float = -np.inf,
+        cutoff: Array | float = -np.inf,
         rough: bool = False,
     ) -> Relaxation:
         """Relax the forms with other slabs. `low` and `high` may differ across the batch."""

@@ -49,7 +49,7 @@ class Sketch:
         if scores.groups is not None:
             squares = scores.grams[:, :-1, :-1]
             bounds = np.trace(squares, axis1=1, axis2=2)
-            for face in np.flatnonzero(bounds > goals):
+            for face in np.flatnonzero(bounds > goals).tolist():
                 if _lies_below(squares[face].copy(), goals[face], _row(normals, face)):
                     bounds[face] = goals[face]
             return bounds * (1 + roundoff(dim))
@@ -78,7 +78,8 @@ class Sketch:
             return bound
         roots, square = np.sqrt(excess)[:, None], even * float(level)
         for start in range(0, len(heavy), _RUN):
-            rows = self._rows.take(heavy[start : start + _RUN], axis=0)
+            run = heavy[start : start + _RUN]
+            rows = self._rows.take(run, axis=0) if "_rows" in vars(self) else self._units(run)
             rows *= roots[start : start + _RUN]
             square += (rows.T @ rows)[:-1, :-1]
         error = SINGLE * (trace * (min(len(heavy), _RUN) + 8) + 4 * goal)
@@ -92,17 +93,21 @@ class Sketch:
     def _even(self) -> tuple[Array, float]:
         """Σ x_i x_i', and its top eigenvalue."""
         rows, even = self.scores.rows, np.zeros((self.scores.dim,) * 2)
-        for part in blocks(*rows.shape, budget=max(2**16, 4 * even.size)):
+        for part in blocks(len(rows), rows.shape[1], budget=max(2**16, 4 * even.size)):
             units = rows[part, :-1] / self._sizes[part]
             even += units.T @ units
         return even, max(float(np.linalg.eigvalsh(even)[-1]), 1.0)
 
     @cached_property
     def _rows(self) -> Array:
-        """Each x_i, and its residual on the same scale."""
-        rows, units = self.scores.rows, np.empty(self.scores.rows.shape, np.float32)
-        np.divide(rows[:, :-1], self._sizes, out=units[:, :-1], casting="same_kind")
-        units[:, -1:] = np.clip(rows[:, -1:] / self._sizes, -_HUGE, _HUGE)
+        return self._units(slice(None))
+
+    def _units(self, chosen: Array | slice) -> Array:
+        """Some x_i, each with its residual on the same scale."""
+        rows, sizes = self.scores.rows[chosen], self._sizes[chosen]
+        units = np.empty(rows.shape, np.float32)
+        np.divide(rows[:, :-1], sizes, out=units[:, :-1], casting="same_kind")
+        units[:, -1:] = np.clip(rows[:, -1:] / sizes, -_HUGE, _HUGE)
         return units
 
     @cached_property
@@ -110,7 +115,7 @@ class Sketch:
         """A row for each face."""
         loadings = self.scores.loadings
         weights = np.empty(loadings.shape[::-1], np.float32)
-        for part in blocks(*loadings.shape, budget=2**15):
+        for part in blocks(len(loadings), len(weights), budget=2**15):
             weights[:, part] = np.minimum((loadings[part] * self._sizes[part]) ** 2, _HUGE).T
         return weights
 
