@@ -1,20 +1,16 @@
 """Whether one set lies in another: by how they were built, by a stray member, or by a bound."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, permutations
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.errors import UndecidableError
-from setgeom.measures import bodies, common, enclosures
+from setgeom.measures import bodies, common, enclosures, nesting
 from setgeom.measures.predicates import Verdict, decided, emptiness, every
-from setgeom.sets.algebra import Hull, Product
-from setgeom.sets.base import AffineImage, Preimage, Set, Sum, check_set, shared_names, united
-from setgeom.sets.losses import Quartic
-from setgeom.sets.parallelotope import Box
+from setgeom.sets.algebra import Hull
+from setgeom.sets.base import Preimage, Set, check_set, shared_names, united
 from setgeom.sets.shape import Shape
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Bounds, Limits
@@ -23,8 +19,7 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.framing import stacked
 from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.statistic import Statistic
-from setgeom.solvers.tolerance import INSIDE
+from setgeom.solvers.tolerance import INSIDE, roundoff
 from setgeom.solvers.tree import Boxes, branch_and_bound
 
 _PROBES, _BLENDS = 32, 512
@@ -33,8 +28,6 @@ _STAGES = 0.3, 1e-2, 1e-5, INSIDE
 """The accuracies that are asked in turn of a quadratic's maximum. Only touching needs the last."""
 _CUTS = 200
 """The most parts into which the pieces of a union may cut a set."""
-_ORDERS = 24
-"""The most ways in which the terms of two sums are matched."""
 _TREE_DIM, _NODES = 3, 40_000
 """The most dimensions in which a set is covered with cells, and the most cells."""
 
@@ -42,7 +35,7 @@ _TREE_DIM, _NODES = 3, 40_000
 def is_subset(a: Set, b: Set, *, max_nodes: int | None = None) -> bool:
     """True by a proof, or False by a member of `a` that is not in `b`; else `UndecidableError`.
 
-    So that sets may touch, a proof lets `a` stick out by up to 1e-8 of the size of `b`.
+    So that sets may touch, a proof lets `a` stick out by up to 1e-8 of the smaller set's size.
 
     >>> import setgeom as sg
     >>> sg.is_subset(sg.Ellipsoid([0, 0], [[1, 0], [0, 1]]), sg.Box([-1, -1], [1, 1]))
@@ -65,12 +58,14 @@ class _Test:
     def run(self, a: Set, b: Set) -> Verdict:
         if a.pieces[1:]:
             return every(self.run(piece, b) for piece in a.pieces)
-        if _is_built_inside(a, b):
+        if nesting.is_built_inside(a, b):
             return True
         if isinstance(a, Hull) and b.is_convex:
             return self.run(a.base, b)
-        if parts := enclosures.parts(b):
+        if (parts := b._factors) != (b,):  # also a box whose far ends would blur the near ones
             return every(self.run(a, part) for part in parts)
+        if isinstance(b.near, Set) and not (verdict := self.run(a, b.near)):
+            return verdict  # the frame of a set with huge limits does not show the others
         if (verdict := self._by_vertices(a, b)) is not None:
             return verdict
         if b.system is not None and (verdict := self._in_system(a, b)) is not None:
@@ -79,7 +74,7 @@ class _Test:
             return True
         if self._strays(a, b):
             return False
-        if any(all(self.run(*pair) for pair in pairs) for pairs in _sufficient(a, b)):
+        if any(all(self.run(*pair) for pair in pairs) for pairs in nesting.sufficient(a, b)):
             return True
         for route in self._by_cuts, self._by_cells:
             if (verdict := route(a, b)) is not None:
@@ -118,7 +113,7 @@ class _Test:
         system = b.system.normalized()
         if len(faces := system.faces):
             along = faces[:, :-1] @ frame.inverse
-            levels = along @ frame.center - faces[:, -1] + SOLVED_INSIDE + 4 * frame.rounding
+            levels = along @ frame.center - faces[:, -1] + _allowance(a, b, faces[:, :-1])
             verdicts.append(_judged(a.reach(along, self.limits), levels, b))
         if False in verdicts:
             return False
@@ -135,7 +130,7 @@ class _Test:
         for rtol in _STAGES:
             found = lifted.reach(axes[-1:], Limits(rtol, self.limits.max_nodes))
             found.points = found.points[:, :-1]
-            verdict = _judged(found, np.array([SOLVED_INSIDE + 4 * b.frame.rounding]), b)
+            verdict = _judged(found, _allowance(a, b), b)
             if verdict is not None or found.lower[0] + 10 * rtol < found.upper[0]:
                 break
         return verdict
@@ -150,10 +145,11 @@ class _Test:
     def _by_cuts(self, a: Set, b: Set) -> Verdict:
         """What breaks an inequality of one piece of a union must lie in the other pieces."""
         solid = [p for p in b.pieces if p.system is not None and not len(p.frame.normals)]
+        solid = [p for p in solid if not any(factor.near for factor in p._factors)]
         if not b.pieces[1:] or not solid:
             return None
         rest = united([piece for piece in b.pieces if piece is not solid[0]] or solid)
-        for outside in _complements(solid[0]):
+        for outside in _complements(solid[0], a):
             self.cuts += 1
             if not (verdict := self.run(a & outside, rest) if self.cuts <= _CUTS else None):
                 return verdict
@@ -182,48 +178,10 @@ class _Test:
         return False if strays else bool(bounds.upper[0] == -np.inf) or None
 
 
-def _is_built_inside(a: Set, b: Set) -> bool:
-    """Whether the inclusion follows from how the sets were made, with no computation."""
-    if a.original is b.original:
-        return True
-    if isinstance(a, Quartic) and isinstance(b, Quartic):
-        return a.test.implies(b.test)
-    if b.pieces[1:] or isinstance(b, Hull):
-        return any(_is_built_inside(a, piece) for piece in b.parts)  # type: ignore[attr-defined]
-    if parts := enclosures.parts(b):
-        return all(_is_built_inside(a, part) for part in parts)
-    if parts := enclosures.parts(a):
-        return any(_is_built_inside(part, b) for part in parts)
-    if isinstance(a, Sum) and isinstance(b, Sum):
-        return Counter(t.original for t in a.terms) == Counter(t.original for t in b.terms)
-    return isinstance(a.form, Statistic) and a.form.implies(b.form)
-
-
-def _sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
-    """Lists of simpler inclusions, of which each implies this one."""
-    if b.pieces[1:]:
-        yield from ([(a, piece)] for piece in b.pieces)
-        return
-    if isinstance(b, Hull):
-        yield [(a, b.base)]
-    yield from ([(part, b)] for part in enclosures.parts(a))
-    if isinstance(a, Product) and isinstance(b, Product) and a.spans == b.spans:
-        yield list(zip(a.terms, b.terms, strict=True))
-    if isinstance(b, Sum):  # term by term, where the terms left over must hold the origin
-        terms = [*(a.terms if isinstance(a, Sum) else [a])]
-        terms += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(terms))
-        for order in islice(permutations(terms), _ORDERS if len(terms) == len(b.terms) else 0):
-            yield list(zip(order, b.terms, strict=True))
-    if isinstance(a, AffineImage | Preimage) and isinstance(b, AffineImage | Preimage):
-        alike = np.array_equal(a.matrix, b.matrix) and np.array_equal(a.shift, b.shift)
-        if alike and isinstance(a, Preimage) == isinstance(b, Preimage):
-            yield [(a.base, b.base)]
-
-
-def _complements(s: Set) -> Iterator[Set]:
-    """For each inequality of a solid set, the points that break it by more than is allowed."""
+def _complements(s: Set, a: Set) -> Iterator[Set]:
+    """For each inequality of a solid set, the points that break it by more than `a` may."""
     assert s.system is not None
-    system, margin = s.system.normalized(), SOLVED_INSIDE + 4 * s.frame.rounding
+    system, margin = s.system.normalized(), float(_allowance(a, s)[0])
     for face in system.faces:
         levels = np.array([margin - face[-1]]), np.array([np.inf])
         yield Shape(s.frame, Quadratics.linear(face[None, :-1], *levels))
@@ -233,13 +191,27 @@ def _complements(s: Set) -> Iterator[Set]:
         yield Shape(s.frame, Quadratics.curved(turned[None]))
 
 
+def _allowance(a: Set, b: Set, rows: Array | None = None) -> Array:
+    """How far `a` may break inequalities in the frame of `b`: some rows, or else any one.
+
+    It shrinks with the size of `a` in that frame, so that a huge `b` hides no small set.
+    """
+    moves = b.frame.inverse @ a.frame.basis
+    if rows is None:
+        sizes = np.linalg.svd(moves, compute_uv=False).min(initial=1.0, keepdims=True)
+    else:
+        sizes = lengths(rows @ moves)
+    blur = b.frame.rounding + a.frame.rounding * sizes + roundoff(b.dim)
+    return SOLVED_INSIDE * sizes.clip(max=1) + 4 * blur
+
+
 def _judged(found: Bounds, levels: Array, b: Set) -> Verdict:
     """From bounds over one set on functions that are below `levels` on `b`."""
     if (found.upper <= levels).all():
         return True
-    over = found.lower > levels
-    escapes = (found.lower == np.inf).any()
-    return False if escapes or _has_outsider(found.points[over], b) else None
+    if (found.lower == np.inf).any():
+        return False
+    return None if _held(b, found.points[found.lower > levels]).all() else False
 
 
 def _covered(b: Set, centers: Array, axes: Array, corners: Array) -> Array:

@@ -54,6 +54,13 @@ def test_a_set_may_need_several_pieces_of_a_union():
     assert not sg.is_subset(ball([0, 0], 1.9), ring()[0] | ball([0, 0], 1.49))
 
 
+@pytest.mark.parametrize("far", [1e6, 1e9, 1e20])
+def test_a_huge_set_hides_no_small_one(far):
+    quadrant = sg.Box([0, -1], [far, 1])
+    for large in quadrant, quadrant | ball([0, 9]):
+        assert sg.is_subset(ball([1, 0]), large) and not sg.is_subset(ball([0.99, 0]), large)
+
+
 def test_flat_unbounded_and_empty_sets():
     segment, line = sg.Box([0, 0], [1, 0]), sg.Box([-np.inf, 0], [np.inf, 0])
     half, empty = sg.Polyhedron([[0, 1]], [0]), sg.Box([1, 1], [0, 0])
@@ -92,6 +99,13 @@ def test_the_bias_corrected_set_lies_in_the_studentized_one(family):
     assert sg.is_subset(sg.bias_corrected(fit), sg.studentized(fit))
     assert sg.is_subset(sg.studentized(fit, 0.1), sg.studentized(fit, 0.05))
     assert not sg.is_subset(sg.studentized(fit), sg.bias_corrected(fit))
+
+
+def test_a_set_that_is_built_twice_lies_in_itself():
+    rng = np.random.default_rng(0)
+    fit = sg.Linear(rng.normal(size=(200, 2)), rng.normal(size=200)).fit()
+    assert sg.is_subset(sg.gan(fit), sg.gan(fit))
+    assert not sg.is_subset(sg.gan(fit), sg.gan(fit, 0.2))
 
 
 def test_bad_arguments():

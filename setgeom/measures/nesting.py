@@ -1,0 +1,71 @@
+"""Inclusions that follow from how two sets were built."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from itertools import islice, permutations
+from typing import Any
+
+import numpy as np
+
+from setgeom.measures import enclosures
+from setgeom.sets.algebra import Hull, Product
+from setgeom.sets.base import AffineImage, Preimage, Set, Sum
+from setgeom.sets.losses import Quartic
+from setgeom.sets.parallelotope import Box
+from setgeom.sets.shape import Shape
+from setgeom.solvers.smooth.statistic import Statistic
+
+_ORDERS = 24
+"""The most ways in which the terms of two sums are matched."""
+
+
+def is_built_inside(a: Set, b: Set) -> bool:
+    """Whether the inclusion follows from how the sets were made, with no computation."""
+    if a.original is b.original:
+        return True
+    if isinstance(a, Quartic) and isinstance(b, Quartic):
+        return a.test.implies(b.test)
+    if isinstance(b, Hull):
+        return is_built_inside(a, b.base)
+    if b.pieces[1:]:
+        return any(is_built_inside(a, piece) for piece in b.pieces)
+    if parts := enclosures.parts(b):
+        return all(is_built_inside(a, part) for part in parts)
+    if parts := enclosures.parts(a):
+        return any(is_built_inside(part, b) for part in parts)
+    if isinstance(a, Sum) and isinstance(b, Sum):
+        return Counter(t.original for t in a.terms) == Counter(t.original for t in b.terms)
+    if isinstance(a, Shape) and type(b) is type(a) and not isinstance(a, Box):  # its frame rounds
+        return _same(a.chart, b.chart) and _same(a.form, b.form)
+    return isinstance(a.form, Statistic) and a.form.implies(b.form)
+
+
+def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
+    """Lists of simpler inclusions, of which each implies this one."""
+    if b.pieces[1:]:
+        yield from ([(a, piece)] for piece in b.pieces)
+        return
+    if isinstance(b, Hull):
+        yield [(a, b.base)]
+    yield from ([(part, b)] for part in enclosures.parts(a))
+    if isinstance(a, Product) and isinstance(b, Product) and a.spans == b.spans:
+        yield list(zip(a.terms, b.terms, strict=True))
+    if isinstance(b, Sum):  # term by term, where the terms left over must hold the origin
+        terms = [*(a.terms if isinstance(a, Sum) else [a])]
+        terms += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(terms))
+        for order in islice(permutations(terms), _ORDERS if len(terms) == len(b.terms) else 0):
+            yield list(zip(order, b.terms, strict=True))
+    if isinstance(a, AffineImage | Preimage) and isinstance(b, AffineImage | Preimage):
+        alike = np.array_equal(a.matrix, b.matrix) and np.array_equal(a.shift, b.shift)
+        if alike and isinstance(a, Preimage) == isinstance(b, Preimage):
+            yield [(a.base, b.base)]
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two frames or forms hold the same numbers."""
+    if first is second or type(first) is not type(second):
+        return first is second
+    if is_dataclass(first):
+        return all(_same(getattr(first, f.name), getattr(second, f.name)) for f in fields(first))
+    return isinstance(first, np.ndarray | float | int | tuple) and np.array_equal(first, second)
