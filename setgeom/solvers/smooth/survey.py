@@ -71,7 +71,7 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
         if not found.centers or region.dim > (_CORNERED if faces > 1 else _SPARSE):
             return Survey(*found.members())
         dense = region.dim <= DENSE
-        if dense:  # a climb may yet find a spike that no ray met
+        if dense or faces > 1:  # a climb may yet find a spike or a corner that no ray met
             found.keep(_peaks(region, Survey(*found.members(), charted=True)))
         rounded = found.is_rounded
         if not (rounded or region.rough):
@@ -82,10 +82,14 @@ def take(region: Region, frame: Frame, seeds: Sequence[Array], scan: bool = True
 
 
 def _peaks(region: Region, known: Survey) -> Array:
-    """The maxima along the axes and, in few dimensions, toward the corners between them."""
+    """The maxima along the axes and, in few dimensions, toward the corners between them.
+
+    They are sought with restarts unless what is `known` counts as charted.
+    """
     if region.rough:  # no climb works, and each later evolution has a crowd of its own
         return known.members[:0]
     ways = np.kron(np.eye(region.dim), [[1.0], [-1.0]])
-    if 1 < region.dim <= DENSE:
-        ways = np.vstack([ways, unit(np.array(list(product([1.0, -1.0], repeat=region.dim))))])
+    if 1 < region.dim <= _CORNERED and known.charted:
+        corners = unit(np.array(list(product([1.0, -1.0], repeat=region.dim))))
+        ways = np.vstack([ways, corners]) if region.dim <= DENSE else corners
     return multistart.peaks(replace(region, surveyed=lambda: known), Linear(ways), _CHARTING)
