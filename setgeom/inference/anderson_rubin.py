@@ -1,7 +1,7 @@
 """The Anderson–Rubin set, which keeps its level however weak the instruments are."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from setgeom.inference import common
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
+from setgeom.models.forms.curved import ratios
 from setgeom.models.iv import IV, residualize
 from setgeom.models.leverage import Leverage
 from setgeom.sets.base import Set
@@ -19,7 +20,7 @@ from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame, measured, spanned
 from setgeom.solvers.hotelling.form import Hotelling, Passing
-from setgeom.solvers.linalg import whiten
+from setgeom.solvers.linalg import homogeneous, whiten
 from setgeom.solvers.tolerance import INSIDE
 
 MAX_ENDOGENOUS = 12
@@ -100,6 +101,24 @@ class Reduction:
         limit = quantile.hotelling(len(explained), count, alpha) / count
         return explained.T @ explained - limit * unexplained.T @ unexplained
 
+    def critical(self, alpha: float, robust: bool) -> float:
+        """Hotelling's value for the robust test, and the F quantile for the classical one."""
+        width, count = len(self.explained), self.model.units.rows - self.basis.shape[1]
+        if robust:
+            return quantile.hotelling(width, self.model.units.count, alpha)
+        return quantile.hotelling(width, count, alpha) * (count - width) / (width * count)
+
+    def statistic(self, alpha: float, robust: bool, points: Array) -> Array:
+        """Nψ̄'V̂⁻¹ψ̄ of `test`, or else the classical F statistic, at each β."""
+        rows, units = homogeneous(self.frame.inward(points)), self.model.units
+        if robust:
+            limit = self.critical(alpha, robust)
+            share = self.test(alpha).statistic(rows) * limit / (units.count + limit)
+            return units.count * ratios(share, (1 - share).clip(0))
+        width, count = len(self.explained), units.rows - self.basis.shape[1]
+        explained, unexplained = (lengths(rows @ m.T) for m in (self.explained, self.unexplained))
+        return ratios(explained, unexplained) ** 2 * (count - width) / width
+
 
 def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set:
     """The endogenous coefficients β at which the instruments do not predict y - x'β.
@@ -127,6 +146,9 @@ def anderson_rubin(fit: Fit, alpha: float = 0.05, *, robust: bool = True) -> Set
         region = Quadric.framed(frame, reduced.test(alpha).form, names)
     else:
         region = Shape(frame, Passing(reduced.test(alpha)), names)
+    region = region.tested(
+        reduced.critical(alpha, robust), partial(reduced.statistic, alpha, robust)
+    )
     rejected = width > frame.rank and _is_empty(region)
     note = f"empty: the over-identifying restrictions are rejected at level {alpha:g}"
     label = "Anderson–Rubin" if robust else "Classical Anderson–Rubin"

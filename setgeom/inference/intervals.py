@@ -35,6 +35,7 @@ def interval(
     bounding: Any = None,
     within: Set | None = None,
     splits: int | None = None,
+    orient: Any = None,
     rows: str = "all",
     correction: str | None = None,
     rtol: float = Limits.rtol,
@@ -53,9 +54,12 @@ def interval(
     set. With `splits=k` the result holds the values that more than half of k intervals cover, each
     from a new split and at level α/2. Naming either makes "sen" the default. So does a fit with its
     own estimator, and so do moments that jump or outnumber the coefficients.
+
+    `orient` gives the Q of a split method's scores ξ'Qψ: "jacobian" (the default), "identity" or a
+    matrix with one row for each coefficient. Naming it makes "sen" the default too.
     """
     recipe = Recipe.of(
-        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes
+        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes, orient
     )
     wanted = [quantity(contrast, fit.names, len(fit.names))]
     return _annotated(fit, wanted, solve(fit, wanted, recipe), recipe)[0]
@@ -72,6 +76,7 @@ def intervals(
     bounding: Any = None,
     within: Set | None = None,
     splits: int | None = None,
+    orient: Any = None,
     rows: str = "all",
     correction: str | None = None,
     rtol: float = Limits.rtol,
@@ -88,7 +93,7 @@ def intervals(
     α at which each row's interval leaves out zero.
     """
     recipe = Recipe.of(
-        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes
+        fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes, orient
     )
     if contrasts is None:
         names, wanted = list(fit.names), list[Quantity](map(Affine, np.eye(len(fit.names))))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from setgeom import names as naming
 from setgeom.arrays import Array, blocks, nonzero
 from setgeom.errors import InputError
-from setgeom.inference import common, nuisance
+from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.inference.estimability import obstacles
 from setgeom.models.base import Fit
+from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.omission import Omission, omission
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -21,7 +23,7 @@ from setgeom.solvers.bodies import Ball
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.linalg import product
 from setgeom.solvers.resizing import resized
-from setgeom.solvers.slabs.table import Cut, Faces
+from setgeom.solvers.slabs.table import Cut
 
 SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
@@ -49,6 +51,7 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     region: Set = ball(fit, alpha)
     frame, reasons = region.frame, unfit(fit, vectors)
     sound = np.count_nonzero(frame.drift(vectors), axis=1) == 0
+    faces = None
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
         free = np.hstack([frame.free, fit.model.blind_spots]) if frame.rank else np.eye(dim)
@@ -57,6 +60,7 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
         faces = slabs(fit, vectors[sound], alpha, frame, together=True)
         cut = Cut(Ball(frame.rank), faces.seen(frame), faces.is_square, sound.sum() == 1)
         region = Shape(frame, cut, fit.model.names)
+    region = region.tested(1.0, partial(statistics.relative, faces, region.frame))
     notes = tuple(dict.fromkeys(filter(None, reasons)))
     return nuisance.shown(fit, region.labelled(common.label(fit, "Leave-out"), alpha, notes))
 
@@ -83,7 +87,9 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
     return Ellipsoid.framed(frame.within(inner), fit.model.names)
 
 
-def slabs(fit: Fit, contrasts: Array, alpha: float, home: Frame, together: bool = False) -> Faces:
+def slabs(
+    fit: Fit, contrasts: Array, alpha: float, home: Frame, together: bool = False
+) -> ModelFaces:
     """The slab of each contrast, for the ball `home`. Each misses with chance 0.9α, or any of them.
 
     Student's critical value t grows by |γ| (2t² + 1) / 2 on the side that the scores' skew

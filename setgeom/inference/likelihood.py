@@ -1,13 +1,14 @@
 """Sets from likelihoods: universal inference, its two refinements, and the likelihood ratio."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
-from setgeom.inference import common, nuisance
+from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit, Model
@@ -34,11 +35,16 @@ def universal(fit: Fit, alpha: float = 0.05, *, sigma: float | None = None) -> S
     if not model.has_variance and sigma is not None:
         raise InputError(f"sigma belongs to linear regression; a {type(model).__name__} has none")
     if model.has_variance and sigma is None:
-        slack = _profiled_slack(fit, threshold)
+        slack, (own, observed) = _profiled_slack(fit, threshold), _squared_errors(fit)
+        expected = own * fit.counts[1] / fit.counts[0]
+        shift = 1 - observed / expected if expected else -math.inf
+        statistic = partial(statistics.profiled, model, expected, shift, fit.counts[1] / 2)
     else:
         sigma = 1.0 if sigma is None else _positive(sigma, "sigma")
-        slack = sigma * sigma * threshold
+        slack, pilot = sigma * sigma * threshold, fit.pilot_solution.frame.center
+        statistic = partial(statistics.loss_ratio, model, pilot, 1 / sigma / sigma)
     region = build(model.loss_level(fit.pilot_solution.frame.center, slack), fit.model.names)
+    region = region.tested(threshold, statistic)
     return nuisance.shown(
         fit, region.labelled("Universal", alpha, (_BOUNDLESS,) if slack == math.inf else ())
     )
@@ -79,7 +85,7 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
     alpha = _check(fit, alpha, "the likelihood-ratio set", independent=True)
     frame, rows = fit.model.solution.frame, fit.model.units.rows
     limit = quantile.chi_square(max(frame.rank, 1) if df is None else _positive(df, "df"), alpha)
-    slack = limit / 2
+    slack, statistic = limit / 2, partial(statistics.loss_ratio, fit.model, frame.center, 2.0)
     if fit.model.has_variance:
         if rows <= frame.rank:
             raise InputError(
@@ -87,9 +93,11 @@ def likelihood_ratio(fit: Fit, alpha: float = 0.05, *, df: float | None = None) 
                 "coefficients leave nothing to estimate the error variance from"
             )
         growth = math.expm1(min(limit / rows, _LARGEST_EXPONENT))
-        slack = _squared_error(fit.model, frame.center) / 2 * growth
+        least = _squared_error(fit.model, frame.center)
+        slack = least / 2 * growth
+        statistic = partial(statistics.profiled, fit.model, least, 0.0, rows)
     region = build(fit.model.loss_level(frame.center, slack), fit.model.names)
-    return nuisance.shown(fit, region.labelled("Likelihood ratio", alpha))
+    return nuisance.shown(fit, region.tested(limit, statistic).labelled("Likelihood ratio", alpha))
 
 
 def _check(fit: Fit, alpha: float, what: str, independent: bool = False) -> float:
@@ -146,6 +154,7 @@ def _profiled_slack(fit: Fit, threshold: float) -> float:
 
 
 def _statistic(fit: Fit, alpha: float, hessian: Array | Model | None, label: str) -> Set:
-    pilot = fit.pilot_solution.frame.center
-    described = fit.evaluation.loss_test(pilot, quantile.normal(alpha), hessian)
-    return nuisance.shown(fit, build(described, fit.model.names).labelled(label, alpha))
+    model, pilot, limit = fit.evaluation, fit.pilot_solution.frame.center, quantile.normal(alpha)
+    region = build(model.loss_test(pilot, limit, hessian), fit.model.names)
+    region = region.tested(limit, partial(statistics.studentized, model, pilot, hessian))
+    return nuisance.shown(fit, region.labelled(label, alpha))

@@ -1,12 +1,15 @@
 """The self-normalised and split-normalised sets and slabs, and the sets that bound a slab."""
 
+from functools import partial
 from typing import Any
 
 from setgeom.arrays import Array
-from setgeom.inference import common, nuisance
+from setgeom.errors import InputError
+from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
+from setgeom.models.forms.curved import ModelFaces
 from setgeom.sets.base import Set
 from setgeom.sets.build import build
 from setgeom.sets.ellipsoid import Ellipsoid
@@ -29,12 +32,15 @@ def _sen(fit: Fit, alpha: float, orient: Any, critical: Any) -> Set:
         critical = "sidak" if fit.model.has_instruments else "bootstrap"
     common.require_units(fit, "the SeN set", split=False)
     columns = common.orientation(fit, orient)
-    limit = _limit(fit, alpha, columns, critical)
+    limit = critical_value(fit, alpha, columns, critical)
     label = _label("SeN", orient)
     label = common.label(fit, label) if critical == "bootstrap" else label
-    return build(fit.evaluation.faces(columns, limit).alone(), fit.model.names).labelled(
-        label, alpha
-    )
+    return _meet(fit, fit.evaluation.faces(columns, limit)).labelled(label, alpha)
+
+
+def _meet(fit: Fit, faces: ModelFaces) -> Set:
+    region = build(faces.alone(), fit.model.names)
+    return region.tested(faces.limit, partial(statistics.normalized, faces))
 
 
 def spn(
@@ -47,11 +53,9 @@ def spn(
 def _spn(fit: Fit, alpha: float, orient: Any, critical: Any) -> Set:
     common.require_units(fit, "the SpN set")
     columns = common.orientation(fit, orient)
-    limit = _limit(fit, alpha, columns, critical)
+    limit = critical_value(fit, alpha, columns, critical)
     faces = fit.evaluation.faces(columns, limit, common.pilot_errors(fit, columns))
-    return build(faces.alone(), fit.model.names).labelled(
-        common.label(fit, _label("SpN", orient)), alpha
-    )
+    return _meet(fit, faces).labelled(common.label(fit, _label("SpN", orient)), alpha)
 
 
 def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
@@ -68,9 +72,9 @@ def _score_ellipsoid(fit: Fit, alpha: float) -> Set:
     common.require_units(fit, "the score ellipsoid", rank + 1)
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
     frame = solution.frame.within(resized(common.pilot_spread(fit), radius))
-    return Ellipsoid.framed(frame, fit.model.names).labelled(
-        common.label(fit, "Score ellipsoid"), alpha
-    )
+    region = Ellipsoid.framed(frame, fit.model.names)
+    region = region.tested(radius**2, partial(statistics.elliptical, frame, radius**2))
+    return region.labelled(common.label(fit, "Score ellipsoid"), alpha)
 
 
 def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
@@ -86,17 +90,33 @@ def bounding_set(fit: Fit, alpha: float, bounding: Any) -> Set:
     return _score_ellipsoid(fit, alpha / total)
 
 
-def slabs(fit: Fit, contrasts: Array, alpha: float, method: str) -> Faces:
-    """The "sen" or "spn" slab of each contrast."""
+def slabs(fit: Fit, contrasts: Array, alpha: float, method: str, orient: Any = None) -> Faces:
+    """The "sen" or "spn" slab of each contrast ξ, on the scores ξ'Qψ for the Q of `orient`."""
     count, limit = fit.counts[1], quantile.normal(alpha / 2)
     if fit.model.units.clusters is not None:
         limit = quantile.student(count - 1, alpha / 2) * (count / (count - 1)) ** 0.5
-    columns = fit.pilot_solution.orient(contrasts)
+    columns = _slab_columns(fit, contrasts, orient)
     errors = common.pilot_errors(fit, columns) if method == "spn" else None
     return fit.evaluation.faces(columns, limit, errors)
 
 
-def _limit(fit: Fit, alpha: float, columns: Array, critical: Any) -> float:
+def _slab_columns(fit: Fit, contrasts: Array, orient: Any) -> Array:
+    if orient is None or isinstance(orient, str) and orient == "jacobian":
+        return fit.pilot_solution.orient(contrasts)
+    columns, dim = common.orientation(fit, orient), len(fit.names)
+    if columns.shape[1] not in (dim, fit.model.dim):
+        raise InputError(
+            f"an interval needs an orientation with one row for each of the {dim} coefficients, "
+            f"not {columns.shape[1]}"
+        )
+    columns = columns @ contrasts[:, : columns.shape[1]].T
+    if not columns.any(axis=0).all():
+        raise InputError("orient takes a contrast to zero, which leaves nothing to test")
+    return columns
+
+
+def critical_value(fit: Fit, alpha: float, columns: Array, critical: Any) -> float:
+    """The K that a choice of `critical` gives for the largest |t| over some columns."""
     limit = quantile.fixed(critical, columns.shape[1], alpha)
     if critical != "bootstrap":
         return limit

@@ -64,6 +64,7 @@ class Recipe:
     limits: Limits
     share: float = 1.0
     """Each slab's level, as a share of that for one interval alone."""
+    orient: Any = None
 
     @classmethod
     def of(
@@ -78,11 +79,13 @@ class Recipe:
         correction: str | None = None,
         rtol: float = Limits.rtol,
         max_nodes: int | None = None,
+        orient: Any = None,
     ) -> Self:
         """The checked options, with their defaults filled in."""
         limits, alpha = Limits(rtol, max_nodes), common.check(fit, alpha)
         if method is None:
             method = default_method(fit, bounding is not None or splits is not None)
+            method = "sen" if orient is not None else method  # even with instruments
         if method == "leave_out" and bounding is not None:
             raise InputError(
                 'method="leave_out" has a ball of its own, so no `bounding`; use `within`'
@@ -91,7 +94,9 @@ class Recipe:
             "ellipsoid" if bounding is None else bounding,
             1 if splits is None else splits,
         )
-        recipe = cls(alpha, method, bounding, within, splits, rows, correction, limits)
+        recipe = cls(
+            alpha, method, bounding, within, splits, rows, correction, limits, orient=orient
+        )
         recipe._check(fit)
         return recipe
 
@@ -129,6 +134,8 @@ class Recipe:
         check_choice(self.method, "method", METHODS)
         if self.method != "wald" and (self.rows != "all" or self.correction is not None):
             raise InputError('`rows` and `correction` belong to method="wald"')
+        if self.orient is not None and not self.has_slab:
+            raise InputError('`orient` belongs to the split methods, "sen" and "spn"')
         if not isinstance(self.bounding, Set):
             check_choice(self.bounding, "bounding", BOUNDING)
         elif not self.has_slab:
@@ -152,6 +159,8 @@ class Recipe:
         if self.has_slab:
             given = isinstance(bounding, Set)
             text += f" in the {(bounding.label or 'given set') if given else BOUNDING[bounding]}"
+        if self.orient is not None:
+            text += f", orient {self.orient if isinstance(self.orient, str) else 'as given'}"
         if self.splits > 1:
             text += f", merged over {self.splits} splits"
         pivotal = self.method == "sen" and bounding not in ("ellipsoid", "spn")
@@ -194,7 +203,7 @@ class Recipe:
     def faces(self, fit: Fit, contrasts: Array, region: Set) -> Faces:
         if self.method == "leave_out":
             return leave_out.slabs(fit, contrasts, self.level, region.frame)
-        return slabs(fit, contrasts, self.level, self.method)
+        return slabs(fit, contrasts, self.level, self.method, self.orient)
 
     def solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
         """`apply`, for contrasts over all of the model's coefficients that meet no obstacle."""

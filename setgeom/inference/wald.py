@@ -1,13 +1,14 @@
 """The Wald baselines: an estimate, plus or minus its sandwich errors."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from setgeom.arrays import Array, check_choice, lengths
 from setgeom.errors import InputError
-from setgeom.inference import common, nuisance
+from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit
@@ -43,10 +44,13 @@ def wald(
             rank = nuisance.shown(fit, ellipsoid(fit, 1.0, correction, rows)).frame.rank
         radius = quantile.chi_square(max(rank, 1), alpha) ** 0.5
         region = nuisance.shown(fit, ellipsoid(fit, radius, correction, rows))
+        region = region.tested(radius**2, partial(statistics.elliptical, region.frame, radius**2))
     else:
         limit = quantile.bonferroni(len(fit.names), alpha)
         low, high = ends(fit, np.eye(len(fit.names)), limit, correction, rows)
-        region = Box(low, high, fit.names)
+        region = Box(low, high, fit.names).tested(
+            limit, partial(statistics.boxed, low, high, limit)
+        )
     return region.labelled(common.label(fit, _LABELS[correction]), alpha)
 
 
@@ -89,6 +93,11 @@ def _sandwich(fit: Fit, columns: Array, correction: str | None, rows: str) -> tu
     solution, count = model.solution, model.units.count
     if count < 2:
         raise InputError(f"a sandwich needs at least 2 {model.units.noun}, not {count}")
+    if model.units.rows < model.dim:
+        raise InputError(
+            f"too few rows for a sandwich with {model.dim} coefficients: {model.part} has "
+            f"{model.units.rows}"
+        )
     center = solution.frame.center
     scores = model.scores(center, columns)
     if correction is None:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, as_array, as_floats
+from setgeom.arrays import Array, as_array, as_floats, blocks
 from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
 from setgeom.sets.composite import Meet, Pullback
@@ -40,12 +40,15 @@ class Set(Hooks):
     """The miss rate of a confidence set."""
     notes: tuple[str, ...] = ()
     """What a reader of any interval from this set should know."""
+    critical: float | None = None
+    """For a set from a test, the largest `statistic` that a member may have."""
+    _statistic: Callable[[Array], Array] | None = None
 
     __array_ufunc__ = None  # so that NumPy leaves `matrix @ set` to the set
     __pandas_priority__ = 5000
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dict__ or name in ("label", "alpha"):
+        if name in self.__dict__ or name in ("label", "alpha", "critical"):
             raise AttributeError(f"sets are immutable, so {name!r} cannot be changed")
         self.__dict__[name] = value
 
@@ -66,7 +69,27 @@ class Set(Hooks):
         """The set of which this one is a relabelled copy, or else itself."""
         return self.__dict__.get("_original", self)
 
+    def tested(self, critical: float, statistic: Callable[[Array], Array]) -> Self:
+        """The same set, known as the points whose statistic is at most a critical value."""
+        twin = self.labelled(self.label, self.alpha, self.notes)
+        twin.__dict__.update(critical=float(critical), _statistic=statistic)
+        return twin
+
     # The questions that users ask.
+
+    def statistic(self, theta: Any) -> Any:
+        """The statistic of the test that gave this set: a float, or an array for a stack."""
+        if self._statistic is None:
+            raise InputError(
+                f"{self!r} has no statistic: only a set straight from a test has one, and not its "
+                "images, its intersections or its projection without fixed effects"
+            )
+        points, shape = naming.points(theta, self.names, self.dim)
+        with np.errstate(all="ignore"):
+            values = np.concatenate(
+                [self._statistic(points[b]) for b in blocks(len(points), 2**12)]
+            )
+        return values.reshape(shape) if shape else float(values[0])
 
     def contains(self, x: Any) -> Any:
         """Whether a point is in the set: a bool, or an array for a stack of points."""

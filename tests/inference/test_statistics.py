@@ -1,0 +1,79 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+import setgeom as sg
+from tests.samples import design1
+
+X, Y = design1(200, 3)
+FITS = {
+    "linear": lambda: sg.Linear(X, Y).fit(),
+    "clustered": lambda: sg.Linear(X, Y, clusters=np.arange(200) // 2, weights=1 + Y**2).fit(),
+    "logistic": lambda: sg.GLM(X, (Y + 2 * np.sin(np.arange(200)) > 0) * 1.0, "logistic").fit(),
+}
+GENERAL = [sg.sen, sg.spn, sg.gan, sg.score_ellipsoid, sg.wald, partial(sg.wald, kind="ellipsoid")]
+GENERAL += [sg.leave_out, sg.studentized, sg.bias_corrected, partial(sg.gan, critical="sidak")]
+CASES = [(name, build) for name in FITS for build in GENERAL]
+CASES += [(name, f) for name in ("linear", "logistic") for f in (sg.universal, sg.likelihood_ratio)]
+CASES += [("linear", partial(sg.universal, sigma=2.0))]
+
+
+def check(region, center, spread):
+    rng = np.random.default_rng(0)
+    points = center + spread * rng.normal(size=(600, len(center))) * rng.uniform(size=(600, 1)) ** 2
+    held = region.contains(points)
+    assert 0 < held.mean() < 1
+    assert np.array_equal(region.statistic(points) <= region.critical, held)
+
+
+@pytest.mark.parametrize(("name", "build"), CASES)
+def test_members_are_the_points_whose_statistic_is_at_most_critical(name, build):
+    fit = FITS[name]()
+    check(pickle.loads(pickle.dumps(build(fit))), fit.estimate, 2.0)
+
+
+@pytest.mark.parametrize("robust", [True, False])
+@pytest.mark.parametrize("width", [1, 3])
+def test_anderson_rubin(width, robust):
+    noise, *columns = np.random.default_rng(1).normal(size=(width + 2, 300))
+    z = np.column_stack(columns[1:])
+    x = z.sum(axis=1) + noise + columns[0]
+    region = sg.anderson_rubin(sg.IV(x, 2 * x + noise, z).fit(), robust=robust)
+    check(region, np.array([2.0]), 1.0)
+    if not robust:
+        assert region.statistic([2.0]) == pytest.approx(sm.OLS(noise, z).fit().fvalue)
+        assert region.critical == pytest.approx(stats.f.isf(0.05, width, 300 - width))
+
+
+def test_the_usual_values():
+    fit, ols = sg.Linear(X, Y).fit(), sm.OLS(Y, X).fit(cov_type="HC0")
+    chi_square = ols.wald_test(np.eye(3), use_f=False, scalar=True).statistic
+    assert sg.wald(fit, kind="ellipsoid").statistic([0, 0, 0]) == pytest.approx(chi_square)
+    assert sg.wald(fit).statistic([0, 0, 0]) == pytest.approx(np.abs(ols.tvalues).max())
+    assert sg.gan(fit).critical == pytest.approx(stats.norm.isf(0.025))
+    assert sg.gan(fit, critical=3).critical == 3
+    with pytest.raises(sg.InputError, match="no statistic"):
+        (2 * sg.sen(fit)).statistic([0, 0, 0])
+    assert (sg.sen(fit) & sg.spn(fit)).critical is None
+
+
+@pytest.mark.parametrize("method", ["sen", "spn"])
+def test_an_interval_with_its_own_orientation(method):
+    fit, turn = sg.Linear(X, Y).fit(), np.array([[1, 0.3, 0], [0, 1, 0], [0.2, 0, 1]])
+    found = sg.interval(fit, [1, 0, 1], method=method, orient=turn)
+    for witness in found.witnesses:
+        scores, at_pilot = (
+            fit.moments(t) @ turn.T @ [1, 0, 1] for t in (witness, fit.pilot_estimate)
+        )
+        t_value = 10 * scores.mean() / (scores if method == "sen" else at_pilot).std()
+        assert abs(t_value) == pytest.approx(stats.norm.isf(0.025), rel=1e-4)
+    assert sg.pvalue(fit, found.high, [1, 0, 1], method=method, orient=turn) == pytest.approx(
+        0.05, 1e-3
+    )
+    assert sg.interval(fit, "x0", orient="jacobian") == sg.interval(fit, "x0", method="sen")
+    with pytest.raises(sg.InputError, match="split methods"):
+        sg.intervals(fit, method="wald", orient="identity")
