@@ -114,6 +114,8 @@ class Custom(Model):
         """Run a user's function, and return its result in the first of `shapes` that it fits."""
         with np.errstate(all="ignore"):
             values = as_floats(function(theta.copy(), self.data), f"the result of {title}")
+        if values.shape == shapes[0]:
+            return values
         for shape in shapes:
             if values.squeeze().shape == tuple(length for length in shape if length != 1):
                 return values.reshape(shape)

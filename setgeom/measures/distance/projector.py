@@ -238,7 +238,10 @@ class Projector:
     def _lift(self, target: Array, found: Nearest) -> None:
         """Search in the epigraph of the norm."""
         s, norm, known = self.s, self.norm, float(self.norm(target - found.point))
-        search = target, norm, known, found.tolerance, self.limits
+        # A plain set needs no restarts, and beyond three dimensions the nodes would buy no proof.
+        once = s.frame.rank > 3 and s.enclosure is None and s.survey and s.survey.plain
+        limits = Limits(self.limits.rtol, 0) if once else self.limits
+        search = target, norm, known, found.tolerance, limits
         points, lower = epigraph.least(s, np.eye(s.dim), *search)
         self._offer(target, found, points)
         found.lower = max(found.lower, lower)

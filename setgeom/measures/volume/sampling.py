@@ -199,7 +199,8 @@ class Sampler:
             inside = s.inside(lines.along(center[None], headings, places)).reshape(places.shape)
             if count >= self.pilot and s.survey and s.survey.plain:
                 rays = np.vstack([inside[:, side - 1 :: -1], inside[:, side:]])
-                self.starlike.setdefault(center.tobytes(), (rays[:, 1:] <= rays[:, :-1]).all())
+                returns = (rays[:, 1:] > rays[:, :-1]).any()
+                self.starlike.setdefault(center.tobytes(), not returns)
             return inside
         steps = np.vstack([places[:, side - 1 :: -1], places[:, side:]])
         low, high = np.zeros(2 * count, dtype=int), np.full(2 * count, side)
