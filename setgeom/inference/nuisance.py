@@ -26,16 +26,21 @@ def shown(fit: Fit, region: Set) -> Set:
     """A set over the model's coefficients, as one over the fit's."""
     if not fit.model.hidden:
         return region
-    view = np.eye(len(fit.names), region.dim), np.zeros(len(fit.names)), fit.names
-    image = region.image(*view)
-    image = Shadow(region, *view) if isinstance(image, AffineImage) else image
+    shadow = Shadow(region, fit)
+    image = region.image(shadow.matrix, shadow.shift, fit.names)  # which may have a closed form
+    image = shadow if isinstance(image, AffineImage) else image
     return image.labelled(region.label, region.alpha, region.notes)
 
 
 def lifted(fit: Fit, region: Set) -> Set:
-    """A set over the fit's coefficients, as one that leaves the hidden ones free."""
+    """A set over the fit's coefficients, as one that leaves the hidden ones free.
+
+    This model's own nonconvex projections stand for their sources, which have inequalities.
+    """
     if not fit.model.hidden:
         return region
+    if isinstance(region, Shadow) and region.model is fit.model and not region.is_convex:
+        return region.base.labelled(region.label, region.alpha, region.notes)
     matrix = np.eye(region.dim, fit.model.dim)
     whole = Preimage(region, matrix, np.zeros(region.dim), fit.model.names)
     return whole.labelled(region.label, region.alpha, region.notes)
@@ -54,6 +59,11 @@ class Shadow(AffineImage):
 
     A point belongs if a member of the set lies over it, and does not if a bound rules that out.
     """
+
+    def __init__(self, base: Set, fit: Fit) -> None:
+        count = len(fit.names)
+        super().__init__(base, np.eye(count, base.dim), np.zeros(count), fit.names)
+        self.model = fit.model
 
     def inside(self, points: Array) -> Array:
         if self.is_faithful or self.is_convex:

@@ -58,8 +58,8 @@ def to_markdown(
 
 def heading(table: "pd.DataFrame", caption: str | None = None, legend: bool = True) -> list[str]:
     """The title, and the lines that say what the table rests on and, in a legend, its statuses."""
-    lines = [caption, *map(table.attrs.get, ("title", "sample"))]
-    lines = [str(line) for line in lines if line]
+    given = [caption, *map(table.attrs.get, ("title", "sample"))]
+    lines = [str(line) for line in given if line]
     shown = set(table["status"]) if legend and "status" in table else set()
     return (lines or [""]) + [text for status, text in _STATUSES.items() if status in shown]
 

@@ -86,6 +86,8 @@ def test_restrictions_witnesses_and_pvalues_are_in_the_visible_coefficients(pane
     expected = sg.interval(dummies, "x + w", within=sg.Box([floor, *-free], [np.inf, *free]))
     assert_allclose(list(found), list(expected), rtol=1e-5)
     assert_allclose([sum(point) for point in found.witnesses], found.inner)
+    own = (sg.interval(each, "x", within=sg.sen(each, 0.01)) for each in (fit, dummies))
+    assert_allclose(*map(list, own), rtol=1e-5)
     assert sg.pvalue(fit, 0, "w") == pytest.approx(sg.pvalue(dummies, 0, "w"), rel=1e-4)
 
 
