@@ -2,11 +2,13 @@
 
 from setgeom.errors import FitError, InputError, SetgeomError, UndecidableError
 from setgeom.inference.anderson_rubin import anderson_rubin
+from setgeom.inference.effects import average_effects
 from setgeom.inference.gan import gan
 from setgeom.inference.intervals import interval, intervals
 from setgeom.inference.leave_out import leave_out
 from setgeom.inference.likelihood import bias_corrected, likelihood_ratio, studentized, universal
 from setgeom.inference.normalized import score_ellipsoid, sen, spn
+from setgeom.inference.prediction import predict
 from setgeom.inference.pvalue import pvalue
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
@@ -89,6 +91,8 @@ __all__ = [
     "product",
     "project",
     "pvalue",
+    "predict",
+    "average_effects",
     "sample",
     "score_ellipsoid",
     "section",

@@ -51,6 +51,11 @@ def solve(
     return [majority(row, recipe.limits.rtol) for row in zip(*draws, strict=True)]
 
 
+def require_weights(wanted: Sequence[Quantity]) -> None:
+    if not all(each.vector.any() for each in wanted if isinstance(each, Affine)):
+        raise InputError("a contrast is zero; it needs at least one weight that is not")
+
+
 @np.errstate(all="ignore")
 def tangents(fit: Fit, wanted: Sequence[Quantity], point: Array) -> tuple[Array, Array]:
     """The contrast and the shift of each quantity's tangent at a point, or NaN if it has none."""
@@ -84,9 +89,9 @@ def _one_split(
         core.vector if isinstance(core, Affine) else only_contrast(core.leaves) for core, _ in parts
     ]
     contrasts = np.reshape([line for line in lines if line is not None], (-1, len(fit.names)))
-    if not contrasts.any(axis=1).all():
-        raise InputError("a contrast is zero; it needs at least one weight that is not")
-    plain, found = iter(recipe.apply(fit, contrasts) if len(contrasts) else []), []
+    varies = np.count_nonzero(contrasts, axis=1) > 0
+    solved, found = iter(recipe.apply(fit, contrasts[varies]) if varies.any() else []), []
+    plain = (next(solved) if each else Interval(0.0, 0.0) for each in varies.tolist())
     for (core, chain), line in zip(parts, lines, strict=True):
         if line is None:
             interval = _curved(fit, core, recipe)

@@ -12,7 +12,7 @@ from setgeom.arrays import LARGEST, Array, as_array, check_choice, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
-from setgeom.inference.functions import solve, tangents
+from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
 from setgeom.inference.recipe import Recipe, default_method
 from setgeom.models.base import Fit
@@ -49,6 +49,7 @@ def pvalue(
             wanted, single = quantities(contrast, fit.names, len(fit.names))
         if not wanted:
             raise InputError("the list of contrasts is empty")
+        require_weights(wanted)
         shape = () if single or np.ndim(value) == 0 else (len(wanted),)
         values = np.broadcast_to(as_array(value, "the value of a contrast", shape), len(wanted))
         depths = _depths(fit, wanted, values, recipe, len(wanted) > 1)

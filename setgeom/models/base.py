@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.tolerance import STRICT
+
+if TYPE_CHECKING:
+    from setgeom.models.formula.template import Template
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,8 @@ class Model(ABC):
 
     names: Names
     units: Units
+    template: "Template | None" = None
+    """How a formula made the design, for a model that has one."""
     hidden: int = 0
     """How many of the last coefficients are fixed effects, which a fit does not show."""
     part: str = "the data"
@@ -233,8 +238,9 @@ class Model(ABC):
         half.units, half.part = self.units.take(index), part
         return half
 
-    def among(self, kept: Array) -> Self:
-        """Record that this model was built from the `kept` rows of a larger table."""
+    def among(self, kept: Array, template: "Template | None" = None) -> Self:
+        """Record that this model was built from the `kept` rows of a larger table, and how."""
+        self.template = template
         given = np.zeros(len(kept), dtype=bool)
         given[kept] = self.units.kept
         self.units = replace(self.units, kept=given)

@@ -93,7 +93,8 @@ class GLM(Regression):
         found = design(
             formula, frame, clusters=clusters, weights=weights, offset=offset, absorb=absorb
         )
-        return cls(found.X, found.y, family, found.names, **found.extras).among(found.kept)
+        model = cls(found.X, found.y, family, found.names, **found.extras)
+        return model.among(found.kept, found.template)
 
     def predictor(self, points: Array, rows: slice = slice(None)) -> Array:
         """η at one point, or a row of η for each of a stack."""

@@ -67,7 +67,8 @@ class IV(LinearMoments):
         data = design(
             formula, frame, instruments=True, clusters=clusters, weights=weights, absorb=absorb
         )
-        return cls(data.X, data.y, data.instruments, data.names, **data.extras).among(data.kept)
+        model = cls(data.X, data.y, data.instruments, data.names, **data.extras)
+        return model.among(data.kept, data.template)
 
     @cached_property
     def instruments(self) -> Array:

@@ -51,7 +51,7 @@ class Linear(LinearMoments):
         An intercept is added unless the formula says "- 1". Rows with missing values are dropped.
         """
         data = design(formula, frame, clusters=clusters, weights=weights, absorb=absorb)
-        return cls(data.X, data.y, data.names, **data.extras).among(data.kept)
+        return cls(data.X, data.y, data.names, **data.extras).among(data.kept, data.template)
 
     @property
     def weighted_design(self) -> Array:

@@ -85,7 +85,7 @@ def peeled(quantity: Quantity) -> tuple[Quantity, list[maps.Map]]:
         place = np.abs(bottom.vector).argmax()
         factor = top.vector[place] / bottom.vector[place]
         if not (rest := top.shift - factor * bottom.shift):
-            return Affine(0 * top.vector), []
+            return Affine(0 * top.vector), [maps.line(1.0, factor)]
         core, chain = peeled(bottom)
         return core, [*chain, maps.power(-1), maps.line(rest, factor)]
     return quantity, []

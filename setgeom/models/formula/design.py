@@ -1,34 +1,22 @@
 """From a formula and a table to the arrays of a model."""
 
-import math
-import re
-import warnings
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.effects import effect_sets
-from setgeom.models.formula.columns import Columns, as_factor, is_numeric, is_text
+from setgeom.models.formula.columns import Columns
 from setgeom.models.formula.expressions import (
-    MAX_CELLS,
-    MAX_COLUMNS,
-    Expression,
     expression,
-    functions,
 )
-from setgeom.models.formula.terms import Term, parse
-from setgeom.models.labels import LARGEST_WHOLE, as_series, one_way, require_aligned, shape_of
+from setgeom.models.formula.sample import Sample
+from setgeom.models.formula.template import Template
+from setgeom.models.formula.terms import parse
+from setgeom.models.labels import as_series, one_way, require_aligned, shape_of
 from setgeom.names import Names
-
-_KEY = re.compile(r"_factor(\d+)_")
-_COPIES = 6
-"""Building and fitting a design takes up to about this many times its own memory."""
-_Check: TypeAlias = Callable[[str, Any], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +33,7 @@ class Design:
     names: Names
     kept: Array
     extras: dict[str, Any]
+    template: Template
     instruments: Array | None = None
 
 
@@ -72,7 +61,7 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
     if isinstance(given.get("offset"), str):
         computed["offset"] = expression(given.pop("offset"), columns)
     named = {key: _extra(key, value, columns) for key, value in given.items()}
-    sample = _Sample(columns, [*terms.expressions, *computed.values()], named)
+    sample = Sample(columns, [*terms.expressions, *computed.values()], named)
     arrays = {key: sample.extra(key, column) for key, column in named.items()}
     arrays |= {key: sample.numbers(value, f"the {key}") for key, value in computed.items()}
     y = sample.numbers(terms.outcome, "the outcome")
@@ -81,11 +70,13 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
         arrays["absorb"] = [arrays.pop(key) for key in sets]
     exogenous = [(), *filter(None, terms.exogenous)] if absorbed else terms.exogenous
     # Fixed effects span the intercept, so it shapes the dummies and then goes.
-    X, names = sample.matrix(exogenous + terms.endogenous, absorbed)
+    regressors = exogenous + terms.endogenous
+    X, names, _ = encoded = sample.matrix(regressors, absorbed)
     if not names:
         raise InputError(f"{formula!r} leaves no coefficient to estimate")
     Z = sample.matrix(exogenous + terms.excluded, absorbed)[0] if instruments else None
-    return Design(X, y, names, sample.kept, arrays, Z)
+    template = Template.of(sample, regressors, absorbed, encoded, computed.get("offset"))
+    return Design(X, y, names, sample.kept, arrays, template, Z)
 
 
 def _extra(key: str, value: Any, columns: Columns) -> Any:
@@ -102,206 +93,3 @@ def _extra(key: str, value: Any, columns: Columns) -> Any:
     if key in ("weights", "offset"):
         columns.require_numbers(value if isinstance(value, str) else key, column)
     return column
-
-
-class _Sample:
-    """The rows in use, and the values of expressions on them."""
-
-    def __init__(self, columns: Columns, used: list[Expression], named: dict[str, Any]) -> None:
-        self.columns = columns
-        self.given = {p: columns[columns.names[p]] for factor in used for p in factor.positions}
-        gaps = {repr(columns.names[p]): c.isna().to_numpy() for p, c in self.given.items()}
-        gaps |= {key: column.isna().to_numpy() for key, column in named.items()}
-        if "weights" in named:
-            gaps["weights"] = gaps["weights"] | (_floats(named["weights"]) == 0)
-        self.kept = ~np.logical_or.reduce([np.zeros(len(columns.index), bool), *gaps.values()])
-        self.rows = int(self.kept.sum())
-        if not self.rows:
-            counts = [f"{name} in {gap.sum():,}" for name, gap in gaps.items() if gap.any()]
-            reason = f": of {len(self.kept):,} rows, a value is missing for {', '.join(counts)}"
-            raise InputError(f"no rows are left{reason}" if counts else "the table has no rows")
-        self.scope: dict[str, Any] = {}
-        for position, column in self.given.items():
-            raw = column if self.rows == len(column) else column[self.kept].reset_index(drop=True)
-            self.scope[f"raw{position}"] = self.scope[f"x{position}"] = raw.infer_objects()
-            if is_numeric(raw):  # in floating point no power overflows, and True + True is 2
-                self.scope[f"x{position}"] = raw.astype(float)
-        self.values: dict[Expression, Any] = {}
-
-    def extra(self, key: str, column: Any) -> Any:
-        column = column[self.kept]
-        if key in ("weights", "offset"):
-            values = _floats(column)
-            self.refuse(~np.isfinite(values), f"{key} is infinite")
-            self.refuse((values < 0) & (key == "weights"), "the weight is negative")
-        return column
-
-    def numbers(self, factor: Expression, what: str) -> Array:
-        """The values of an expression that must give one number for each row."""
-        values = self._evaluate(factor, self.columns.require_numbers)
-        if _is_factor(values):
-            self.check_columns(factor, self.columns.require_numbers)
-        if _is_factor(values) or _width(values) != 1:
-            raise InputError(f"{what} {factor.label} must be one column of numbers")
-        return _stacked(values).ravel()
-
-    def matrix(self, terms: list[Term], absorbed: bool) -> tuple[Array, Names]:
-        """Let formulaic encode and multiply the factors, once it is clear that they fit."""
-        import pandas as pd
-        from formulaic import SimpleFormula
-        from formulaic.errors import DataMismatchWarning
-        from formulaic.parser import types
-
-        # formulaic merges what shares a name, such as a column "a:b" and that product, so it
-        # gets keys in place of the labels.
-        factors = list(dict.fromkeys(factor for term in terms for factor in term))
-        keys = {factor: f"_factor{number}_" for number, factor in enumerate(factors)}
-        values = {key: self.evaluate(factor) for factor, key in keys.items()}
-        self.check_size(terms)
-        intercept = types.Factor("1", eval_method="literal")
-        lookups = [[types.Factor(keys[f], eval_method="lookup") for f in term] for term in terms]
-        spec = SimpleFormula([types.Term(f or [intercept]) for f in lookups], _ordering="none")
-        try:
-            with warnings.catch_warnings(action="error", category=UserWarning):
-                warnings.simplefilter("error", DataMismatchWarning)
-                table = spec.get_model_matrix(
-                    pd.DataFrame(index=range(self.rows)), context=values, na_action="ignore"
-                ).iloc[:, int(absorbed) :]
-        except DataMismatchWarning as error:
-            reason = str(error).partition(". They")[0]
-            raise InputError(f"{reason}; list them in `levels`, or drop their rows") from None
-        except Exception as error:  # the contrasts of C(...) are the user's own code
-            raise InputError(f"cannot encode the factors: {error}") from None
-        matrix = table.to_numpy(dtype=float)
-        names = tuple(_KEY.sub(lambda key: factors[int(key[1])].label, n) for n in table.columns)
-        for name, count in Counter(names).most_common(1):
-            if count > 1:
-                raise InputError(f"{count} coefficients would be named {name!r}; rename the column")
-        if any(len(term) > 1 for term in terms):
-            for name, column in zip(names, matrix.T, strict=True):
-                self.refuse(~np.isfinite(column), f"{name} overflows")
-        return matrix, names
-
-    def evaluate(self, factor: Expression) -> Any:
-        if factor not in self.values:
-            self.values[factor] = self._evaluate(factor, self.columns.require_unambiguous)
-        return self.values[factor]
-
-    def _evaluate(self, factor: Expression, check_text: _Check) -> Any:
-        """Numbers or categories. If the result is text, `check_text` sees the columns in it."""
-        import pandas as pd
-
-        try:
-            values = self._run(factor)
-            shape = _shape(values)
-        except Exception as error:  # the expression is the user's own code
-            self.check_columns(factor, self.columns.require_unambiguous)
-            for position in factor.positions:
-                self._check_finite(self.scope[f"x{position}"], self.columns.names[position])
-            raise InputError(f"cannot compute {factor.label}: {error}") from None
-        if shape[:1] != (self.rows,):
-            raise InputError(f"{factor.label} must give one value for each row")
-        if len(shape) == 1 and not hasattr(values, "__formulaic_metadata__"):
-            values = pd.Series(values).reset_index(drop=True)
-            if is_numeric(values):
-                values = values.astype(float)
-            elif is_text(values) or values.dtype == "category":
-                if is_text(values):
-                    self.check_columns(factor, check_text)
-                values = as_factor(values)
-            else:
-                raise InputError(
-                    f"{factor.label} holds values of type {values.dtype}; turn them into numbers, "
-                    "or into categories with C(...)"
-                )
-        self._check_finite(values, factor.label)
-        return values
-
-    def _run(self, factor: Expression) -> Any:
-        from formulaic.utils.stateful_transforms import stateful_eval
-
-        if factor.code in self.scope:
-            return self.scope[factor.code]
-        # formulaic walks through all of a scope, so it gets only what this factor uses.
-        used = {key: self.scope[key] for p in factor.positions for key in (f"x{p}", f"raw{p}")}
-        for p in factor.computed if factor.is_discrete else ():
-            if is_numeric(used[f"x{p}"]) and used[f"x{p}"].abs().max() >= LARGEST_WHOLE:
-                used[f"x{p}"] = used[f"raw{p}"].astype(object)  # Python's integers are exact
-        return stateful_eval(factor.code, functions() | used, None, None, None)
-
-    def _check_finite(self, values: Any, label: str) -> None:
-        if _is_factor(values):
-            self.refuse(np.asarray(values.isna()), f"{label} is missing")
-        elif isinstance(values, dict) or np.asarray(values).dtype.kind == "f":
-            numbers = _stacked(values)
-            if not np.isfinite(numbers).all():
-                self.refuse(np.isnan(numbers).any(axis=1), f"{label} is NaN")
-                self.refuse(np.isinf(numbers).any(axis=1), f"{label} is infinite")
-
-    def check_columns(self, factor: Expression, check: _Check) -> None:
-        for position in factor.positions:
-            check(self.columns.names[position], self.given[position])
-
-    def check_size(self, terms: list[Term]) -> None:
-        """Refuse a matrix past the limits, by two lower bounds on its width."""
-        advice = "is it an ID column? Fixed effects are removed with `absorb`"
-        full, reduced = {}, 0
-        for term in terms:
-            parts = [self.values[factor] for factor in term]
-            label = ":".join(factor.label for factor in term)
-            full[label] = math.prod(map(_width, parts))
-            reduced += math.prod(_width(part) - _is_factor(part) for part in parts)
-            levels = max((_width(part) for part in parts if _is_factor(part)), default=0)
-            if levels > max(0.9 * self.rows, 10):
-                raise InputError(f"{label} has {levels:,} levels in {self.rows:,} rows; {advice}")
-        width = max([reduced, *full.values()])
-        if width > MAX_COLUMNS or width * self.rows > MAX_CELLS:
-            limit = f"the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
-        elif not _can_allocate(needed := 8 * _COPIES * width * self.rows):
-            limit = f"the {needed / 1e9:.2g} GB of memory that they need are not available"
-        else:
-            return
-        widest = max(full, key=full.__getitem__)
-        cause = f". {widest} alone gives {full[widest]:,}; {advice}" * (10 * full[widest] > width)
-        size = f"{width:,} columns of {self.rows:,} rows"
-        raise InputError(f"the formula expands to at least {size}, and {limit}{cause}")
-
-    def refuse(self, bad: Any, problem: str) -> None:
-        if bad.any():
-            first, others = np.flatnonzero(self.kept)[bad.argmax()], int(bad.sum()) - 1
-            more = f" and {others:,} more" if others else ""
-            raise InputError(f"{problem} at {self.columns.place(first)}{more}")
-
-
-def _can_allocate(size: int) -> bool:
-    """Ask the system for that many bytes. Pages that are never touched cost nothing."""
-    try:
-        np.empty(size, dtype=np.uint8)
-    except MemoryError:
-        return False
-    return True
-
-
-def _floats(column: Any) -> Array:
-    return column.to_numpy(dtype=float, na_value=np.nan)
-
-
-def _is_factor(values: Any) -> bool:
-    return hasattr(values, "cat")
-
-
-def _stacked(values: Any) -> Array:
-    """Numbers as a matrix. Splines come as a mapping of columns."""
-    if isinstance(values, dict):
-        return np.column_stack(list(values.values()))
-    return np.asarray(values, dtype=float).reshape(len(values), -1)
-
-
-def _width(values: Any) -> int:
-    return len(values.cat.categories) if _is_factor(values) else math.prod(_shape(values)[1:])
-
-
-def _shape(values: Any) -> tuple[int, ...]:
-    if isinstance(values, dict):
-        return _stacked(values).shape
-    return (len(values),) if hasattr(values, "to_frame") else np.asarray(values).shape
