@@ -1,6 +1,6 @@
 """Intervals for contrasts, one at a time or as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference import strength, wald
-from setgeom.inference.functions import solve, tangents
+from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
@@ -62,6 +62,7 @@ def interval(
         fit, alpha, method, bounding, within, splits, rows, correction, rtol, max_nodes, orient
     )
     wanted = [quantity(contrast, fit.names, len(fit.names))]
+    require_weights(wanted)
     return _annotated(fit, wanted, solve(fit, wanted, recipe), recipe)[0]
 
 
@@ -99,7 +100,11 @@ def intervals(
         names, wanted = list(fit.names), list[Quantity](map(Affine, np.eye(len(fit.names))))
     else:
         names, wanted = labelled(contrasts, fit.names)
-    return tabulate(fit, names, wanted, recipe, simultaneous, pvalues)
+        require_weights(wanted)
+    table = tabulate(fit, names, wanted, recipe, simultaneous, pvalues)
+    if isinstance(contrasts, Mapping):
+        table.attrs["labels"] = [name for name in names if name in contrasts]
+    return table
 
 
 def tabulate(
