@@ -21,9 +21,11 @@ _ORDERS = 24
 
 
 def is_built_inside(a: Set, b: Set) -> bool:
-    """Whether the inclusion follows from how the sets were made, with no computation."""
+    """Whether the inclusion follows from how the sets were made; it is then exact."""
     if a.original is b.original:
         return True
+    if a.pieces[1:]:
+        return all(is_built_inside(piece, b) for piece in a.pieces)
     if isinstance(a, Quartic) and isinstance(b, Quartic):
         return a.test.implies(b.test)
     if isinstance(b, Hull):
@@ -34,8 +36,12 @@ def is_built_inside(a: Set, b: Set) -> bool:
         return all(is_built_inside(a, part) for part in parts)
     if parts := enclosures.parts(a):
         return any(is_built_inside(part, b) for part in parts)
-    if isinstance(a, Sum) and isinstance(b, Sum):
-        return Counter(t.original for t in a.terms) == Counter(t.original for t in b.terms)
+    if isinstance(b, Sum):  # the terms that `a` lacks must hold the origin
+        ours, theirs = (Counter(term.original for term in _terms(s)) for s in (a, b))
+        origin = np.zeros((1, b.dim))
+        return ours <= theirs and all(
+            not t.is_costly and t.inside(origin)[0] for t in theirs - ours
+        )
     if isinstance(a, Shape) and type(b) is type(a) and not isinstance(a, Box):  # its frame rounds
         return _same(a.chart, b.chart) and _same(a.form, b.form)
     return isinstance(a.form, Statistic) and a.form.implies(b.form)
@@ -52,7 +58,7 @@ def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
     if isinstance(a, Product) and isinstance(b, Product) and a.spans == b.spans:
         yield list(zip(a.terms, b.terms, strict=True))
     if isinstance(b, Sum):  # term by term, where the terms left over must hold the origin
-        terms = [*(a.terms if isinstance(a, Sum) else [a])]
+        terms = [*_terms(a)]
         terms += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(terms))
         for order in islice(permutations(terms), _ORDERS if len(terms) == len(b.terms) else 0):
             yield list(zip(order, b.terms, strict=True))
@@ -60,6 +66,10 @@ def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
         alike = np.array_equal(a.matrix, b.matrix) and np.array_equal(a.shift, b.shift)
         if alike and isinstance(a, Preimage) == isinstance(b, Preimage):
             yield [(a.base, b.base)]
+
+
+def _terms(s: Set) -> tuple[Set, ...]:
+    return s.terms if isinstance(s, Sum) else (s,)
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -38,7 +38,7 @@ def is_bounded(s: Set, *, max_nodes: int | None = None) -> bool:
     """
     check_set(s, "test of boundedness")
     limits = Limits(_ROUGH, max_nodes)
-    verdict = every(_boundedness(piece, limits) for piece in s.pieces)
+    verdict = every(boundedness(piece, limits) for piece in s.pieces)
     return decided(verdict, f"no bound on {s!r} was proved, and no escape from it")
 
 
@@ -63,7 +63,7 @@ def emptiness(s: Set, limits: Limits) -> Verdict:
     return False if member is not None else empty or None
 
 
-def _boundedness(s: Set, limits: Limits) -> Verdict:
+def boundedness(s: Set, limits: Limits) -> Verdict:
     frame = s.frame
     axes = np.vstack([frame.inverse, frame.free.T, np.zeros(s.dim)])
     along = np.vstack([axes, -axes])

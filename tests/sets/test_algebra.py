@@ -49,7 +49,9 @@ def test_laws(seed):
         )
         np.testing.assert_allclose(supports(s & wide, along), wanted, atol=1e-5)
     for whole in a | b, sg.hull(a | b):
-        assert sg.hausdorff(a, whole, directed=True).value < 1e-6
+        assert sg.hausdorff(a, whole, directed=True).upper == 0
+    inner = sg.hausdorff(a + np.zeros(dim), a + ball(np.zeros(dim)), directed=True, rtol=1e-2)
+    assert inner.lower == inner.value == 0
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -159,6 +161,7 @@ def test_unbounded_parts_and_closure():
     outside = beyond([0, 0], 2) + ball([0, 0])
     assert outside.contains([[0.9, 0], [1.1, 0], [40, 0]]).tolist() == [False, True, True]
     assert sg.polygon(outside, window=(-3, -3, 3, 3)).area == pytest.approx(36 - np.pi, rel=1e-3)
+    assert sg.log_volume(outside).lower == np.inf
     assert sg.hull(outside).contains([0, 0])
 
 

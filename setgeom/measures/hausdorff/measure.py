@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.errors import InputError
-from setgeom.measures import common
+from setgeom.measures import common, nesting
 from setgeom.measures.hausdorff import ceilings, intervals
 from setgeom.measures.hausdorff.directed import Directed, probe
 from setgeom.measures.project import ranges
@@ -56,6 +56,8 @@ def hausdorff(
     if first is None or second is None:
         one_is_empty = (a_is_empty and second is not None) or (b_is_empty and first is not None)
         return common.infinite() if one_is_empty else common.UNKNOWN
+    if nesting.is_built_inside(a, b) and (directed or nesting.is_built_inside(b, a)):
+        return replace(common.NOTHING, witness=(first, first))
     along, ours, theirs = probe(a, b, (first, second), directed, metric, limits)
     ways = [Directed(a, b, (first, second), (along, ours, theirs), metric, limits)]
     if not directed:

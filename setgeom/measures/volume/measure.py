@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array, as_generator, check_share, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures
+from setgeom.measures.predicates import boundedness
 from setgeom.measures.volume import overlap, squeeze
 from setgeom.measures.volume.parts import Territory, total
 from setgeom.measures.volume.sampling import NIL, SURVEYED, UNKNOWN, Sampler, rounded
@@ -117,7 +118,7 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         if (found.upper == -np.inf).any():
             return NIL
         if (found.lower == np.inf).any():
-            endless = _is_endless(s, found.rays, points, rng)
+            endless = _is_endless(s, found.rays, points, rng) or _has_solid_term(s, rng)
             return common.infinite() if endless else _at_least(s, rng, goal)
     volume = _sampled(s, outer, points, rng, goal)
     ceiling = outer[0].log_volume if outer else np.inf
@@ -164,6 +165,16 @@ def _is_endless(s: Set, rays: Array, points: Array, rng: np.random.Generator) ->
         if ray.any() and (inside & (edges[:, 1:] == np.inf)).any():
             return True
     return False
+
+
+def _has_solid_term(s: Set, rng: np.random.Generator) -> bool:
+    """Whether a nonempty sum holds an infinite volume, or endless copies of a finite one."""
+    if not isinstance(s, Sum):
+        return False
+    sizes = np.array([_log_volume(term, rng, 1.0).lower for term in s.terms])
+    solid = sizes > -np.inf
+    loose = np.array([boundedness(term, _ROUGH) is False for term in s.terms])
+    return bool((sizes == np.inf).any() or (loose & (solid.sum() > solid)).any())
 
 
 def _at_least(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
