@@ -102,7 +102,19 @@ def _intervals(sub: argparse.ArgumentParser) -> None:
         help="for sen and spn: what bounds the other coefficients (default: ellipsoid)",
     )
     add("--splits", type=int, metavar="K", help="for sen and spn: merge K splits (default: 1)")
+    add("--orient", choices=("jacobian", "identity"), help="for sen and spn (default: jacobian)")
     add("--correction", choices=("bias", "jackknife"), help="for --method wald")
+    add("--plot", metavar="OUT", help="draw the intervals in a .png, .svg or .pdf file")
+    add(
+        "--beside",
+        action="append",
+        type=_name,
+        choices=METHODS,
+        metavar="METHOD",
+        help="draw this method's intervals too; may be repeated",
+    )
+    add("--time", metavar="TERM", help='draw an event study along the levels of a term, as "C(t)"')
+    add("--omitted", type=float, metavar="T", help="its period at zero (default: the missing one)")
     _regression(sub)
 
 
@@ -118,7 +130,7 @@ def _region(sub: argparse.ArgumentParser) -> None:
         "(default: sen, spn and wald; with instruments, anderson_rubin and wald)",
     )
     add("--orient", choices=("jacobian", "identity"), help="for sen, spn and gan")
-    add("--coords", nargs=2, metavar=("A", "B"), help="the two coefficients to project and draw")
+    add("--coords", nargs="+", metavar="NAME", help="two or three coefficients to project and draw")
     add("--plot", metavar="OUT", help="draw the sets in a .png, .svg or .pdf file")
     _regression(sub)
 

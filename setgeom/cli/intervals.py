@@ -2,15 +2,20 @@
 
 import re
 from argparse import Namespace
+from typing import Any
 
 import setgeom as sg
-from setgeom.cli import output
+from setgeom.cli import output, pictures
 from setgeom.cli.data import fit_file
+from setgeom.errors import InputError
+from setgeom.inference.recipe import METHODS, default_method
+from setgeom.models.base import Fit
 from setgeom.tables import paper
 from setgeom.tables.layout import Layout, Row, numbers
 
 
 def run(options: Namespace) -> None:
+    _check_picture(options)
     fit, notes = fit_file(options)
     table = sg.intervals(
         fit,
@@ -19,9 +24,12 @@ def run(options: Namespace) -> None:
         method=options.method,
         bounding=options.bounding,
         splits=options.splits,
+        orient=options.orient,
         correction=options.correction,
         max_nodes=options.max_nodes,
     )
+    if options.plot is not None:
+        _draw(fit, table, options)
     records = table.reset_index().to_dict("records")
     pieces = table.attrs["pieces"]
     for record in records:
@@ -32,6 +40,29 @@ def run(options: Namespace) -> None:
     else:
         heading, layout = paper.heading(table, legend=False), _layout(records)
     output.report([*heading, *notes], records, options.format, layout)
+
+
+def _check_picture(options: Namespace) -> None:
+    pictures.check(options.plot)
+    for name, needed in ("beside", "plot"), ("time", "plot"), ("omitted", "time"):
+        if getattr(options, name) is not None and getattr(options, needed) is None:
+            raise InputError(f"--{name} needs --{needed}")
+
+
+def _draw(fit: Fit, table: Any, options: Namespace) -> None:
+    tables = table
+    if options.beside:
+        splitting = options.bounding is not None or options.splits is not None
+        first = options.method or default_method(fit, splitting, options.orient)
+        tables = {METHODS[first]: table}
+        for method in options.beside:
+            label = METHODS[method] + (", default" if method == first else "")
+            limit = {"max_nodes": options.max_nodes}
+            tables[label] = sg.intervals(
+                fit, options.contrast, options.alpha, method=method, **limit
+            )
+    figure = sg.plot_intervals(tables, time=options.time, omitted=options.omitted)
+    pictures.save(figure, options.plot)
 
 
 def _layout(records: list[output.Record]) -> Layout:

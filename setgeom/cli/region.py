@@ -2,20 +2,20 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import setgeom as sg
 from setgeom import names as naming
-from setgeom.cli import output
+from setgeom.cli import output, pictures
 from setgeom.cli.data import fit_file
 from setgeom.cli.output import Record
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS, UNSPLIT
 from setgeom.inference.nuisance import Shadow
 from setgeom.measures.common import infinite
+from setgeom.measures.project import HULL
 from setgeom.models.base import Fit
 from setgeom.progress import progress
 from setgeom.results import Interval
@@ -34,8 +34,9 @@ _CENTRE = "Centring the regressors, as in center(x), may make this set bounded."
 
 
 def run(options: Namespace) -> None:
-    if options.plot is not None:
-        _check_picture(Path(options.plot))
+    pictures.check(options.plot)
+    if options.coords and len(options.coords) not in (2, 3):
+        raise InputError(f"--coords takes two or three names, not {len(options.coords)}")
     fit, notes = fit_file(options)
     honest = ["anderson_rubin"] if isinstance(fit.model, sg.IV) else ["sen", "spn"]
     chosen = options.set or [*honest, "wald"]
@@ -120,7 +121,8 @@ def _record(
 
 
 def _projection(name: str, found: Interval) -> Record:
-    gaps = {"pieces": found.pieces} if found.pieces[1:] else {}
+    gaps: Record = {"pieces": found.pieces} if found.pieces[1:] else {}
+    gaps |= {"is_hull": True} if found.is_hull else {}
     return {"name": name, "low": found.low, "high": found.high, "status": found.status, **gaps}
 
 
@@ -142,6 +144,7 @@ def _block(record: Record) -> list[Row]:
         ends = found["low"], found["high"]
         shown = numbers(ends, ends) if ends[0] <= ends[1] else ["empty", "empty"]
         gaps = [f"in pieces: {Interval.union(found['pieces'])}"] if "pieces" in found else []
+        gaps += [HULL] * ("is_hull" in found)
         rows.append(Row([f"  {found['name']}", "", *shown, found["status"]], gaps))
     for key in filter(record.__contains__, _MEASURES):
         *values, status = record[key].values()
@@ -154,16 +157,7 @@ def _block(record: Record) -> list[Row]:
     return rows
 
 
-def _check_picture(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path.name!r}")
-    if not path.parent.is_dir():
-        raise InputError(f"--plot: there is no folder {str(path.parent)!r}")
-
-
 def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -> None:
-    from matplotlib import pyplot
-
     shared = min((region.names or () for region in sets.values()), key=len)
     count = len(coords or shared)
     if not 2 <= count <= _MOST_PAIRED:
@@ -171,9 +165,8 @@ def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -
         raise InputError(f"--plot draws 2 to {_MOST_PAIRED} coefficients, not {count}{hint}")
     regions = [s if s.names == shared else sg.marginal(s, shared) for s in sets.values()]
     estimate = fit.estimate[naming.coordinates(shared, fit.names, len(fit.names))]
-    if count == 2:
+    if count == 2 or coords:
         figure: Any = sg.plot(regions, coords, estimate=estimate).figure
     else:
         figure = sg.plot_pairs(regions, estimate=estimate)
-    pyplot.close(figure)  # which leaves it whole, and leaks nothing if the saving fails
-    figure.savefig(path, dpi=200, bbox_inches="tight")
+    pictures.save(figure, path)

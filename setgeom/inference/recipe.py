@@ -40,12 +40,12 @@ BOUNDING = {"ellipsoid": "score ellipsoid", "spn": "SpN box", "sen": "SeN set"}
 MAX_SPLITS = 1000
 
 
-def default_method(fit: Fit, splitting: bool = False) -> str:
+def default_method(fit: Fit, splitting: bool = False, orient: Any = None) -> str:
     """The method when none is named. `splitting` says that the call has an option of a split."""
     model = fit.model
-    if model.is_endogenous:
+    if model.is_endogenous and orient is None:
         return "anderson_rubin"
-    if splitting or fit.estimator is not None:
+    if splitting or orient is not None or fit.estimator is not None:
         return "sen"
     return "sen" if model.is_rough or len(model.solution.dual) > model.dim else "leave_out"
 
@@ -84,8 +84,7 @@ class Recipe:
         """The checked options, with their defaults filled in."""
         limits, alpha = Limits(rtol, max_nodes), common.check(fit, alpha)
         if method is None:
-            method = default_method(fit, bounding is not None or splits is not None)
-            method = "sen" if orient is not None else method  # even with instruments
+            method = default_method(fit, bounding is not None or splits is not None, orient)
         if method == "leave_out" and bounding is not None:
             raise InputError(
                 'method="leave_out" has a ball of its own, so no `bounding`; use `within`'

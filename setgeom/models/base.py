@@ -378,7 +378,9 @@ class Fit:
     def _check_counts(self) -> None:
         units, dim = self.model.units, self.model.dim
         pilot, evaluation = self.counts
-        if evaluation < dim or (pilot < dim and self.estimator is None):
+        # With a pilot estimate from elsewhere, only a search for the other half's needs the rows.
+        has_enough = evaluation >= dim or evaluation >= 2 and not self.model.is_iterative
+        if min(self.counts) < dim if self.estimator is None else not has_enough:
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
                 f"the evaluation half has {evaluation}, and each needs at least {dim}"

@@ -215,3 +215,11 @@ def test_several_fixed_effects_and_the_first_stage(shell, anes):
     assert "two-way" in shell.error("intervals", anes, formula, *["--clusters", "PID"] * 2)
     sets = shell.json("region", anes, "selfLR ~ age", *options, "--set=leave_out", "--set=wald")
     assert ["diameter" in record for record in sets] == [False, True]
+
+
+def test_plot_along_time_with_another_method(shell, anes, tmp_path):
+    flags = "--time", "C(educ)", "--beside", "wald", "--orient", "identity"
+    assert "needs --plot" in shell.error("intervals", anes, "selfLR ~ C(educ)", *flags)
+    shell.json("intervals", anes, "selfLR ~ C(educ)", *flags, "--plot", tmp_path / "out.svg")
+    drawn = (tmp_path / "out.svg").read_text()
+    assert all(text in drawn for text in ("SeN slab", "Wald", "Omitted period"))

@@ -81,3 +81,10 @@ def test_plot(shell, anes, tmp_path, suffix, start):
 )
 def test_refusals(shell, anes, flags, message):
     assert message in shell.error("region", anes, FORMULA, *flags)
+
+
+def test_three_coordinates_are_drawn_as_a_solid(shell, anes, tmp_path):
+    flags = "--set", "spn", "--coords", "age", "educ", "income", "--plot", tmp_path / "out.svg"
+    [found] = shell.json("region", anes, f"{FORMULA} + income", *flags)
+    assert len(found["projections"]) == 3
+    assert "Poly3DCollection" in (tmp_path / "out.svg").read_text()

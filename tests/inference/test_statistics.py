@@ -77,3 +77,29 @@ def test_an_interval_with_its_own_orientation(method):
     assert sg.interval(fit, "x0", orient="jacobian") == sg.interval(fit, "x0", method="sen")
     with pytest.raises(sg.InputError, match="split methods"):
         sg.intervals(fit, method="wald", orient="identity")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        partial(sg.sen, orient="identity"),
+        partial(sg.spn, orient="identity"),
+        sg.spn,
+        sg.gan,
+        sg.universal,
+        partial(sg.universal, sigma=1.0),
+        sg.studentized,
+        sg.bias_corrected,
+    ],
+)
+def test_more_coefficients_than_rows(build):
+    rng = np.random.default_rng(0)
+    wide, truth = rng.normal(size=(40, 24)), np.eye(24)[0]
+    model = sg.Linear(wide, wide @ truth + rng.normal(size=40))
+    fit = model.fit(estimator=lambda x, y: truth * (x[:, 0] @ y) / (x[:, 0] @ x[:, 0]))
+    region = build(fit)
+    check(region, truth, 1.0)
+    assert region.support(truth).upper == np.inf
+    for refused in partial(sg.wald, rows="evaluation"), sg.score_ellipsoid:
+        with pytest.raises(sg.InputError, match="too few rows"):
+            refused(fit)

@@ -37,6 +37,11 @@ _SLIVER = 1e-13
 
 def trace(s: Set, window: Array | None, limits: Limits) -> Any:
     """The part of a planar set in a window; None if it is unbounded and there is no window."""
+    if s.pieces[1:]:  # each piece is traced by its own method, and on its own scale
+        shapes = [trace(piece, window, limits) for piece in s.pieces]
+        if any(shape is None for shape in shapes):
+            return None
+        return shapely.orient_polygons(shapely.union_all([shapely.Polygon(), *shapes]))
     frame = s.frame
     axes = np.hstack([frame.basis, frame.free])
     if frame.void:
