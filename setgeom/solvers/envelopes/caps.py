@@ -7,6 +7,7 @@ A quadratic below the inequality on that slice lowers `high`, and a thinner slic
 import numpy as np
 
 from setgeom.arrays import Array, lengths
+from setgeom.solvers.envelopes.cubics import hulls
 from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.tolerance import roundoff
 
@@ -37,8 +38,8 @@ def ceilings(
         for part in sums.batches(len(rows), pieces):
             ends = _ranges(sums, aims[part], bottom[part], top[part], heights[part])
             centers, faces = heights[part, None] * aims[part], chosen[rows[part], None]
-            hulls = None if axes is None else axes[part]
-            forms[part] = sums.minorants(centers, *ends, pieces, faces, axes=hulls)[:, 0]
+            near = None if axes is None else axes[part]
+            forms[part] = sums.minorants(centers, *ends, pieces, faces, axes=near)[:, 0]
         high[rows] = np.maximum(_lowered(forms, aims, heights, top), bottom)
         if pieces > 1:
             rows = rows[top - high[rows] > _WORTHWHILE * (top - bottom)]
@@ -71,10 +72,8 @@ def _hulls(aims: Array, low: Array, high: Array, heights: Array) -> Array:
     """The axes of an ellipsoid about height · c that holds each slice."""
     along = np.maximum(high - heights, heights - low)
     across = np.sqrt(1 + roundoff(4) - np.clip(0, low, high) ** 2)
-    share = np.clip(along / across, roundoff(1), 0.5)[:, None, None]
-    outer = aims[:, :, None] * aims[:, None]
-    rest = (np.eye(aims.shape[1]) - outer) * across[:, None, None] / np.sqrt(1 - share)
-    return outer * along[:, None, None] / np.sqrt(share) + rest
+    loose = np.broadcast_to(np.arange(aims.shape[1]) > 0, aims.shape)
+    return reflections(aims) * hulls(along[:, None], across, loose)[:, None]
 
 
 def _lowered(forms: Array, aims: Array, heights: Array, high: Array) -> Array:

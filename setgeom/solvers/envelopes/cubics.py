@@ -4,9 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths
 from setgeom.solvers.tolerance import roundoff
 
+_FLATTEST = 0.2
+"""The least ratio of two scales in the coordinates of the squares."""
 _MOST_ENTRIES = 2**24
 _ROWS_EACH = 12
 """With fewer rows than this for each dimension, too little cancels."""
@@ -20,22 +22,30 @@ class Cubics:
         self.is_worthwhile = count >= _ROWS_EACH * dim and count * dim**2 <= _MOST_ENTRIES
 
     def ceilings(self, coefficients: Array, axes: Array) -> Array:
-        """For each row of coefficients, a bound on the form's size for u in axes @ (unit ball).
+        """For each row of coefficients, a quadratic of (u, 1) that bounds the form's size.
 
-        With the form's tensor in those coordinates unfolded as a matrix T, its value at w is
-        w'T(w ⊗ w). That is at most the spectral norm of T.
+        It holds for u = axes @ w with |w| <= 1, where the axes are orthogonal. There the form is
+        u'(Σ w_k M_k)u, for the slices M_k of its tensor along the axes. By Cauchy-Schwarz
+        (Σ w_k M_k)² <= Σ M_k², and square roots keep the order of matrices. The squares may be
+        taken in any coordinates, and those that follow the axes do best.
         """
         rows, (count, dim) = self.rows, self.rows.shape
         products, places = self._products
-        tensors = ((rows.T * coefficients[:, None]) @ products)[..., places]
-        tensors = axes.mT[:, None] @ tensors @ axes[:, None]
-        unfolded = np.nan_to_num(axes.mT @ tensors.reshape(len(axes), dim, -1), nan=np.inf)
-        grams = unfolded @ unfolded.mT
-        sound = np.isfinite(grams).all(axis=(1, 2))
-        norms = np.full(len(axes), np.inf)
-        norms[sound] = np.sqrt(np.linalg.eigvalsh(grams[sound])[:, -1].clip(0))
-        sizes = np.abs(coefficients) @ self._sizes * np.linalg.norm(axes, axis=(1, 2)) ** 3
-        return norms + roundoff(count + 4 * dim**3) * sizes
+        radii = lengths(axes.mT)[:, None]
+        scales = np.maximum(radii, _FLATTEST * radii.max(axis=2, keepdims=True))
+        turn = axes / radii * scales
+        slices = (axes.mT @ ((rows.T * coefficients[:, None]) @ products))[..., places]
+        slices = (turn.mT[:, None] @ slices @ turn[:, None]).reshape(len(axes), -1, dim)
+        squares = slices.mT @ slices
+        sound = np.isfinite(squares).all(axis=(1, 2))
+        values, vectors = np.linalg.eigh(np.where(sound[:, None, None], squares, 0.0))
+        roots = np.sqrt(np.abs(values) + roundoff(4 * dim**3) * values[:, -1:])
+        back = (turn / scales**2) @ vectors
+        forms = np.zeros((len(axes), dim + 1, dim + 1))
+        forms[:, :-1, :-1] = (back * roots[:, None]) @ back.mT
+        sizes = np.abs(coefficients) @ self._sizes * lengths(radii[:, 0]) ** 3
+        forms[:, -1, -1] = np.where(sound, roundoff(count + dim**3) * sizes / _FLATTEST**2, np.inf)
+        return forms
 
     @cached_property
     def _products(self) -> tuple[Array, Array]:
@@ -48,4 +58,30 @@ class Cubics:
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.vecdot(self.rows, self.rows) ** 1.5
+        return lengths(self.rows) ** 3
+
+
+def trend(knots: Array, values: Array) -> Array:
+    """The least slope of a line that stays below values at the knots, and is highest at zero.
+
+    The knots alternate between the left and the right, from two zeros outward.
+    """
+    left, right, lefts, rights = knots[2::2], knots[3::2], values[2::2], values[3::2]
+    height = np.minimum(values[0], values[1])
+    for knot, value in zip(left, lefts, strict=True):
+        np.minimum(height, ((value * right - rights * knot) / (right - knot)).min(axis=0), out=height)
+    least, most = ((lefts - height) / left).max(axis=0), ((rights - height) / right).min(axis=0)
+    return np.minimum(np.maximum(least, 0.0), most)
+
+
+def hulls(radii: Array, rest: Array, loose: Array) -> Array:
+    """The radii of an ellipsoid about each product of intervals and of a ball.
+
+    The ball has the radius `rest`, in the `loose` coordinates. Each factor gets a share of the sum
+    of squares that defines the ellipsoid.
+    """
+    radii, count = radii + roundoff(1), loose.sum(axis=1, keepdims=True)
+    rest = rest[:, None] + roundoff(1)
+    shares = np.where(loose, rest * np.sqrt(count), radii)
+    total = (shares / np.where(loose, np.maximum(count, 1), 1)).sum(axis=1, keepdims=True)
+    return np.where(loose, rest, radii) * np.sqrt(total / shares)

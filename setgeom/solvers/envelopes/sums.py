@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
-from setgeom.solvers.envelopes.cubics import Cubics
+from setgeom.solvers.envelopes.cubics import Cubics, trend
 from setgeom.solvers.envelopes.parabolas import Curve, Envelope, enclose
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.tolerance import roundoff
@@ -20,6 +20,7 @@ _CACHED = 2**15
 """How many knots are traced at once, so that they stay in the cache."""
 _TREND = 1.0
 """The share of the least-squares trend in R that goes to the cubes."""
+_G = 1
 _DIGITS = 2**12
 """The roundings that one value of a curve may cost, cancellation included."""
 
@@ -109,16 +110,16 @@ class Inequalities(ABC):
         R may first give up any line a·t, whose cubes are then bounded all together.
         """
         rows, size, knots = self.rows, self.rows.shape[1] + 1, cell.envelope.knots
+        cubes: Array | float = 0.0
         if cell.axes is not None and self._cubics.is_worthwhile:
-            centred = knots - knots.mean(axis=0)
-            trends = _TREND * (centred * bends).sum(axis=0) / (centred**2).sum(axis=0)
+            trends = _TREND * trend(knots, bends)
             bends = bends - trends * knots
-            values = values - self._cubics.ceilings(trends / 2, cell.axes)
+            cubes = self._cubics.ceilings(trends / 2, cell.axes)
         forms = np.empty((len(values), size, size))
         forms[:, :-1, :-1] = (self._columns * (bends.min(axis=0) / 2)[:, None]) @ rows
         forms[:, -1, :-1] = forms[:, :-1, -1] = slopes @ rows / 2
         forms[:, -1, -1] = values
-        return forms
+        return forms - cubes
 
     @cached_property
     def _cubics(self) -> Cubics:
@@ -189,7 +190,7 @@ class Sums(Inequalities):
         # The best S is |s| where the bound is tight, and t is there about this share of its reach.
         moves = weights * found.slope * cell.reach
         square = np.vecdot(scores, scores)[:, None]
-        guess = (factors > 0) * np.vecdot(moves, moves)[:, None] / (size + 1)
+        guess = (factors > 0) * np.vecdot(moves, moves)[:, None] / (size + 1) * _G
         norm = nonzero(np.sqrt(square + guess))
         shares, gains = factors / norm, np.maximum(factors, 0) / norm
         level -= (shares * square + gains * (norm**2 - square) / 2)[:, 0]
