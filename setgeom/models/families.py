@@ -52,6 +52,10 @@ class RowCurve:
     order: int
     baseline: Array | float
 
+    @property
+    def is_convex(self) -> bool:
+        return not self.order
+
     def values(self, eta: Array) -> Array:
         return self.family.values(eta, self.y, self.order) - self.baseline
 

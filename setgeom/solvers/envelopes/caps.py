@@ -11,7 +11,7 @@ from setgeom.solvers.envelopes.cubics import hulls
 from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.tolerance import roundoff
 
-_PIECES = 1, 2, 3, 4, 4, 4
+_PIECES = 1, 3, 6, 6, 6
 """How finely each round traces the curves."""
 _WORTHWHILE = 0.3
 """The rounds end when one closes less than this share of the gap."""

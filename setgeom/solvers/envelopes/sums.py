@@ -18,9 +18,8 @@ Terms: TypeAlias = tuple[Curve, Array, Array, Array, Array]
 
 _CACHED = 2**15
 """How many knots are traced at once, so that they stay in the cache."""
-_TREND = 1.0
-"""The share of the least-squares trend in R that goes to the cubes."""
-_G = 1
+_BLUNTNESS = 2.0
+"""How much dearer a constant error is than a parabola that is as far off at a typical t."""
 _DIGITS = 2**12
 """The roundings that one value of a curve may cost, cancellation included."""
 
@@ -80,11 +79,12 @@ class Inequalities(ABC):
         forms = np.empty((*chosen.shape, dim + 1, dim + 1))
         with np.errstate(all="ignore"):
             eta, reach = self.offsets + centers @ self.rows.T, np.maximum(high, -low)
-            found = enclose(self.curve, eta, low, high, pieces)
+            found = enclose(self.curve, eta, low, high, pieces, _BLUNTNESS * (dim + 2))
             rates = np.maximum(found.steepest, -found.gentlest)
+            sizes = self.sizes if found.errors is None else self.sizes + found.errors
             spans = np.abs(self.offsets) + lengths(centers)[:, None] * self.lengths + reach + 1
             spans += self.blurs / roundoff(_DIGITS)
-            sizes = np.abs(found.value) + self.sizes + rates.max(axis=0) * spans
+            sizes = np.abs(found.value) + sizes + rates.max(axis=0) * spans
             cell = _Cell(homogeneous(centers), reach, found, rates, sizes, axes)
             for place, column in enumerate(chosen.T):
                 forms[:, place], size = self._below(cell, column, signs[:, None])
@@ -112,7 +112,7 @@ class Inequalities(ABC):
         rows, size, knots = self.rows, self.rows.shape[1] + 1, cell.envelope.knots
         cubes: Array | float = 0.0
         if cell.axes is not None and self._cubics.is_worthwhile:
-            trends = _TREND * trend(knots, bends)
+            trends = trend(knots, bends)
             bends = bends - trends * knots
             cubes = self._cubics.ceilings(trends / 2, cell.axes)
         forms = np.empty((len(values), size, size))
@@ -176,7 +176,7 @@ class Sums(Inequalities):
         """Let s = s₀ + δ. For any S > 0, |s| <= (S² + |s₀|² + 2 s₀'δ + |δ|²) / 2S.
 
         That leaves a sum of the f_i with other weights, and |δ|². A negative factor needs only
-        |s| >= s₀'s / |s₀|.
+        |s| >= s₀'s / |s₀|. The envelope's errors are added by the triangle inequality.
         """
         found, groups, (count, size) = cell.envelope, self.groups, cell.center.shape
         turn, face = np.divmod(chosen, len(self.weights))
@@ -190,7 +190,7 @@ class Sums(Inequalities):
         # The best S is |s| where the bound is tight, and t is there about this share of its reach.
         moves = weights * found.slope * cell.reach
         square = np.vecdot(scores, scores)[:, None]
-        guess = (factors > 0) * np.vecdot(moves, moves)[:, None] / (size + 1) * _G
+        guess = (factors > 0) * np.vecdot(moves, moves)[:, None] / (size + 1)
         norm = nonzero(np.sqrt(square + guess))
         shares, gains = factors / norm, np.maximum(factors, 0) / norm
         level -= (shares * square + gains * (norm**2 - square) / 2)[:, 0]
@@ -203,6 +203,10 @@ class Sums(Inequalities):
             bends -= gains * rest
         forms = self._form(cell, bends, tilted * found.slope, level)
         forms[:, :-1, :-1] -= gains[..., None] / 2 * extra
+        if found.errors is not None:
+            errors = np.abs(weights) * found.errors
+            spread = lengths(errors if groups is None else (groups @ errors.T).T)
+            forms[:, -1, -1] -= errors.sum(axis=1) + np.abs(factors[:, 0]) * spread
         own = signs[..., None] * self.forms[chosen]
         terms = np.abs(weights) * cell.sizes
         moves = np.abs(weights) * cell.rates.max(axis=0) * cell.reach
@@ -244,17 +248,22 @@ class Products(Inequalities):
     def _below(self, cell: _Cell, chosen: Array, signs: Array) -> tuple[Array, Array]:
         """A term is (w + a'u)(f + D t), where D = m ± h and 2 |a'u| |t| <= γ (a'u)² + t² / γ.
 
-        The norm is bounded as in `Sums`.
+        So is an error e, by 2 |a'u| <= γ (a'u)² + 1 / γ. The norm is bounded as in `Sums`.
         """
         found, (middle, half), rates = cell.envelope, cell.secants, self.loadings[:, :-1]
         sides = signs * (1 - 2 * chosen[:, None])
         weights, balance = sides * (cell.center @ self.loadings.T), self._balance
         bends = cell.bends(weights) - half / balance
         forms = self._form(cell, bends, weights * found.slope, np.vecdot(weights, found.value))
-        mixed = (rates.T * (sides * middle)[:, None]) @ self.rows
-        forms[:, :-1, :-1] += (mixed + mixed.mT - (rates.T * (half * balance)[:, None]) @ rates) / 2
-        # The radius in u at which the rows reach so far.
+        # About the largest |u|, which tunes the bounds.
         radius = (cell.reach.sum(axis=1) / nonzero(self.lengths.sum()))[:, None]
+        squares = half * balance
+        if found.errors is not None:
+            typical = nonzero(radius * lengths(rates) / 2)
+            forms[:, -1, -1] -= np.vecdot(np.abs(weights) + typical / 2, found.errors)
+            squares += found.errors / typical
+        mixed = (rates.T * (sides * middle)[:, None]) @ self.rows
+        forms[:, :-1, :-1] += (mixed + mixed.mT - (rates.T * squares[:, None]) @ rates) / 2
         image, gram = cell.center @ self.root.T, self.root[:, :-1].T @ self.root[:, :-1]
         square, rising = np.vecdot(image, image)[:, None], signs > 0
         norm = nonzero(np.sqrt(square + rising * radius**2 * gram.trace() / (len(gram) + 2) ** 2))

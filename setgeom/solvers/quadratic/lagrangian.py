@@ -24,8 +24,9 @@ _RIDGE = 1e-14
 class Constraints:
     """A batch of systems w'Mw <= 0.
 
-    The dense `forms` are shared. Each problem adds its own products (left·w)(right·w) <= 0, which
-    is how slabs and half-spaces enter, at the cost of vectors and not of matrices.
+    The dense `forms` are shared, unless they have an axis for the batch. Each problem adds its own
+    products (left·w)(right·w) <= 0, which is how slabs and half-spaces enter, at the cost of
+    vectors and not of matrices.
     """
 
     forms: Array
@@ -33,36 +34,41 @@ class Constraints:
     right: Array
 
     def __getitem__(self, rows: Array | slice) -> "Constraints":
-        return Constraints(self.forms, self.left[rows], self.right[rows])
+        forms = self.forms[rows] if self.forms.ndim == 4 else self.forms
+        return Constraints(forms, self.left[rows], self.right[rows])
+
+    @property
+    def _flat(self) -> Array:
+        """Each form as a row."""
+        return self.forms.reshape(*self.forms.shape[:-2], self.forms.shape[-1] ** 2)
 
     def values(self, matrices: Array) -> Array:
         """<M_j, X> for each constraint and each symmetric X of the batch."""
-        size = matrices.shape[-1] ** 2
-        dense = matrices.reshape(-1, size) @ self.forms.reshape(-1, size).T
+        dense = _each(matrices.reshape(len(matrices), -1), self._flat.mT)
         return np.concatenate([dense, np.vecdot(self.left @ matrices, self.right)], axis=1)
 
     def combine(self, weights: Array) -> Array:
         """Σ weights_j M_j."""
-        count, size = self.forms.shape[:2]
+        count, size = self.forms.shape[-3:-1]
         products = (self.left.mT * weights[:, None, count:]) @ self.right
-        dense = weights[:, :count] @ self.forms.reshape(count, size * size)
+        dense = _each(weights[:, :count], self._flat)
         return dense.reshape(-1, size, size) + _symmetric(products)
 
     def rounding(self, weights: Array) -> Array:
         """A bound on the 2-norm of the rounding in `combine`: γ Σ weights_j |M_j|, by Frobenius."""
-        count, dense = len(self.forms), np.linalg.norm(self.forms, axis=(1, 2))
+        count, dense = self.forms.shape[-3], np.linalg.norm(self._flat, axis=-1)
         products = np.vecdot(weights[:, count:], lengths(self.left) * lengths(self.right))
-        return roundoff(weights.shape[1] + 2) / 2 * (weights[:, :count] @ dense + products)
+        return roundoff(weights.shape[1] + 2) / 2 * (np.vecdot(weights[:, :count], dense) + products)
 
     def schur(self, first: Array, second: Array) -> Array:
         """The matrix of tr(M_i @ first @ M_j @ second)."""
-        count, size = self.forms.shape[:2]
+        count, size = self.forms.shape[-3:-1]
         batch, products = self.left.shape[:2]
         result = np.empty((batch, count + products, count + products))
         if count:
             images = first[:, None] @ self.forms @ second[:, None]
             flat = images.reshape(batch, count, size * size)
-            result[:, :count, :count] = flat @ self.forms.reshape(count, -1).T
+            result[:, :count, :count] = flat @ self._flat.mT
             mixed = np.vecdot(self.left[:, None] @ _symmetric(images), self.right[:, None])
             result[:, :count, count:], result[:, count:, :count] = mixed, mixed.mT
         both = np.concatenate([self.left, self.right], axis=1)
@@ -93,7 +99,7 @@ def relax(
         np.concatenate([constraints.left, corner], axis=1),
         np.concatenate([constraints.right, corner], axis=1),
     )
-    count = len(problem.forms) + problem.left.shape[1]
+    count = problem.forms.shape[-3] + problem.left.shape[1]
     objective = linear_forms(directions)
     # Aiming at a little extra curvature keeps the proof valid before the iterates are feasible.
     aim = objective + gap / size**0.5 * np.eye(size)
@@ -203,6 +209,11 @@ def _step(
 def _duality(matrices: Array, vectors: Array) -> Array:
     matrix_part = np.einsum("bij,bij->b", matrices[:, 0], matrices[:, 1])
     return matrix_part + np.vecdot(vectors[:, 0], vectors[:, 1])
+
+
+def _each(rows: Array, matrices: Array) -> Array:
+    """Each row times its own matrix, or all of them times one."""
+    return np.vecmat(rows, matrices) if matrices.ndim == 3 else rows @ matrices
 
 
 def _symmetric(matrices: Array) -> Array:

@@ -1,0 +1,173 @@
+"""Proofs for the support values that a local search has attained on a bounded set of sums."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.envelopes import caps
+from setgeom.solvers.envelopes.branching import Branching
+from setgeom.solvers.envelopes.sums import Inequalities
+from setgeom.solvers.linalg import homogeneous, quadratic_minimum
+from setgeom.solvers.objective import Linear
+from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.smooth import multistart
+from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.tolerance import STRICT, roundoff
+
+FEW = 3
+"""Up to this many dimensions, branching closes any gap."""
+_CLOSE, _ROUGH = 0.004, 0.035
+"""The gaps, as shares of the width, that are left by default in `FEW` dimensions and in more."""
+_NODES, _WORK = 4000, 3e8
+"""The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
+
+
+def table(sums: Inequalities, directions: Array, bounds: Bounds, limits: Limits) -> None:
+    """Cap the ends of a table in the unit ball. Of k slabs, row i has slab i mod k.
+
+    Only the side of a slab that blocks the way is used: the one that c itself violates the more.
+    Rows with no member are left alone.
+    """
+    rows = np.flatnonzero(np.isfinite(bounds.gap) | np.isfinite(bounds.lower))
+    rows = rows[np.isfinite(bounds.lower[rows]) & (bounds.gap[rows] > 0)]
+    if not rows.size:
+        return
+    found, aims, slabs = bounds[rows], directions[rows], len(sums) // 2
+    dim, faces = aims.shape[1], rows % slabs
+    faces = faces + slabs * (sums.rates(faces, aims) < 0)
+    widths = 2 * np.maximum(np.abs(found.lower), STRICT)
+    quick = found.lower + _share(limits, _CLOSE / 4) * widths
+    found.cap(caps.ceilings(sums, faces, aims, found.lower, quick))
+    goals = found.lower + _share(limits, _CLOSE if dim <= FEW else _ROUGH) * widths
+    nodes = _nodes([sums], 1)
+    if (open := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
+        part, chosen = found[open], faces[open, None]
+        axes = _axes([sums], aims[open], part.lower, chosen)
+        branching = Branching([sums], np.empty((0, dim + 1, dim + 1)), axes, chosen)
+        branching.narrow(part, lambda spent: goals[open], limits, nodes)
+        found.cap(part.upper, open)
+    bounds.cap(found.upper, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Enveloped:
+    """A set whose members satisfy `sums` and `enclosure`, and are (v, 1) = hull @ (u, 1), |u| <= 1.
+
+    `excludes` may rule out cells center + axes @ (unit cube), each with axes of its own.
+    """
+
+    sums: Sequence[Inequalities]
+    enclosure: Quadratics
+    hull: Array
+    excludes: Callable[[Array, Array], Array] | None
+
+
+def maximize(
+    shape: Enveloped, region: Region, directions: Array, bounds: Bounds, limits: Limits
+) -> Bounds:
+    """Cap what is attained along unit directions, and climb from any better members."""
+    basis, center, dim = shape.hull[:-1, :-1], shape.hull[:-1, -1], directions.shape[1]
+    rows = np.flatnonzero(directions.any(axis=1) & (bounds.gap > 0))
+    if not rows.size:
+        return bounds
+    scales, shifts = lengths(directions[rows] @ basis), directions[rows] @ center
+    aims, sums = unit(directions[rows] @ basis), [s.substitute(shape.hull) for s in shape.sums]
+    inner, known = Bounds.unknown(len(rows), dim), bounds.points[np.isfinite(bounds.lower)]
+    known = known if region.anchor is None else np.vstack([known, region.anchor])
+    floors = ((known @ directions[rows].T).min(axis=0, initial=np.inf) - shifts) / scales
+    inner.lower, inner.upper = ((end[rows] - shifts) / scales for end in (bounds.lower, bounds.upper))
+    inner.cap(1.0)
+
+    def offer(owners: Array, points: Array) -> None:
+        values = np.vecdot(aims[owners], points)
+        better = np.flatnonzero(values > inner.lower[owners])
+        if better.size:
+            better = better[region.inside(center + points[better] @ basis.T)]
+        for row in better[np.argsort(values[better])]:
+            inner.lower[owners[row]], inner.points[owners[row]] = values[row], points[row]
+            floors[owners[row]] = min(floors[owners[row]], values[row])
+
+    def excludes(centers: Array, axes: Array) -> Array:
+        assert shape.excludes is not None
+        return shape.excludes(center + centers @ basis.T, basis @ axes)
+
+    def target(spent: Array) -> Array:
+        widths = np.subtract(inner.lower, floors, out=np.zeros(len(rows)), where=floors < np.inf)
+        return inner.lower + _share(limits, _CLOSE if dim <= FEW else _ROUGH) * widths.clip(0)
+
+    forms = _squared(shape.enclosure.substitute(shape.hull).normalized())
+    axes = caps.reflections(aims)
+    branching = Branching(sums, forms, axes, None, offer, shape.excludes and excludes)
+    branching.narrow(inner, target, limits, _nodes(sums, sum(map(len, sums))))
+    if (moved := np.flatnonzero(~np.isnan(inner.points[:, 0]))).size:
+        starts, linear = center + inner.points[moved] @ basis.T, Linear(directions[rows[moved]])
+        bounds.improve(linear.attained(starts), rows[moved])
+        once = Limits(limits.rtol, 0)
+        bounds.improve(multistart.maximize(region, linear, once, starts[:, None]), rows[moved])
+    if (inner.upper == -np.inf).any():
+        return Bounds.empty(*directions.shape)
+    slack = roundoff(4 * dim) * (lengths(basis.ravel()) + lengths(center))
+    bounds.cap(np.maximum(shifts + scales * inner.upper + slack, bounds.lower[rows]), rows)
+    return bounds
+
+
+def hull(enclosure: Quadratics) -> Array | None:
+    """The smallest of some ellipsoids that hold a system, as in `Enveloped`, if there is one.
+
+    Any sum of the inequalities holds, and each convex one is tried alone, as is the sum of slabs.
+    """
+    system = enclosure.normalized()
+    convex, dim = system.forms[system.convex], system.dim
+    closed = np.isfinite(system.high - system.low) & (system.high > system.low)
+    slabs = _squared(Quadratics.linear(*(a[closed] for a in (system.rows, system.low, system.high))))
+    slabs = (slabs.T / (system.high - system.low)[closed] ** 2).T.sum(axis=0)
+    forms = np.array([*convex, slabs, slabs + convex.sum(axis=0)])
+    values, vectors = np.linalg.eigh(forms[:, :-1, :-1])
+    with np.errstate(all="ignore"):
+        blur = roundoff(8 * dim) * values[:, -1:] / values[:, :1]
+        squares = np.maximum(-quadratic_minimum(forms), STRICT * values[:, 0])
+        centers = -np.matvec(vectors, np.vecmat(forms[:, -1, :-1], vectors) / values)
+        radii = np.sqrt(squares[:, None] / values)
+        radii = radii * (1 + blur + blur * lengths(centers)[:, None] / radii[:, -1:])
+        volumes = np.where((blur > 0) & (blur < 1e-3), np.log(radii), np.inf).sum(axis=1)
+    if not volumes[best := np.argmin(np.nan_to_num(volumes, nan=np.inf))] < np.inf:
+        return None
+    change = np.eye(dim + 1)
+    change[:-1, :-1], change[:-1, -1] = vectors[best] * radii[best], centers[best]
+    return change
+
+
+def _squared(system: Quadratics) -> Array:
+    """A system as forms: each slab is the product of its two faces, and a half-space is itself."""
+    one, rows = np.eye(1, system.dim + 1, system.dim), homogeneous(system.rows, 0.0)
+    low, high = system.low[:, None], system.high[:, None]
+    left = np.where(np.isfinite(high), rows - np.nan_to_num(high) * one, -one)
+    right = np.where(np.isfinite(low), rows - np.nan_to_num(low) * one, one)
+    products = left[:, :, None] * right[:, None]
+    return np.concatenate([system.forms, (products + products.mT) / 2])
+
+
+def _share(limits: Limits, default: float) -> float:
+    """The gap that is left, as a share of the width. Given `max_nodes`, it is for `rtol` to say."""
+    return max(limits.rtol / 4, default if limits.max_nodes is None else 0.0)
+
+
+def _nodes(sums: Sequence[Inequalities], faces: int) -> int:
+    rows, dim = max(s.rows.shape for s in sums)
+    cost = faces * (rows * (dim**3 + 4000) + 400 * dim**3)
+    return _NODES if dim <= FEW else int(min(_WORK / cost, 60))
+
+
+def _axes(sums: Sequence[Inequalities], aims: Array, heights: Array, chosen: Array) -> Array:
+    """Axes across each direction, along which the quadratic on its slice bends."""
+    axes, (terms,) = caps.reflections(aims), sums
+    for part in terms.batches(len(aims), 2):
+        reach = np.tile(terms.lengths, (len(aims[part]), 1))
+        centers = heights[part, None] * aims[part]
+        forms = terms.minorants(centers, -reach, reach, 2, chosen[part], axes=axes[part].mT)
+        across = axes[part, 1:]
+        axes[part, 1:] = np.linalg.eigh(across @ forms[:, 0, :-1, :-1] @ across.mT)[1].mT @ across
+    return axes
