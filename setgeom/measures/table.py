@@ -81,8 +81,9 @@ def _alone(face: Faces, contrast: Array, region: Set, limits: Limits) -> Interva
         return ranges(band & region, contrast, limits)[0]
     both, directions = band & region, np.vstack([contrast, -contrast])
     bounds = both.reach(directions, limits)
-    if not (bounds.lower == -np.inf).any():  # the region's own bounds are far too loose to report
-        bounds.upper[bounds.unsettled(limits.rtol * both.frame.scale(directions))] = np.inf
     assert isinstance(band.form, Statistic)
+    if band.form.sums is None and not (bounds.lower == -np.inf).any():
+        # Only the region's own bounds are known, which are far too loose to report.
+        bounds.upper[bounds.unsettled(limits.rtol * both.frame.scale(directions))] = np.inf
     band.form.require_defined(beyond(both.frame, directions, bounds))
     return grading.intervals(bounds, both.frame.scale(contrast), limits.rtol)[0]

@@ -19,6 +19,7 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.membership import Membership
+from setgeom.solvers.envelopes.support import Enveloped
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import brackets, narrow
@@ -334,6 +335,11 @@ class _Problem:
     @cached_property
     def region(self) -> Region:
         return self.set._region(self.chart)
+
+    @cached_property
+    def enveloped(self) -> Enveloped | None:
+        leaves = self.set._leaves(self.chart.center, self.chart.basis)
+        return placed.enveloped(leaves, lambda: self.mixture.enclosure)
 
     @cached_property
     def mixture(self) -> Mixture:

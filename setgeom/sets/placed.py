@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.memo import remembered
+from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.envelopes.support import Enveloped, hull
 from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.cuts import Mixture
-from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.slabs.table import Cut
+from setgeom.solvers.smooth.cuts import Mixture, boxed
+from setgeom.solvers.smooth.region import FAR, Region
 from setgeom.solvers.smooth.statistic import Statistic
 
 if TYPE_CHECKING:
@@ -114,6 +118,37 @@ def mixture(
         planes=partial(_planes, leaves),
         choices=_choices([leaf for leaf in leaves if leaf.set.system is None]),
     )
+
+
+def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> Enveloped | None:
+    """The intersection as sums of curves, if some are not convex and it is proved to be bounded."""
+    curved = [(leaf, sums) for leaf in leaves if (sums := leaf.set.form and leaf.set.form.sums)]
+    if all(leaf.set.is_convex for leaf, _ in curved) or not leaves[0].basis.size:
+        return None
+    others = [leaf for leaf in leaves if leaf.set.system is None and not leaf.set.is_searched]
+    others = [leaf for leaf in others if not isinstance(leaf.set.form, Cut)]
+    boxes = [s.pulled_back(_box(s), center, basis) for s, center, basis in others]
+    system = boxed(Quadratics.joined([enclosure(), *boxes]).normalized())
+    if (change := hull(system)) is None:
+        return None
+
+    def excludes(centers: Array, axes: Array) -> Array:
+        sides = [
+            [s.sides((at + basis @ center)[None], basis @ edges)[0] for s, at, basis in others]
+            for center, edges in zip(centers, axes, strict=True)
+        ]
+        return (np.reshape(sides, (-1, len(others))) < 0).any(axis=1)
+
+    placed = [sums.substitute(s.chart.transition(at, basis)) for (s, at, basis), sums in curved]
+    return Enveloped(placed, system, change, excludes if others else None)
+
+
+@remembered
+def _box(s: "Hooks") -> Quadratics:
+    """What is proved of a set's range along each axis of its frame."""
+    eye = np.eye(s.frame.rank)
+    high, low = np.split(s.framed_reach(np.vstack([eye, -eye]), Limits(1e-2)).upper.clip(-FAR), 2)
+    return Quadratics.linear(eye, -low, high)
 
 
 def _choices(placed: Sequence[Placed]) -> list[Choice]:

@@ -12,6 +12,7 @@ from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
+from setgeom.solvers.envelopes import support as envelopes
 from setgeom.solvers.form import Form
 from setgeom.solvers.hotelling import sectors
 from setgeom.solvers.hotelling.form import Passing
@@ -50,6 +51,10 @@ class Problem(Protocol):
     @property
     def mixture(self) -> cuts.Mixture:
         """Its parts, sorted by what each can prove."""
+
+    @property
+    def enveloped(self) -> envelopes.Enveloped | None:
+        """Its sums of curves, if it has some that are not convex and is proved to be bounded."""
 
     def sides(self, centers: Array, axes: Array) -> Array:
         """For each cell center + axes @ (unit cube): 1 if proved inside, -1 if outside, else 0."""
@@ -136,7 +141,9 @@ def _one_slab(problem: Any, objective: Linear, known: Bounds, limits: Limits) ->
 
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     slabs, directions = problem.form.slabs, objective.directions
-    return curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, limits)
+    bounds = curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, limits)
+    envelopes.table(slabs, directions, bounds, limits)
+    return bounds
 
 
 _radial_solver = remembered(degenerate.solver)
@@ -195,6 +202,12 @@ def _duality(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> 
     return Search(cuts.boxed(problem.system), limits).maximize(objective.directions, known)
 
 
+def _envelopes(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    found = (_cuts if problem.mixture.cones else _search)(problem, objective, known, limits)
+    shape, region = problem.enveloped, problem.region
+    return envelopes.maximize(shape, region, objective.directions, found, limits)
+
+
 def _statistic(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
     return asymptotes.maximize(problem.form, problem.region, objective.directions, limits)
 
@@ -249,6 +262,7 @@ ROUTES = [
     ),
     Route("conic", (Linear,), lambda p: p.cones, _conic),
     Route("duality", (Linear,), lambda p: p.system and p.system.dim, _duality),
+    Route("envelopes", (Linear,), lambda p: p.enveloped, _envelopes),
     Route(
         "statistic",
         (Linear,),

@@ -22,6 +22,8 @@ from setgeom.solvers.tree import NARROWEST, Cells, branch_and_bound
 _PIECES = 4
 _GAP = 1e-3
 """The duality gap on a box, as a share of its height."""
+_EVEN = 0.3
+"""The worth of a cut across which the relaxation's points do not spread at all."""
 _THINNEST = 1e-9
 """The least radius of a box, which keeps its coordinates regular."""
 
@@ -78,14 +80,14 @@ class Branching:
             boxes.low[:, 0] = np.maximum(boxes.low[:, 0], bounds.lower[boxes.owners])
             upper, kept = np.full(len(boxes), -np.inf), np.flatnonzero(_tighten(boxes))
             if kept.size:
-                upper[kept], boxes.worth[kept] = self._bound(boxes[kept], bounds.lower)
+                upper[kept], boxes.worth[kept] = self._bound(boxes[kept])
                 boxes.high[kept, 0] = np.clip(upper[kept], boxes.low[kept, 0], boxes.high[kept, 0])
             return np.minimum(upper, boxes.high[:, 0])
 
         boxes = _Boxes(rows, low, high, np.ones_like(low))
         branch_and_bound(boxes, examine, bounds, limits, nodes=nodes, target=target, focus=0.6)
 
-    def _bound(self, boxes: _Boxes, attained: Array) -> tuple[Array, Array]:
+    def _bound(self, boxes: _Boxes) -> tuple[Array, Array]:
         (count, dim), axes = boxes.low.shape, self.axes[boxes.owners]
         middles = (boxes.low + boxes.high) / 2
         radii = (boxes.high - boxes.low) / 2 + _THINNEST
@@ -127,7 +129,7 @@ class Branching:
         axes, low, high, forms = self.axes[boxes.owners], boxes.low, boxes.high, []
         middles, radii = (low + high) / 2, (high - low) / 2 + _THINNEST
         # A coordinate that no cut has touched has the radius that the ball leaves them all.
-        loose = (middles == 0) & (radii >= np.where(middles == 0, radii, 0).max(axis=1)[:, None])
+        loose = middles == 0
         rest = np.sqrt(np.maximum(1 + _THINNEST - lengths(np.clip(0, low, high)) ** 2, 0))
         hull = axes.mT * hulls(radii, rest, loose & (loose.sum(axis=1) > 1)[:, None])[:, None]
         for part in sums.batches(len(boxes), _PIECES):
@@ -139,10 +141,6 @@ class Branching:
             centers = np.vecmat(middles[part], axes[part])
             forms.append(sums.minorants(centers, *ends, _PIECES, chosen, axes=hull[part]))
         return np.concatenate(forms)
-
-
-_EVEN = 0.3
-"""The worth of a cut across which the relaxation's points do not spread at all."""
 
 
 def _tighten(boxes: _Boxes) -> Array:

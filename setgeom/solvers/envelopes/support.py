@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.envelopes import caps
 from setgeom.solvers.envelopes.branching import Branching
 from setgeom.solvers.envelopes.sums import Inequalities
+from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous, quadratic_minimum
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
@@ -25,30 +26,29 @@ _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
 
 
-def table(sums: Inequalities, directions: Array, bounds: Bounds, limits: Limits) -> None:
+def table(slabs: Form, directions: Array, bounds: Bounds, limits: Limits) -> None:
     """Cap the ends of a table in the unit ball. Of k slabs, row i has slab i mod k.
 
-    Only the side of a slab that blocks the way is used: the one that c itself violates the more.
-    Rows with no member are left alone.
+    The side of the slab that is tighter at the witness comes first. Rows with none are left alone.
     """
-    rows = np.flatnonzero(np.isfinite(bounds.gap) | np.isfinite(bounds.lower))
-    rows = rows[np.isfinite(bounds.lower[rows]) & (bounds.gap[rows] > 0)]
-    if not rows.size:
+    rows, sums = np.flatnonzero(np.isfinite(bounds.lower) & (bounds.gap > 0)), slabs.sums
+    if sums is None or not rows.size:
         return
-    found, aims, slabs = bounds[rows], directions[rows], len(sums) // 2
-    dim, faces = aims.shape[1], rows % slabs
-    faces = faces + slabs * (sums.rates(faces, aims) < 0)
+    found, aims, count, dim = bounds[rows], directions[rows], len(sums) // 2, directions.shape[1]
+    sides = rows[:, None] % count + [0, count]
+    order = np.argsort(-np.take_along_axis(slabs.excess(found.points), sides, axis=1))
+    sides = np.take_along_axis(sides, order, axis=1)[:, : 1 + (dim <= FEW)]
     widths = 2 * np.maximum(np.abs(found.lower), STRICT)
     quick = found.lower + _share(limits, _CLOSE / 4) * widths
-    found.cap(caps.ceilings(sums, faces, aims, found.lower, quick))
+    found.cap(caps.ceilings(sums, sides[:, 0], aims, found.lower, quick))
     goals = found.lower + _share(limits, _CLOSE if dim <= FEW else _ROUGH) * widths
     nodes = _nodes([sums], 1)
-    if (open := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
-        part, chosen = found[open], faces[open, None]
-        axes = _axes([sums], aims[open], part.lower, chosen)
+    if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
+        part, chosen = found[left], sides[left]
+        axes = _axes(sums, aims[left], part.lower, chosen[:, :1])
         branching = Branching([sums], np.empty((0, dim + 1, dim + 1)), axes, chosen)
-        branching.narrow(part, lambda spent: goals[open], limits, nodes)
-        found.cap(part.upper, open)
+        branching.narrow(part, lambda spent: goals[left], limits, nodes)
+        found.cap(part.upper, left)
     bounds.cap(found.upper, rows)
 
 
@@ -107,7 +107,7 @@ def maximize(
         bounds.improve(linear.attained(starts), rows[moved])
         once = Limits(limits.rtol, 0)
         bounds.improve(multistart.maximize(region, linear, once, starts[:, None]), rows[moved])
-    if (inner.upper == -np.inf).any():
+    if (inner.upper == -np.inf).any() and not len(known):
         return Bounds.empty(*directions.shape)
     slack = roundoff(4 * dim) * (lengths(basis.ravel()) + lengths(center))
     bounds.cap(np.maximum(shifts + scales * inner.upper + slack, bounds.lower[rows]), rows)
@@ -161,13 +161,13 @@ def _nodes(sums: Sequence[Inequalities], faces: int) -> int:
     return _NODES if dim <= FEW else int(min(_WORK / cost, 60))
 
 
-def _axes(sums: Sequence[Inequalities], aims: Array, heights: Array, chosen: Array) -> Array:
+def _axes(sums: Inequalities, aims: Array, heights: Array, chosen: Array) -> Array:
     """Axes across each direction, along which the quadratic on its slice bends."""
-    axes, (terms,) = caps.reflections(aims), sums
-    for part in terms.batches(len(aims), 2):
-        reach = np.tile(terms.lengths, (len(aims[part]), 1))
+    axes = caps.reflections(aims)
+    for part in sums.batches(len(aims), 2):
+        reach = np.tile(sums.lengths, (len(aims[part]), 1))
         centers = heights[part, None] * aims[part]
-        forms = terms.minorants(centers, -reach, reach, 2, chosen[part], axes=axes[part].mT)
+        forms = sums.minorants(centers, -reach, reach, 2, chosen[part], axes=axes[part].mT)
         across = axes[part, 1:]
         axes[part, 1:] = np.linalg.eigh(across @ forms[:, 0, :-1, :-1] @ across.mT)[1].mT @ across
     return axes
