@@ -42,6 +42,8 @@ def stands(interval: Interval, within: Set | None) -> bool:
 
     The restriction's own tolerance gets no say, as it may be wide on the scale of the data.
     """
+    if within is not None and (within.pieces[1:] or within.is_costly):
+        return False  # a union may open a gap between them, and a costly set may be undecided
     return within is None or all(
         witness is not None
         and within.contains(witness)

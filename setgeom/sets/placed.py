@@ -10,6 +10,7 @@ from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.memo import remembered
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.envelopes.support import Enveloped, hull
 from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous, product
@@ -122,7 +123,7 @@ def mixture(
 
 def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> Enveloped | None:
     """The intersection as sums of curves, if some are not convex and it is proved to be bounded."""
-    curved = [(leaf, sums) for leaf in leaves if (sums := leaf.set.form and leaf.set.form.sums)]
+    curved = [(leaf, sums) for leaf in leaves if (sums := _sums(leaf.set))]
     if all(leaf.set.is_convex for leaf, _ in curved) or not leaves[0].basis.size:
         return None
     others = [leaf for leaf in leaves if leaf.set.system is None and not leaf.set.is_searched]
@@ -141,6 +142,11 @@ def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> 
 
     placed = [sums.substitute(s.chart.transition(at, basis)) for (s, at, basis), sums in curved]
     return Enveloped(placed, system, change, excludes if others else None)
+
+
+def _sums(s: "Hooks") -> Inequalities | None:
+    form = s.form.slabs if isinstance(s.form, Cut) else s.form
+    return form.sums if isinstance(form, Statistic) else None
 
 
 @remembered

@@ -105,15 +105,20 @@ def test_profile_intervals_are_proved(family, n, skew):
 @pytest.mark.parametrize(("n", "d", "skew"), [(200, 1, False), (200, 2, True), (300, 5, True)])
 def test_split_intervals_match_the_best_of_many_starts(family, n, d, skew):
     fit, raw = fitted(family, *sample(family, n, d, seed=1, skew=skew))
-    table = sg.intervals(fit, method="sen")
-    best = [[-raw.slab_end(-c, 10), raw.slab_end(c, 10)] for c in np.eye(d)]
-    np.testing.assert_allclose(table[["low", "high"]], best, atol=2e-6)
+    for c in np.eye(d):
+        found, best = (
+            sg.interval(fit, c, method="sen"),
+            (-raw.slab_end(-c, 10), raw.slab_end(c, 10)),
+        )
+        np.testing.assert_allclose(found.inner, best, atol=2e-6)
+        assert found.status in (("exact",) if d == 1 else ("exact", "bounded"))
+        assert d > 3 or found.width <= 1.01 * np.ptp(best)
 
 
 def test_default_intervals_on_the_example_data():
     frame = pd.read_csv(Path(__file__).parents[2] / "examples/data/anes96.csv")
     table = sg.intervals(sg.GLM.from_formula("vote ~ selfLR + age + educ + income", frame).fit())
-    assert (table.status == "local").all()
+    assert (table.status == "bounded").all()
     assert (table.high - table.low <= 3 * (table.wald_high - table.wald_low)).all()
 
 

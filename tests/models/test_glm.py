@@ -62,7 +62,9 @@ def softplus(eta):
 def test_own_cumulant_agrees_with_the_named_family(family):
     X, y = sample("logistic", 400, 2)
     own, named = sg.GLM(X, y, family).fit(), sg.GLM(X, y).fit()
-    np.testing.assert_allclose(sg.intervals(own)[ENDS], sg.intervals(named)[ENDS], atol=1e-5)
+    searched, proved = sg.interval(own, "x1"), sg.interval(named, "x1")
+    assert (searched.status, proved.status) == ("local", "bounded")
+    np.testing.assert_allclose(searched.inner, proved.inner, atol=1e-5)
     ours, theirs = (sg.project(sg.universal(fit), "x1") for fit in (own, named))
     assert ours.status == "exact"
     np.testing.assert_allclose(tuple(ours), tuple(theirs), atol=1e-5)

@@ -115,6 +115,11 @@ def logistic_sen(paired):
     return Shape(ball.frame, form), answer, Paired(C[None])
 
 
+def logistic_sen_in_a_box():
+    region, answer, *_ = problem("logistic sen")
+    return region & sg.Box([-4, -4], [4, 4]), answer
+
+
 def universal():
     fit, X, y = logistic()
 
@@ -165,6 +170,7 @@ PROBLEMS = {
     "skewed corner": lambda: skewed_slabs(4 * np.eye(2)),
     "skewed face": lambda: skewed_slabs(np.array([4 * C, [0.1, 0]])),
     "logistic sen": lambda: logistic_sen(False),
+    "logistic sen in a box": logistic_sen_in_a_box,
     "logistic slab": lambda: logistic_sen(True),
     "logistic universal": universal,
     "anderson-rubin": anderson_rubin,

@@ -30,7 +30,7 @@ _THINNEST = 1e-9
 
 @dataclass(eq=False)
 class _Boxes(Cells):
-    """The boxes low <= x <= high in their owners' axes, and what a cut across each axis is worth."""
+    """The boxes low <= x <= high in their owners' axes, and the worth of a cut across each."""
 
     low: Array
     high: Array

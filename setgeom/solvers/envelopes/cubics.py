@@ -69,7 +69,9 @@ def trend(knots: Array, values: Array) -> Array:
     left, right, lefts, rights = knots[2::2], knots[3::2], values[2::2], values[3::2]
     height = np.minimum(values[0], values[1])
     for knot, value in zip(left, lefts, strict=True):
-        np.minimum(height, ((value * right - rights * knot) / (right - knot)).min(axis=0), out=height)
+        np.minimum(
+            height, ((value * right - rights * knot) / (right - knot)).min(axis=0), out=height
+        )
     least, most = ((lefts - height) / left).max(axis=0), ((rights - height) / right).min(axis=0)
     return np.minimum(np.maximum(least, 0.0), most)
 

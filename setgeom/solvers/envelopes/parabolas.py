@@ -47,7 +47,9 @@ class Envelope(NamedTuple):
     errors: Array | None = None
 
 
-def enclose(curve: Curve, eta: Array, low: Array, high: Array, pieces: int, price: float) -> Envelope:
+def enclose(
+    curve: Curve, eta: Array, low: Array, high: Array, pieces: int, price: float
+) -> Envelope:
     """Bound R and D for low <= t <= high, on some equal `pieces` to either side of zero.
 
     By Taylor's theorem D = ∫ f'(η + ut) du and R = 2 ∫ (1 - u) f''(η + ut) du, for u from 0 to 1.

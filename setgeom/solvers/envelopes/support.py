@@ -10,12 +10,12 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.envelopes import caps
 from setgeom.solvers.envelopes.branching import Branching
 from setgeom.solvers.envelopes.sums import Inequalities
-from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous, quadratic_minimum
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.smooth.statistic import Slabs
 from setgeom.solvers.tolerance import STRICT, roundoff
 
 FEW = 3
@@ -26,7 +26,7 @@ _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
 
 
-def table(slabs: Form, directions: Array, bounds: Bounds, limits: Limits) -> None:
+def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> None:
     """Cap the ends of a table in the unit ball. Of k slabs, row i has slab i mod k.
 
     The side of the slab that is tighter at the witness comes first. Rows with none are left alone.
@@ -39,9 +39,9 @@ def table(slabs: Form, directions: Array, bounds: Bounds, limits: Limits) -> Non
     order = np.argsort(-np.take_along_axis(slabs.excess(found.points), sides, axis=1))
     sides = np.take_along_axis(sides, order, axis=1)[:, : 1 + (dim <= FEW)]
     widths = 2 * np.maximum(np.abs(found.lower), STRICT)
-    quick = found.lower + _share(limits, _CLOSE / 4) * widths
+    quick = found.lower + _share(limits, min(dim, FEW)) / 4 * widths
     found.cap(caps.ceilings(sums, sides[:, 0], aims, found.lower, quick))
-    goals = found.lower + _share(limits, _CLOSE if dim <= FEW else _ROUGH) * widths
+    goals = found.lower + _share(limits, dim) * widths
     nodes = _nodes([sums], 1)
     if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
         part, chosen = found[left], sides[left]
@@ -78,7 +78,9 @@ def maximize(
     inner, known = Bounds.unknown(len(rows), dim), bounds.points[np.isfinite(bounds.lower)]
     known = known if region.anchor is None else np.vstack([known, region.anchor])
     floors = ((known @ directions[rows].T).min(axis=0, initial=np.inf) - shifts) / scales
-    inner.lower, inner.upper = ((end[rows] - shifts) / scales for end in (bounds.lower, bounds.upper))
+    inner.lower, inner.upper = (
+        (end[rows] - shifts) / scales for end in (bounds.lower, bounds.upper)
+    )
     inner.cap(1.0)
 
     def offer(owners: Array, points: Array) -> None:
@@ -96,7 +98,7 @@ def maximize(
 
     def target(spent: Array) -> Array:
         widths = np.subtract(inner.lower, floors, out=np.zeros(len(rows)), where=floors < np.inf)
-        return inner.lower + _share(limits, _CLOSE if dim <= FEW else _ROUGH) * widths.clip(0)
+        return inner.lower + _share(limits, dim) * widths.clip(0)
 
     forms = _squared(shape.enclosure.substitute(shape.hull).normalized())
     axes = caps.reflections(aims)
@@ -122,7 +124,9 @@ def hull(enclosure: Quadratics) -> Array | None:
     system = enclosure.normalized()
     convex, dim = system.forms[system.convex], system.dim
     closed = np.isfinite(system.high - system.low) & (system.high > system.low)
-    slabs = _squared(Quadratics.linear(*(a[closed] for a in (system.rows, system.low, system.high))))
+    slabs = _squared(
+        Quadratics.linear(*(a[closed] for a in (system.rows, system.low, system.high)))
+    )
     slabs = (slabs.T / (system.high - system.low)[closed] ** 2).T.sum(axis=0)
     forms = np.array([*convex, slabs, slabs + convex.sum(axis=0)])
     values, vectors = np.linalg.eigh(forms[:, :-1, :-1])
@@ -150,8 +154,9 @@ def _squared(system: Quadratics) -> Array:
     return np.concatenate([system.forms, (products + products.mT) / 2])
 
 
-def _share(limits: Limits, default: float) -> float:
+def _share(limits: Limits, dim: int) -> float:
     """The gap that is left, as a share of the width. Given `max_nodes`, it is for `rtol` to say."""
+    default = _ROUGH if dim > FEW else _CLOSE * (dim > 1)
     return max(limits.rtol / 4, default if limits.max_nodes is None else 0.0)
 
 

@@ -58,7 +58,9 @@ class Constraints:
         """A bound on the 2-norm of the rounding in `combine`: γ Σ weights_j |M_j|, by Frobenius."""
         count, dense = self.forms.shape[-3], np.linalg.norm(self._flat, axis=-1)
         products = np.vecdot(weights[:, count:], lengths(self.left) * lengths(self.right))
-        return roundoff(weights.shape[1] + 2) / 2 * (np.vecdot(weights[:, :count], dense) + products)
+        return (
+            roundoff(weights.shape[1] + 2) / 2 * (np.vecdot(weights[:, :count], dense) + products)
+        )
 
     def schur(self, first: Array, second: Array) -> Array:
         """The matrix of tr(M_i @ first @ M_j @ second)."""
