@@ -35,6 +35,10 @@ class Form(ABC):
         """Convex quadratic inequalities that only members satisfy, and are tight at a point."""
         return None if self.system is None else self.system.inner(point)
 
+    def outer(self, point: Array) -> "Quadratics | None":
+        """Inequalities that every member satisfies, and are tighter than `enclosure` at a point."""
+        return None
+
     @property
     def hollow(self) -> "tuple[Form, Form] | None":
         """A solid and a convex hole in it: the members are the solid's, less the hole's inside."""

@@ -7,8 +7,9 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures, subdivision
 from setgeom.measures.distance.projector import Nearest
-from setgeom.measures.hausdorff.directed import COARSE, Directed, sliced
+from setgeom.measures.hausdorff.directed import COARSE, Directed, probe, sliced
 from setgeom.measures.hausdorff.sandwich import sandwich
+from setgeom.sets.base import Set
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
@@ -24,7 +25,7 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 def prove(way: Directed, floor: float, tolerance: float) -> None:
     """Bring the bound down to `floor` or to the lower one, by the first method that can."""
     way.tolerance, way.floor = tolerance, floor
-    exact = _vertices, _ellipsoid_to_box, _match
+    exact = _pieces, _vertices, _ellipsoid_to_box, _match
     general = _branch, _subdivide, _radii, sandwich
     # In a round norm and many dimensions, the overhangs are dear and seldom the best bound.
     late = way.norm.is_round and way.a.frame.rank > 3 and way.a.enclosure is not None
@@ -33,6 +34,29 @@ def prove(way: Directed, floor: float, tolerance: float) -> None:
             method(way)
     if way.value > way.target:
         way.settle(way.pair[0])
+
+
+def _pieces(way: Directed) -> None:
+    """A union is as far as its farthest piece. Toward one, any piece gives a bound."""
+    if len(way.a.pieces) > 1:
+        way.cap(max(_between(way, piece, way.b) for piece in way.a.pieces))
+    elif len(way.b.pieces) > 1:
+        way.cap(max(min(_between(way, way.a, piece) for piece in way.b.pieces), way.value))
+
+
+def _between(way: Directed, a: Set, b: Set) -> float:
+    """A bound from a piece of one set to a piece of the other, whose worst point is offered."""
+    (first, is_empty), (second, _) = (common.member(s, way.limits) for s in (a, b))
+    if first is None or second is None:
+        return 0.0 if is_empty else np.inf
+    pair, norm, limits = (first, second), way.norm, way.limits
+    part = Directed(a, b, pair, probe(a, b, pair, True, norm, limits), norm, limits)
+    part.escape()
+    if part.ray is None:
+        part.explore()
+        prove(part, way.target - way.tolerance, way.tolerance)
+        way.settle(part.pair[0])
+    return part.upper if part.ray is None else np.inf
 
 
 def _vertices(way: Directed) -> None:

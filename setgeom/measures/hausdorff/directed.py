@@ -17,6 +17,7 @@ from setgeom.solvers.tolerance import STRICT
 
 COARSE = Limits(0.5, 0)
 """Limits for many support values, of which a first bound is all that can be afforded."""
+_WORTHWHILE = 0.003
 _FLIPPED = 50
 """The highest rank at which all the neighbours of a corner are tried."""
 
@@ -118,10 +119,20 @@ class Directed:
             self.size = max(self.size, self.norm(self.a.frame.basis.T).max(initial=0))
         leads = np.append(-np.inf, ours.lower[found] - theirs.lower[found])
         self.ascend(points[np.argsort(-leads)[: 2 if self.a.dim <= 30 else 1]])
+        if len(marks := self.a.landmarks) and len(marks := marks[~self.b.inside(marks)]):
+            # No support plane sees an island of `a` that lies between two parts of `b`.
+            known = np.vstack([self.pair[1], self.b.landmarks, theirs.points[theirs.gap < np.inf]])
+            apart = np.array([np.nanmin(self.norm(mark - known)) for mark in marks])
+            self.ascend(marks[np.argsort(-apart)[:2]])
 
     @property
     def target(self) -> float:
         return max(self.lower, self.floor, 0.0) + self.tolerance
+
+    @property
+    def goal(self) -> float:
+        """What a pair must seem to pass, to be worth a costly search."""
+        return self.target * (1 + _WORTHWHILE)
 
     def offer(self, point: Array, found: Nearest) -> bool:
         """Keep the pair if it is proved farther, or seems so where nothing is proved."""
@@ -154,10 +165,17 @@ class Directed:
                     break
                 point = onward.points[0]
 
-    def follow(self, direction: Array) -> None:
-        """Ascend from where `a` reaches farthest along a direction."""
+    def follow(self, direction: Array) -> Array:
+        """Ascend from where `a` reaches farthest along a direction. Returns that point, if any."""
         found = self.a.reach(direction[None], common.hasty(self.limits))
-        self.ascend(found.points[np.isfinite(found.lower)])
+        self.ascend(points := found.points[np.isfinite(found.lower)])
+        return points
+
+    def consider(self, points: Array) -> None:
+        """Settle those members that seem far, as no support plane shows a point in a dent to be."""
+        for point in points[self.a.inside(points) & (not self.projector.is_batched)]:
+            if self.norm(point - self.projector.rough(point, self.target).point) > self.goal:
+                self.settle(point)
 
     def flip(self) -> None:
         """Every corner is a summit of the ascent, so try those that differ in one sign."""

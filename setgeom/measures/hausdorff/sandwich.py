@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.radii import toward_ellipsoid
 from setgeom.measures.hausdorff.source import Ceiling
 from setgeom.sets.base import Set
-from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.tolerance import roundoff
 from setgeom.solvers.tree import Boxes, branch_and_bound
@@ -37,7 +36,7 @@ def sandwich(way: Directed) -> None:
     way.floor, upper = max(way.floor, depth), way.upper
     for found in filter(None, _ceilings(way, solid)):
         if (upper := min(upper, found.upper)) > way.target:
-            way.follow(found.lead)
+            way.consider(way.follow(found.lead))
         if upper <= way.target:
             break
     if way.value > way.target:
@@ -52,23 +51,25 @@ def _subset(solid: Set, touch: Array) -> Set | None:
 def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
     """Bounds on the distance to a solid. Each may use the best pair that the last one led to."""
     source, touches = way.source, [way.anchor]
-    if bodies.kind(solid) is not bodies.Round or not source.bodies:
+    scanned = bodies.kind(solid) is bodies.Round and way.norm.is_round
+    if not (scanned and source.bodies):
         source.add_boxes()
-    for _ in range(2 if solid.is_convex else common.rounds(way.limits, _TANGENTS)):
+    for _ in range(common.rounds(way.limits, _TANGENTS)):
         if not (inner := _subset(solid, np.mean(touches, axis=0))):
             return
-        ball, before = bodies.of(inner), way.lower
+        ball, goal = bodies.of(inner), way.goal
         if ball and ball.order == 2 and way.norm.is_round and ball.basis.any():
             yield toward_ellipsoid(way, ball)
         elif inner.frame.rank == inner.dim:
             yield maps.into_convex(way, inner)
-        if solid.is_convex and (way.lower <= before or not source.is_body):
+        tightened = len(touches) == 1 and source.tighten(way.pair[0])
+        if solid.is_convex and way.lower <= goal and not tightened:
             break
         touches.append(way.pair[1])
     for body in source.bodies:
         if body.order != 2:
             yield _corners(way, body, solid)
-        elif ball and ball.order == 2 and solid.is_convex:
+        elif scanned:
             continue
         elif solid.form and (lining := solid.form.lining):
             yield maps.by_erosion(way, body, solid.chart, lining)
@@ -81,67 +82,54 @@ class _Cells(Boxes):
     """Boxes in a parallelotope's coordinates, each with the point at which its subset touches."""
 
     touches: Array
-    weakness: Array
-
-    def halves(self) -> Self:
-        both = self + self
-        sides = np.arange(len(both)), both.weakness.argmax(axis=1)
-        both.radii[sides] /= 2
-        both.centers[sides] += np.repeat([-1, 1], len(self)) * both.radii[sides]
-        return both
 
 
 def _corners(way: Directed, body: bodies.Body, solid: Set) -> Ceiling | None:
-    """Cut a parallelotope into cells. Each is farthest from a convex subset at one of its vertices.
+    """Cut a parallelotope into cells. Each is farthest from a convex subset at a vertex.
 
-    A cell is halved along the axis on which its far vertices disagree, so that each half can have a
-    subset that touches near them.
+    The halves of a cell get a subset that touches the solid nearer to that cell's far vertices.
     """
     rank, norm, first = body.basis.shape[1], way.norm, _subset(solid, way.anchor)
     if not (first and rank) or 2**rank > bodies.VERTICES:
         return None
     corners, bounds, tried = signs(rank), Bounds.unknown(1, rank), set()
-    lead = Ceiling(-np.inf, norm.tangents(np.subtract(*way.pair)))
+    worst, lead = way.pair[0], norm.tangents(np.subtract(*way.pair))
 
     def examine(cells: _Cells) -> Array:
-        nonlocal lead
-        uppers, lead = np.full(len(cells), np.inf), Ceiling(-np.inf, lead.lead)
-        for row in range(len(cells)):
-            inner = _subset(solid, cells.touches[row])
+        nonlocal worst, lead
+        uppers = np.full(len(cells), np.inf)
+        for row, touch in enumerate(cells.touches):
+            inner = _subset(solid, touch)
             if not inner or (start := common.member(inner, way.limits)[0]) is None:
                 continue
-            vertices = (
-                body.center + (cells.centers[row] + corners * cells.radii[row]) @ body.basis.T
-            )
+            places = cells.centers[row] + corners * cells.radii[row]
+            vertices = body.center + places @ body.basis.T
             points, _, normals = Projector(inner, start, norm, way.limits).many(vertices)
             apart = norm(vertices - points)
-            uppers[row] = apart.max()
-            lead = max(lead, Ceiling(uppers[row], normals[apart.argmax()]))
-            if (weights := (apart - way.target).clip(0)).any():
-                weights /= weights.sum()
-                cells.touches[row] = weights @ points
-                cells.weakness[row] = (1.01 - (weights @ corners) ** 2) * cells.radii[row]
-        if lead.upper > way.target and (key := (lead.lead @ body.basis > 0).tobytes()) not in tried:
-            tried.add(key)
-            way.follow(lead.lead)
+            uppers[row], weights = apart.max(), (apart - way.target).clip(0)
+            if weights.any():
+                touch += (weights @ points / weights.sum() - touch) / 2
+                if uppers[row] >= uppers[: row + 1].max():
+                    worst, lead = vertices[apart.argmax()], normals[apart.argmax()]
+        if (corner := (lead @ body.basis > 0).tobytes()) not in tried:
+            tried.add(corner)
+            way.follow(lead)
         return uppers
 
     closed = bodies.kind(first) is bodies.Round and norm.is_round
     nodes = min(_CELLS, (_CLOSED if closed else _SOLVED) / len(corners))
     whole = np.zeros(1, dtype=int), np.zeros((1, rank)), np.ones((1, rank))
-    cells = _Cells(*whole, way.anchor[None].copy(), np.ones((1, rank)))
-    if solid.is_convex:
-        return Ceiling(float(examine(cells)[0]), lead.lead)
     branch_and_bound(
-        cells,
+        _Cells(*whole, way.anchor[None].copy()),
         examine,
         bounds,
-        way.limits,
+        Limits(max_nodes=0) if solid.is_convex else way.limits,
         nodes=nodes,
-        target=lambda _: np.array([way.target]),
+        target=lambda _: way.target,
         wave=4,
     )
-    return Ceiling(float(bounds.upper[0]), lead.lead)
+    way.consider(worst[None])
+    return Ceiling(float(bounds.upper[0]), lead)
 
 
 def _depth(way: Directed, hole: Set) -> float:

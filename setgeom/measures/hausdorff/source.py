@@ -8,8 +8,10 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.measures import bodies, enclosures
 from setgeom.sets.base import Set
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.norms import Norm
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import roundoff
 
 _BOXED, _BOXING = 50, Limits(0.02, 0)
@@ -28,12 +30,13 @@ class Source:
     """A set, with bodies around it. One is fitted to its distances from `center` in a norm."""
 
     def __init__(self, s: Set, center: Array, norm: Norm) -> None:
-        self.s, self.is_body = s, bool(bodies.of(s))
-        self.bodies = bodies.among(enclosures.outlines(s))
+        self.s, self.relaxed, self.is_body = s, s, bool(bodies.of(s))
+        """The set, a superset with more inequalities, and whether it is its own body."""
+        self.bodies, self._aim = bodies.among(enclosures.outlines(s)), (norm.factor, center)
         self.is_rounded = any(body.order == 2 for body in self.bodies)
         """Whether one of the set's own inequalities is an ellipsoid."""
         if not self.is_body:
-            self.bodies += enclosures.fitted(s, norm.factor, center)
+            self.bodies += enclosures.fitted(s, *self._aim)
 
     @cached_property
     def boxes(self) -> list[bodies.Body]:
@@ -43,6 +46,15 @@ class Source:
 
     def add_boxes(self) -> None:
         self.bodies = list(dict.fromkeys([*self.boxes, *self.bodies]))
+
+    def tighten(self, member: Array) -> bool:
+        """Add any inequalities that are tight at a member, and say whether there are some."""
+        s, frame = self.s, self.s.frame
+        if s.form and s.enclosure and (outer := s.form.outer(s.chart.inward(member))):
+            outer = outer.substitute(s.chart.transition(frame.center, frame.basis))
+            self.relaxed = Shape(frame, Quadratics.joined([s.enclosure, outer]))
+            self.bodies += enclosures.fitted(self.relaxed, *self._aim)
+        return self.relaxed is not s
 
     def longest(self, norm: Norm, center: Array, offset: Array, goal: float = np.inf) -> Ceiling:
         """Bound norm.length(norm.factor @ (x - center) + offset) over the members x.
@@ -62,5 +74,5 @@ class Source:
 
         best = min(map(over, self.bodies))
         if best.upper > goal and norm.is_round and not self.is_body:
-            return min([best, *map(over, enclosures.fitted(self.s, matrix, center, offset))])
+            return min([best, *map(over, enclosures.fitted(self.relaxed, matrix, center, offset))])
         return best

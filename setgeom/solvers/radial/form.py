@@ -182,21 +182,50 @@ class Radial(Form):
         return Quadratics.curved(np.array([*chords, _form(square, 0 * tilt, -(top**2))]))
 
     @cached_property
-    def enclosure(self) -> Quadratics | None:
-        """Quadratic inequalities, from s <= (s² / level + level) / 2 at a range of levels."""
-        mean = _form(np.diag(self.signs), -self.drift)
-        if self.sides == CORE:
-            return Quadratics.curved(mean[None])
+    def _majorant(self) -> tuple[Array, float]:
+        """A matrix M with s² <= u'Mu at members, and a bound on s there. Needs T4 < 1."""
         square, radius = self.spread.square, 1.0
         tilt, cubic, quartic = self.spread.norms
-        if quartic >= 1:
-            return None
         if quartic:  # members have |u| - |drift| <= √(|S| + cubic |u| + quartic |u|²)
             drift, cubic = float(lengths(self.drift)), cubic + float(lengths(tilt))
             half, rest = drift + cubic / 2, drift**2 - top_eigenvalue(square)
             radius = (half + abs(half**2 - (1 - quartic) * rest) ** 0.5) / (1 - quartic)
             square = square + (cubic * radius + quartic * radius**2) * np.eye(self.dim)
-        largest = top_eigenvalue(square) ** 0.5 * radius
+        return square, top_eigenvalue(square) ** 0.5 * radius
+
+    def outer(self, point: Array) -> Quadratics | None:
+        """As `enclosure`, but with s² expanded about the point, so that only a move v is charged.
+
+        With r = r₀ + (linear + J) v + Q(v), the terms past the second order are
+        T3(v) + 2 (Jv)'Q(v) + T4(v). Members have q <= max s, so they lie in a ball that bounds |v|.
+        """
+        spread, eye = self.spread, np.eye(self.dim)
+        tilt, cubic, quartic = spread.norms
+        error = spread(point[None])[:, 0]
+        if self.sides != OUTER or not 0 < quartic < 1 or not (level := lengths(error)):
+            return None
+        turn = (spread.quadratic(point + eye) - spread.quadratic(point - eye)) / 2
+        middle = self.drift / 2
+        reach = lengths(point - middle) + (middle @ middle + self._majorant[1]) ** 0.5
+        cubic += lengths(tilt) + 2 * (quartic * top_eigenvalue(turn.T @ turn)) ** 0.5
+        first = np.column_stack([spread.linear + turn, error])
+        square = first.T @ first
+        square[:-1, :-1] += 2 * self.tangent(error)[:-1, :-1]
+        square[:-1, :-1] += (cubic * reach + quartic * reach**2) * eye
+        square += roundoff(spread.width + self.dim) * square.trace() * np.eye(len(square))
+        move = np.block([[eye, -point[:, None]], [0 * point, 1.0]])
+        mean = _form(eye, -self.drift, -level / 2)
+        return Quadratics.curved((mean - move.T @ square @ move / (2 * level))[None])
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        """Quadratic inequalities, from s <= (s² / level + level) / 2 at a range of levels."""
+        mean = _form(np.diag(self.signs), -self.drift)
+        if self.sides == CORE:
+            return Quadratics.curved(mean[None])
+        if self.spread.norms.quartic >= 1:
+            return None
+        square, largest = self._majorant
         if not largest:
             return Quadratics.curved(np.array([j * mean for j, _ in self.sides]))
         count = 20 if self.dim <= 30 else 8
@@ -208,6 +237,6 @@ class Radial(Form):
         return Quadratics.curved(np.concatenate(forms))
 
 
-def _form(square: Array, slope: Array, level: float = 0.0) -> Array:
+def _form(square: Array, slope: Array, level: Array | float = 0.0) -> Array:
     """The matrix M with w'Mw = u' square u + slope'u + level, for w = (u, 1)."""
     return np.block([[square, slope[:, None] / 2], [slope / 2, level]])
