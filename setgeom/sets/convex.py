@@ -9,7 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
-from setgeom.sets.hooks import ConicForm
+from setgeom.sets.conic import ConicForm
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge, scaling, translation
 from setgeom.solvers.conic.form import Cones

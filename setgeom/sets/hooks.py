@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths, nonzero, unit
+from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.names import check_names
 from setgeom.results import Bracket
@@ -18,7 +18,6 @@ from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.membership import Membership
 from setgeom.solvers.envelopes.support import Enveloped
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
@@ -358,37 +357,3 @@ class _Problem:
         found, shift = self.set.reach(along, limits), along @ self.chart.center
         points, rays = self.chart.inward(found.points), found.rays @ self.chart.inverse.T
         return Bounds(found.lower - shift, found.upper - shift, points, rays)
-
-
-class ConicForm(Hooks):
-    """A set whose other hooks follow from its `cones`."""
-
-    @cached_property
-    def system(self) -> Quadratics | None:
-        return self.cones.system if self.cones else None
-
-    @cached_property
-    def enclosure(self) -> Quadratics | None:
-        return self.cones.enclosure if self.cones else None
-
-    @cached_property
-    def _membership(self) -> Membership:
-        assert self.cones is not None
-        return Membership(self.cones)
-
-    @property
-    def tolerance(self) -> float:
-        solved = self.system is None and self.cones is not None
-        return super().tolerance + (self._membership.tolerance if solved else 0.0)
-
-    def excess(self, points: Array) -> Array:
-        coordinates = self.frame.inward(points)
-        excess = (self.system or self._membership).excess(coordinates)
-        if not excess.shape[1]:
-            return np.full((len(points), 1), -1.0)
-        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
-        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
-
-    def crossings(self, points: Array, directions: Array) -> Array:
-        steps = directions @ self.frame.inverse.T
-        return (self.system or self._membership).crossings(self.frame.inward(points), steps)

@@ -8,7 +8,8 @@ from setgeom.arrays import EPSILON, Array, unit
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
 from setgeom.sets import placed
-from setgeom.sets.hooks import ConicForm, Hooks
+from setgeom.sets.conic import ConicForm
+from setgeom.sets.hooks import Hooks
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import presolve

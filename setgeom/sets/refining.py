@@ -10,7 +10,8 @@ from typing import TypeGuard
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.sets.hooks import ConicForm, Hooks
+from setgeom.sets.conic import ConicForm
+from setgeom.sets.hooks import Hooks
 from setgeom.sets.placed import Placed
 from setgeom.sets.supported import Supported
 from setgeom.solvers.bounds import Bounds, Limits

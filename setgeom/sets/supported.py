@@ -6,7 +6,8 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks
 from setgeom.memo import remembered
-from setgeom.sets.hooks import ConicForm, Hooks
+from setgeom.sets.conic import ConicForm
+from setgeom.sets.hooks import Hooks
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.membership import SOLVED_INSIDE

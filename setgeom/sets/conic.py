@@ -1,0 +1,44 @@
+"""The hooks of a set that is given by conic constraints."""
+
+from functools import cached_property
+
+import numpy as np
+
+from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.sets.hooks import Hooks
+from setgeom.solvers.conic.membership import Membership
+from setgeom.solvers.quadratic.form import Quadratics
+
+
+class ConicForm(Hooks):
+    """A set whose other hooks follow from its `cones`."""
+
+    @cached_property
+    def system(self) -> Quadratics | None:
+        return self.cones.system if self.cones else None
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        return self.cones.enclosure if self.cones else None
+
+    @cached_property
+    def _membership(self) -> Membership:
+        assert self.cones is not None
+        return Membership(self.cones)
+
+    @property
+    def tolerance(self) -> float:
+        solved = self.system is None and self.cones is not None
+        return super().tolerance + (self._membership.tolerance if solved else 0.0)
+
+    def excess(self, points: Array) -> Array:
+        coordinates = self.frame.inward(points)
+        excess = (self.system or self._membership).excess(coordinates)
+        if not excess.shape[1]:
+            return np.full((len(points), 1), -1.0)
+        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
+        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
+
+    def crossings(self, points: Array, directions: Array) -> Array:
+        steps = directions @ self.frame.inverse.T
+        return (self.system or self._membership).crossings(self.frame.inward(points), steps)
