@@ -22,6 +22,8 @@ Watch: TypeAlias = Callable[[int, Array, Array, Array, Array], Array]
 
 _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
+_BOLD = 0.85
+"""The largest share of the sphere's curvature that the slab's is taken to cancel."""
 _SHORT = 1e-11
 """The default share of the spread by which a cut stops short, so that it keeps members."""
 
@@ -73,7 +75,7 @@ def ascend(
             # On the sphere, a pull toward the last point stands in for the slab's curvature.
             bend = price * np.vecdot(normals - previous, move) / nonzero(np.vecdot(move, move))
             held = np.isfinite(bend) & (np.vecdot(points, points) > 1 - STRICT)
-            pull = np.where(held, np.fmax(bend, -0.6 * np.fmax(resistance, 0)), 0.0)
+            pull = np.where(held, np.fmax(bend, -_BOLD * np.fmax(resistance, 0)), 0.0)
             pulled = aims + pull[:, None] * points
         low, high = np.full(len(places), -np.inf), np.vecdot(normals, points) + room
         moved, price = (cut_cube if cube else cut_ball)(pulled, normals, low, high)

@@ -78,30 +78,23 @@ def maximize(cut: Cut, directions: Array, limits: Limits, faces: Array | None = 
 
     bounds, sketch, share = Bounds.unknown(count, dim), Sketch(scores), 0.5 * limits.rtol
     bounds.cap(np.abs(directions).sum(axis=1) if cube else lengths(directions))
-    products = len(scores.rows) * (dim + 1) ** 2
-
-    def doubtful() -> Array:
-        return bounds.unsettled(share * np.clip(bounds.lower, 1e-4, None))
-
-    if scores.groups is not None:  # each face has its matrix anyway
-        direct = count * dim**3 <= _FEW or dim**2 < len(scores.rows)
-    else:
-        direct = count * dim**3 <= _FEW and (cut.is_square or count * products <= 5 * _FEW)
-        if cut.is_square and not cube and products > _COSTLY and limits.max_nodes is None:
-            bounds.improve(_flatten(sketch, ends))
-            share = max(share, _OPEN)
+    square = cut.is_square and not cube and dim > 0
+    costly = scores.groups is None and len(scores.rows) * (dim + 1) ** 2 > _COSTLY
+    if square and costly and limits.max_nodes is None:
+        bounds.improve(_flatten(sketch, ends))
+        share = max(share, _OPEN)
     prices = np.zeros((count, dim + 1))
-    if (rows := doubtful()).size and (cube or not direct or not dim):
-        found, prices[rows] = _climb(sketch, cube, ends.at(rows), 2 * share)
+    if (rows := _doubtful(bounds, share)).size and not (square and count * dim**3 <= _FEW):
+        found, prices[rows] = _climb(sketch, cube, ends.at(rows), limits.rtol)
         bounds.improve(found, rows)
-    left = doubtful()
+    left = _doubtful(bounds, share)
     left = left[np.argsort(faces[left], kind="stable")]
     batch = 2 * max(1, 2**17 // (dim + 1) ** 2)  # both ends of a face, which share its matrix
     for part in blocks(len(left), 1, batch) if left.size else ():
         rows = left[part]
         chosen, position = np.unique(faces[rows], return_inverse=True)
         found, grams = bounds[rows], scores.some_grams(chosen)[position]
-        _finish(ends.at(rows), grams, prices[rows] if cube else None, found, limits)
+        _finish(ends.at(rows), cube, grams, prices[rows], found, limits)
         bounds.improve(found, rows)
     if scores.ratios is not None:  # a witness beyond the plane moves up to it
         level = np.vecdot(scores.means[faces], homogeneous(bounds.points))
@@ -148,8 +141,7 @@ def _climb(sketch: Sketch, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds
         concave = concavity > STRICT
         rows, points = rows[concave], points[concave]
         bounds.cap(value[concave] + slope[concave] ** 2 / (4 * concavity[concave]), rows)
-        going = bounds.gap[rows] > 0.5 * rtol * np.clip(bounds.lower[rows], 1e-4, None)
-        if not going.any():
+        if not (going := _doubtful(bounds[rows], rtol / 2)).size:
             break
         rows, points = rows[going], points[going]
     return bounds, prices
@@ -234,21 +226,28 @@ def _flatten(sketch: Sketch, ends: _Ends) -> Bounds:
 
 
 def _finish(
-    ends: _Ends, grams: Array, prices: Array | None, bounds: Bounds, limits: Limits
+    ends: _Ends, cube: bool, grams: Array, prices: Array, bounds: Bounds, limits: Limits
 ) -> None:
-    """Narrow `bounds` with the matrix of each face. In a cube, `prices` are the multipliers."""
+    """Narrow `bounds` with the matrix of each face, and any multipliers from the ascent."""
     directions, _, means = ends
     dim = directions.shape[1]
-    if prices is not None:
+    if prices.any():
         forms = means[:, :, None] * means[:, None] - grams
         lagrangian = prices[:, -1, None, None] * forms - linear_forms(directions)
-        diagonal = np.column_stack([prices[:, :-1], -prices[:, :-1].sum(axis=1)])
-        lagrangian[:, np.arange(dim + 1), np.arange(dim + 1)] += diagonal
+        total = prices[:, :-1].sum(axis=1) if cube else prices[:, 0]
+        lagrangian[:, np.arange(dim + 1), np.arange(dim + 1)] += np.c_[prices[:, :-1], -total]
         bounds.cap(-quadratic_minimum(lagrangian))
-    elif dim:
-        bounds.improve(slices.maximize(means, grams, directions, limits.rtol))
+    if dim and not cube and (rows := _doubtful(bounds, limits.rtol / 2)).size:
+        bounds.improve(
+            slices.maximize(means[rows], grams[rows], directions[rows], limits.rtol), rows
+        )
     for row in bounds.unsettled(0.5 * limits.rtol * np.clip(bounds.lower, 1e-3, None)):
-        body = Quadratics.ball(dim) if prices is None else Quadratics.cube(dim)
+        body = Quadratics.cube(dim) if cube else Quadratics.ball(dim)
         face = Quadratics.curved((np.outer(means[row], means[row]) - grams[row])[None])
         search = Search(Quadratics.joined([body, face]), limits)
         bounds.improve(search.maximize(directions[[row]], bounds[[row]]), [row])
+
+
+def _doubtful(bounds: Bounds, share: float) -> Array:
+    """The ends whose gap is over a share of their distance from the centre, and so of the width."""
+    return bounds.unsettled(share * np.clip(bounds.lower, 1e-4, None))

@@ -13,7 +13,7 @@ from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.tolerance import roundoff
 
 SINGLE = float(np.finfo(np.float32).eps)
-_RUN = 2048
+_RUN = 1024
 """The most rows that one sum in single precision takes."""
 _HUGE = 1e12
 """Entries are cut off here, so that no product overflows."""
@@ -67,7 +67,8 @@ class Sketch:
     def _try(self, face: int, goal: float, light: float, normal: Array) -> float:
         """A bound that leaves about this share of the goal to the light rows, or else inf.
 
-        A weight is off by at most ε times itself, and a sum of r products by rε times the trace.
+        A weight is off by at most ε times itself. A sum of r <= _RUN products of rounded factors is
+        off by at most (r / 2 + 8) ε times the trace.
         """
         (even, top), weights = self._even, self._weights[face]
         level = np.float32(light * goal / top)
@@ -82,7 +83,7 @@ class Sketch:
             rows = self._rows.take(run, axis=0) if "_rows" in vars(self) else self._units(run)
             rows *= roots[start : start + _RUN]
             square += (rows.T @ rows)[:-1, :-1]
-        error = SINGLE * (trace * (min(len(heavy), _RUN) + 8) + 4 * goal)
+        error = SINGLE * (trace * (min(len(heavy), _RUN) / 2 + 8) + 4 * goal)
         return goal if _lies_below(square, goal - error, normal) else np.inf
 
     @cached_property
