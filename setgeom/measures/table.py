@@ -3,6 +3,7 @@
 import numpy as np
 
 from setgeom.arrays import Array, blocks
+from setgeom.measures.gaps import with_rays
 from setgeom.measures.project import ranges
 from setgeom.results import Interval
 from setgeom.sets.base import Set
@@ -88,4 +89,5 @@ def _alone(face: Faces, contrast: Array, region: Set, limits: Limits) -> Interva
         # Only the region's own bounds are known, which are far too loose to report.
         bounds.upper[bounds.unsettled(limits.rtol * both.frame.scale(directions))] = np.inf
     band.form.require_defined(beyond(both.frame, directions, bounds))
-    return grading.intervals(bounds, both.frame.scale(contrast), limits.rtol)[0]
+    found = grading.intervals(bounds, both.frame.scale(contrast), limits.rtol)
+    return with_rays(both, contrast, found)[0]
