@@ -209,10 +209,10 @@ def minimize(
         with np.errstate(all="ignore"):
             return float(np.nan_to_num(losses(point).sum(), nan=np.inf, posinf=np.inf))
 
-    moves, rises = np.eye(len(start)), True
+    moves, rises, trust = np.eye(len(start)), True, len(losses(start)) ** 0.5
 
     def propose(point: Array) -> Step | None:
-        nonlocal moves, rises
+        nonlocal moves, rises, trust
         moves = differences.spacing(losses, point, moves, 1.0)
         scale = moves.diagonal()
         slope = scale * gradient(point, FINE * scale)
@@ -230,6 +230,9 @@ def minimize(
                 return Step(off, losses)
         if 0 < size < _MINIMIZED:  # under separation the loss does not rise again
             rises = total(point + move / size) > total(point) + _RISE
+        # Without a bowl to aim at, a long step can throw a mixture's component clear of all rows.
+        if is_saddle and (length := float(lengths(coordinates))) > trust:
+            move, trust = move * trust / length, 2 * trust
         return Step(move, losses, size < _MINIMIZED, stall=1e-3)
 
     point, converged = newton(propose, start)

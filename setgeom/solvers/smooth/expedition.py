@@ -136,18 +136,18 @@ class Expedition:
         """Where parts recur at equal steps, follow them out, doubling the step each time."""
         if len(self.centers) < 3 or self.region.rough:
             return
-        floor, taken = self.region.deepest(self.centers[0], np.inf), np.empty((0, self.region.dim))
+        floor, taken = self._bottom(self.centers[0]), np.empty((0, self.region.dim))
         for turn in np.argsort(lengths(np.array(self.centers) - floor))[1 : 4 * _DESCENTS]:
             step = self.centers[turn] - floor
             rest = step - step @ np.linalg.pinv(taken) @ taken
             if lengths(rest) < 0.2 * lengths(step) or not self.is_apart(turn):
                 continue
-            trail = [self.region.deepest(self.centers[turn], np.inf)]
+            trail = [self._bottom(self.centers[turn])]
             while lengths(trail[-1]) < 2 * FAR and len(trail) < 64:
                 ahead = 2 * trail[-1] - floor
                 if not self.region.inside(ahead[None])[0]:
                     break
-                trail.append(self.region.deepest(ahead, np.inf))
+                trail.append(self._bottom(ahead))
             if lengths(trail[-1]) >= 2 * FAR:
                 taken = np.vstack([taken, step])
                 self.keep(np.array([trail[-1], 2 * floor - trail[-1]]))
@@ -208,6 +208,12 @@ class Expedition:
         moves = centers - centers[:, None]
         reach = (unit(moves) @ (np.array(self.rims) - centers[:, None]).mT).max(axis=2)
         return 1.1 * (reach + reach.T) >= lengths(moves)
+
+    def _bottom(self, member: Array) -> Array:
+        """The lowest point of a part, sought from there so that differences stay fine far out."""
+        region = self.region
+        near = Region(region.dim, lambda moves: region.excess(member + moves), region.inside)
+        return member + near.deepest(0 * member, np.inf)
 
     def _is_known(self, point: Array) -> bool:
         """Whether a chord inside the set joins a point to a centre, or to the nearest rim."""
