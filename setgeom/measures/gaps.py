@@ -238,7 +238,12 @@ def sampled_line(s: Set, directions: Array, found: list[Interval]) -> list[Inter
 
     frame = s.frame
     witnesses = [end for end in found[0].witnesses if end is not None]
-    known = np.unique(frame.inward(np.vstack([s.landmarks, *witnesses])).clip(-FAR, FAR))
+    seen = frame.inward(np.vstack([s.landmarks, *witnesses]))
+    # Far members that are no ray are parts that recur, of which a grid would miss most.
+    beyond = np.outer(np.sign(seen[np.abs(seen) > FAR]), np.linspace(1, 2, 7) ** 0.5 * FAR)
+    if beyond.size and not s.inside(frame.outward(beyond.reshape(-1, 1))).all():
+        return [replace(hull, is_hull=True) for hull in found]
+    known = np.unique(seen.clip(-FAR, FAR))
     grid = np.unique(np.concatenate([-_STEPS, [0], _STEPS, known]))
 
     def excess(points: Array) -> Array:
