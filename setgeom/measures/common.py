@@ -29,6 +29,9 @@ UNREACHED = Bracket(0.0, np.inf, np.inf, Status.LOCAL, notes=(NO_MEMBER,))
 GUIDING = 1e-4
 """The accuracy of values that only guide a search."""
 
+COARSE = Limits(0.5, 0)
+"""Limits for many support values, of which a first bound is all that can be afforded."""
+
 _MOST_NODES = 2**16
 """The measures' searches hold all their nodes at once, so memory limits them whatever is asked."""
 

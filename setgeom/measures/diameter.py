@@ -23,6 +23,8 @@ _NEARLY = 1.03
 """A bound that cannot be closed is brought within this factor of the best that it can be."""
 _PIECES = 32
 """The most pieces of a union that are compared pair by pair."""
+_GLANCED = 3
+"""Beyond this many faces of a norm, coarse bounds first rule most of them out."""
 _SIGNED = 10
 """The most dimensions in which the width is taken across every face of the 1-norm's unit ball."""
 
@@ -112,14 +114,30 @@ class _Search:
 
     def faces(self) -> None:
         """The widest way across a face of the norm. Only those in the running get full effort."""
-        axes = self.norm.faces
-        widths = self.widths(axes, Limits(self.limits.rtol / 8, 0))[0]
+        axes, unbranched = self.norm.faces, Limits(self.limits.rtol / 8, 0)
+        widths, waiting = self._glance(axes), np.ones(len(axes), dtype=bool)
+        for most in (1, len(axes)) if np.isfinite(widths).all() else (len(axes),):
+            rows = np.flatnonzero(waiting & (widths > self.target) | (self.pair is None))
+            if (rows := rows[np.argsort(-widths[rows], kind="stable")[:most]]).size:
+                widths[rows] = np.minimum(widths[rows], self.widths(axes[rows], unbranched)[0])
+                waiting[rows] = False
+            if self.verdict:
+                return
         while not self.verdict and self.target < widths.max() < np.inf:
             row, before = widths.argmax(), widths.max()
             widths[row] = min(before, self.widths(axes[[row]], common.finer(self.limits))[0][0])
             if widths.argmax() == row:
                 break
         self.upper = max(widths.max(), 0.0)
+
+    def _glance(self, axes: Array) -> Array:
+        """First bounds on some widths, from those parts of the set for which they are cheap."""
+        widths, both = np.full(len(axes), np.inf), np.vstack([axes, -axes])
+        for part in enclosures.parts(self.s) or (self.s,):
+            if part.is_algebraic and not part.is_convex and len(axes) > _GLANCED:
+                reaches = common.reach(part, both, common.COARSE).upper
+                widths = np.fmin(widths, reaches.reshape(2, -1).sum(axis=0))
+        return widths
 
     def euclidean(self) -> None:
         """A closed form; else alternation below, and enclosures or branching above."""

@@ -40,7 +40,11 @@ def outlines(s: Set) -> list[Set]:
     """Bounded bodies that enclose a set, read off its inequalities."""
     if parts(s):
         return [body for part in parts(s) for body in outlines(plain(part))]
-    if bodies.kind(s) or (system := s.enclosure) is None or not system.dim:
+    if (
+        bodies.kind(s)
+        or (system := s.enclosure or outer(s, s.frame.center)) is None
+        or not system.dim
+    ):
         return [s] if bodies.of(s) else []
     forms = system.forms[system.convex]
     balls = [ellipsoid(s.frame, form) for form in forms[np.argsort(_log_sizes(forms))[:_KEPT]]]
@@ -84,6 +88,13 @@ def boxed(s: Set, limits: Limits) -> list[bodies.Body]:
         return []
     high, low = ends.reshape(2, -1) / 2
     return [bodies.Square(frame.outward(high - low), frame.basis * (high + low).clip(0))]
+
+
+def outer(s: Set, point: Array) -> Quadratics | None:
+    """Inequalities in a set's frame, besides its `enclosure`, that are tight near a point."""
+    frame, chart = s.frame, s.chart
+    system = None if frame.void or not s.form else s.form.outer(chart.inward(point))
+    return system and system.substitute(chart.transition(frame.center, frame.basis))
 
 
 def inscribed(s: Set, point: Array) -> Set | None:

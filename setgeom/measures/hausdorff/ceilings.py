@@ -7,7 +7,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures, subdivision
 from setgeom.measures.distance.projector import Nearest
-from setgeom.measures.hausdorff.directed import COARSE, Directed, probe, sliced
+from setgeom.measures.hausdorff.directed import Directed, probe, sliced
 from setgeom.measures.hausdorff.sandwich import sandwich
 from setgeom.sets.base import Set
 from setgeom.solvers import directions
@@ -158,7 +158,7 @@ def _overhang(way: Directed) -> None:
         )
 
     if way.upper < np.inf and norm.is_round:  # see first whether there is much to gain
-        attained = common.reach(way.a, along, COARSE).lower
+        attained = common.reach(way.a, along, common.COARSE).lower
         if (attained < np.inf).all() and clip(attained) > way.upper - (way.upper - way.target) / 10:
             return
     found = common.reach(way.a, along, Limits(way.limits.rtol / 8, 0))

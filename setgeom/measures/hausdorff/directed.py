@@ -15,9 +15,8 @@ from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.tolerance import STRICT
 
-COARSE = Limits(0.5, 0)
-"""Limits for many support values, of which a first bound is all that can be afforded."""
 _WORTHWHILE = 0.003
+"""The share by which a costly search must promise to raise the lower bound."""
 _FLIPPED = 50
 """The highest rank at which all the neighbours of a corner are tried."""
 
@@ -188,7 +187,7 @@ class Directed:
             return
         for _ in range(common.rounds(self.limits, frame.rank)):
             flips = np.copysign(1, frame.inward(self.pair[0])) * (1 - 2 * np.eye(frame.rank))
-            found = self.a.reach(flips @ frame.inverse, COARSE)
+            found = self.a.reach(flips @ frame.inverse, common.COARSE)
             if not len(corners := found.points[np.isfinite(found.lower)]):
                 break
             points, lower, normals = self.projector.many(corners)

@@ -49,10 +49,9 @@ class Source:
 
     def tighten(self, member: Array) -> bool:
         """Add any inequalities that are tight at a member, and say whether there are some."""
-        s, frame = self.s, self.s.frame
-        if s.form and s.enclosure and (outer := s.form.outer(s.chart.inward(member))):
-            outer = outer.substitute(s.chart.transition(frame.center, frame.basis))
-            self.relaxed = Shape(frame, Quadratics.joined([s.enclosure, outer]))
+        s = self.s
+        if s.enclosure and (outer := enclosures.outer(s, member)):
+            self.relaxed = Shape(s.frame, Quadratics.joined([s.enclosure, outer]))
             self.bodies += enclosures.fitted(self.relaxed, *self._aim)
         return self.relaxed is not s
 

@@ -143,6 +143,16 @@ class Scores(Form):
             np.maximum(high, values + moves, out=high, where=reached)
         return cells.verdict((high + low) / 2, (high - low) / 2)
 
+    @cached_property
+    def summed(self) -> Quadratics:
+        """The sum of the faces, each as wide as its wider side, which costs one Gram matrix."""
+        ones = np.ones(len(self.means))
+        means = self.means / np.maximum(self.widths(-ones), 1)[:, None]
+        return Quadratics.curved(means.T @ means - self.combine(ones[None]))
+
+    def outer(self, point: Array) -> Quadratics | None:
+        return self.summed if self.enclosure is None else None
+
     def inner(self, point: Array) -> Quadratics:
         """A polyhedron: each spread is convex, so it is at least its tangent."""
         count, lifted = len(self.means), homogeneous(point)

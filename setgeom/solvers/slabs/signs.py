@@ -80,8 +80,7 @@ def _escapes(scores: Scores, moves: Array) -> Array:
 @remembered
 def _spikes(scores: Scores) -> list[Array]:
     """Where the iteration to a vertex leads from the heaviest rows, if residuals are left out."""
-    dim = len(scores.means)
-    if np.linalg.eigvalsh(scores.combine(np.ones((1, dim)))[0, :-1, :-1])[-1] < 1:
+    if np.linalg.eigvalsh(scores.summed.forms[0, :-1, :-1])[0] > 0:
         return []  # the sum of the faces is an ellipsoid
     rows = scores.rows[:, :-1]
     moves = unit(rows[np.argsort(-lengths(rows) * lengths(scores.loadings))[:8]])
@@ -99,12 +98,15 @@ def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
     """Bounds along unit directions, where `scores.means` is the identity with no offset."""
     count, dim = directions.shape
     bounds, rough = Bounds.unknown(count, dim), limits.max_nodes == 0 and scores.is_large
+    still = max(
+        _STILL, rough * limits.rtol / 10
+    )  # a rough bound gains nothing from the last digits
 
     def examine(cells: _Signs) -> Array:
         upper = np.empty(len(cells))
         for part in blocks(len(cells), dim * dim, budget=dim * dim * 32 if rough else 2**19):
             c, signs = directions[cells.owners[part]], cells.signs[part]
-            points, multipliers = _settle(scores, c, signs, cells.points[part])
+            points, multipliers = _settle(scores, c, signs, cells.points[part], still)
             cells.points[part] = points
             _record(scores, bounds, cells[part], c)
             if rough:
@@ -124,7 +126,9 @@ def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
     return bounds
 
 
-def _settle(scores: Scores, directions: Array, signs: Array, start: Array) -> tuple[Array, Array]:
+def _settle(
+    scores: Scores, directions: Array, signs: Array, start: Array, still: float
+) -> tuple[Array, Array]:
     """Iterate to a stationary vertex. A free sign follows the pull that its face resists."""
     lifted, free = homogeneous(start), signs == 0
     points, force, sides = lifted[:, :-1], directions, np.where(free, np.sign(directions), signs)
@@ -135,7 +139,7 @@ def _settle(scores: Scores, directions: Array, signs: Array, start: Array) -> tu
         sides = np.where(free, np.copysign(1.0, force), signs)
         step = sides * spreads - points
         points += step
-        if not _STILL < np.abs(step).max() < _RUNAWAY:
+        if not still < np.abs(step).max() < _RUNAWAY:
             break
     return points, (sides * force / (2 * spreads)).clip(-1e50, 1e50)
 
