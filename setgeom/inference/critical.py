@@ -1,6 +1,7 @@
 """Critical values. Each takes an upper tail probability, so that tiny levels keep their digits."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,16 +82,24 @@ def each_of(correlation: Array, miss: float) -> float:
     if count == 1:
         return miss
     correlation = np.where(np.eye(count, dtype=bool), 1.0, correlation)
-    size = count * max(8, min(2**16 // count, 2**21 // count**2))
-    rng, chosen = np.random.default_rng(0), np.arange(size) % count
-    others, pulls = rng.standard_normal((size, count)) @ _root(correlation), correlation[chosen]
-    others -= pulls * others[np.arange(size), chosen, None]
-    shares = (np.arange(size) + 0.5) / size
+    others = _root(correlation).astype(np.float32) @ _normals(count)
+    size = others.shape[1]
+    chosen, shares = np.arange(size) % count, (np.arange(size) + 0.5) / size
+    pulls = np.tile(correlation.astype(np.float32), size // count)
+    others -= pulls * others[chosen, np.arange(size)]
     for _ in range(4):
-        draws = others + pulls * special.ndtri(shares * level / 2)[:, None]
-        misses = np.count_nonzero(np.abs(draws) >= normal(level / 2), axis=1)
+        draws = pulls * special.ndtri(shares * level / 2).astype(np.float32)
+        draws += others
+        misses = (np.abs(draws, out=draws) >= normal(level / 2)).sum(axis=0, dtype=np.int32)
         level = min(max(miss / count / float(np.mean(1 / misses.clip(1))), least), miss)
     return level
+
+
+@lru_cache(maxsize=2)
+def _normals(count: int) -> Array:
+    """The draws of `each_of`, as columns."""
+    size = count * max(4, min(2**14 // count, 2**18 // count**2))
+    return np.random.default_rng(0).standard_normal((count, size), np.float32)
 
 
 def each_of_scores(scores: Array, miss: float) -> float:

@@ -1,6 +1,6 @@
 """Intervals for functions of the coefficients, one at a time or together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import and_
@@ -13,6 +13,7 @@ from setgeom.inference import common, leave_out, nuisance, wald
 from setgeom.inference import critical as quantile
 from setgeom.inference.controls import anderson_rubin_region
 from setgeom.inference.merging import abstention, majority, resplit
+from setgeom.inference.normalized import slab_columns
 from setgeom.inference.ratios import ratio_interval
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.functions import along, mapped, searched, slab_range
@@ -138,19 +139,38 @@ def _share(fit: Fit, family: Sequence[Quantity], recipe: Recipe) -> float:
     miss = recipe.alpha * (leave_out.SLAB_SHARE if recipe.method == "leave_out" else 1)
     vectors = np.nan_to_num(tangents(fit, cores, _pivot(fit, recipe))[0])
     if recipe.method == "wald":
-        scores = wald.scores(fit, vectors, recipe.correction, recipe.rows)
-    elif any(isinstance(core, Ratio) for core in cores):
+        return wald_level(fit, vectors, miss, recipe.correction, recipe.rows) / miss
+    if any(isinstance(core, Ratio) for core in cores):
         return quantile.sidak_level(len(cores), miss) / miss
-    else:
-        sound = [reason is None for reason in recipe.obstacles(fit, vectors)]
-        if sum(sound) < 2:
-            return 1.0
-        vectors = nuisance.padded(fit, vectors[sound])
+    sound = [reason is None for reason in recipe.obstacles(fit, vectors)]
+
+    def scores(contrasts: Array) -> Array:
+        contrasts = nuisance.padded(fit, contrasts)
         if recipe.has_slab:
-            scores = common.pilot_scores(fit, fit.pilot_solution.orient(vectors))
-        else:
-            scores = leave_out.centred_scores(fit, vectors)
-    return quantile.each_of_scores(scores, miss) / miss
+            return common.pilot_scores(fit, slab_columns(fit, contrasts, recipe.orient))
+        return leave_out.centred_scores(fit, contrasts)
+
+    return _level(scores, vectors[sound], miss) / miss
+
+
+def wald_level(
+    fit: Fit, contrasts: Array, alpha: float, correction: str | None = None, rows: str = "all"
+) -> float:
+    """The level at which Wald's intervals hold together."""
+    return _level(lambda c: wald.scores(fit, c, correction, rows), np.nan_to_num(contrasts), alpha)
+
+
+def _level(scores: Callable[[Array], Array], contrasts: Array, miss: float) -> float:
+    """`each_of` for scores that are linear in the contrast, so that a band needs those of few."""
+    contrasts = contrasts[contrasts.any(axis=1)]
+    count, dim = contrasts.shape
+    if count < 2:
+        return miss
+    if count > 2 * dim:
+        used = contrasts.any(axis=0)
+        root = np.linalg.qr(scores(np.eye(dim)[used]), "r")
+        return quantile.each_of_scores(root @ contrasts[:, used].T, miss)
+    return quantile.each_of_scores(scores(contrasts), miss)
 
 
 def _dependence(fit: Fit, core: Quantity) -> Array:

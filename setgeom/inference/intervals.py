@@ -10,7 +10,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference import strength, wald
-from setgeom.inference.functions import require_weights, solve, tangents
+from setgeom.inference.functions import require_weights, solve, tangents, wald_level
 from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.hausdorff.intervals import farthest
@@ -125,9 +125,7 @@ def tabulate(
     vectors, shifts = tangents(fit, wanted, fit.estimate)
     shown = wanted if link is None else [Mapped(link, each) for each in wanted]
     honest = _annotated(fit, shown, solve(fit, shown, recipe, simultaneous), recipe)
-    level = recipe.alpha
-    if simultaneous:
-        level = quantile.each_of_scores(wald.scores(fit, np.nan_to_num(vectors)), level)
+    level = wald_level(fit, vectors, recipe.alpha) if simultaneous else recipe.alpha
     numbers = np.vstack([vectors @ fit.estimate, _wald(fit, vectors, level)]) + shifts
     estimate, wald_low, wald_high = numbers if link is None else link.value(numbers)
     zeros = np.zeros(len(shown))

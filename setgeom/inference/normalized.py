@@ -95,12 +95,12 @@ def slabs(fit: Fit, contrasts: Array, alpha: float, method: str, orient: Any = N
     count, limit = fit.counts[1], quantile.normal(alpha / 2)
     if fit.model.units.clusters is not None:
         limit = quantile.student(count - 1, alpha / 2) * (count / (count - 1)) ** 0.5
-    columns = _slab_columns(fit, contrasts, orient)
+    columns = slab_columns(fit, contrasts, orient)
     errors = common.pilot_errors(fit, columns) if method == "spn" else None
     return fit.evaluation.faces(columns, limit, errors)
 
 
-def _slab_columns(fit: Fit, contrasts: Array, orient: Any) -> Array:
+def slab_columns(fit: Fit, contrasts: Array, orient: Any) -> Array:
     if orient is None or isinstance(orient, str) and orient == "jacobian":
         return fit.pilot_solution.orient(contrasts)
     columns, dim = common.orientation(fit, orient), len(fit.names)

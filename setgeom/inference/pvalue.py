@@ -24,7 +24,8 @@ from setgeom.results import Interval
 _MIDDLE = 0.7
 _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
-_RESOLUTION = 1e-9
+_RESOLUTION, _SEARCHED = 1e-9, 1e-5
+"""How finely that quantile is found, and how finely where each try is a search."""
 _TOUCHING = 1e-300
 """The depth of an end, which belongs to its interval."""
 
@@ -53,9 +54,15 @@ def pvalue(
         shape = () if single or np.ndim(value) == 0 else (len(wanted),)
         values = np.broadcast_to(as_array(value, "the value of a contrast", shape), len(wanted))
         depths = _depths(fit, wanted, values, recipe, len(wanted) > 1)
-        return _least_level(lambda alpha: float(depths(alpha, np.arange(len(wanted))).min()))
+        every = np.arange(len(wanted))
+        return _least_level(lambda alpha: float(depths(alpha, every).min()), _resolution(wanted))
     if method is None:  # these two options belong to the sets that split
         method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
+    if method == "leave_out" and fit.model.hidden:  # membership would need a search over them
+        point = naming.direction(value, fit.names, len(fit.names))
+        chosen = options.pop("contrasts", None)
+        rows = naming.directions(fit.names if chosen is None else chosen, fit.names, len(point))[0]
+        return pvalue(fit, rows @ point, rows, method=method, **options)
     if not callable(method):
         check_choice(method, "method", SETS)
         method = SETS[method]
@@ -82,14 +89,14 @@ def least_levels(
             known[row][quantile] = depth
         return found > 0
 
-    is_covered = try_all(_MIDDLE, np.arange(count))
+    fine, is_covered = _resolution(wanted), try_all(_MIDDLE, np.arange(count))
     for covered, steps in _STEPS.items():
         rows = np.flatnonzero(is_covered == covered)
         for far in steps:
             rows = rows[try_all(far, rows) == covered]
     return np.array(
         [
-            _least_level(lambda alpha, row=row: depths(alpha, np.array([row]))[0], known[row])
+            _least_level(lambda alpha, row=row: depths(alpha, np.array([row]))[0], fine, known[row])
             for row in range(count)
         ]
     )
@@ -126,6 +133,11 @@ def _simplest(wanted: Quantity, value: float, recipe: Recipe) -> tuple[Quantity,
     return Affine(row[:-1]), -row[-1]
 
 
+def _resolution(wanted: Sequence[Quantity]) -> float:
+    is_plain = all(isinstance(peeled(each)[0], Affine | Ratio) for each in wanted)
+    return _RESOLUTION if is_plain else _SEARCHED
+
+
 def _level(quantile: float) -> float:
     return math.erfc(quantile / math.sqrt(2))
 
@@ -136,7 +148,11 @@ def _depth(number: float, found: Interval) -> float:
     return min(depth, LARGEST) or _TOUCHING
 
 
-def _least_level(depth: Callable[..., float], known: dict[float, float] | None = None) -> float:
+def _least_level(
+    depth: Callable[..., float],
+    resolution: float = _RESOLUTION,
+    known: dict[float, float] | None = None,
+) -> float:
     """Where the depth turns negative, as sets shrink when α grows.
 
     The unknown is the normal quantile z(α/2), in which an interval's ends are nearly linear. The
@@ -154,6 +170,6 @@ def _least_level(depth: Callable[..., float], known: dict[float, float] | None =
     near, covered = _MIDDLE, at(_MIDDLE) > 0
     for far in _STEPS[covered]:
         if (at(far) > 0) != covered:
-            return _level(brentq(at, near, far, xtol=_RESOLUTION, maxiter=1000))
+            return _level(brentq(at, near, far, xtol=resolution, maxiter=1000))
         near = far
     return float(covered)

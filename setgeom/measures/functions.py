@@ -129,7 +129,7 @@ def along(found: Interval, contrast: Array, quantity: Quantity, limits: Limits) 
     outer = over(found.pieces)
     inner = outer if found.inner == (found.low, found.high) else over(_attained(found))
     outer = replace(outer, status=weakest([outer.status, found.status]), notes=found.notes)
-    return regraded(replace(outer, inner=inner.inner), limits.rtol)
+    return regraded(replace(outer, inner=inner.inner, is_hull=found.is_hull), limits.rtol)
 
 
 def mapped(found: Interval, chain: Sequence[Map], rtol: float) -> Interval:
@@ -148,7 +148,7 @@ def mapped(found: Interval, chain: Sequence[Map], rtol: float) -> Interval:
     witnesses = dict(zip(ends.tolist(), found.witnesses, strict=True))
     ends_known = witnesses.get(first), witnesses.get(last)
     image = replace(image, inner=(first, last), status=found.status, witnesses=ends_known)
-    return regraded(replace(image, notes=found.notes), rtol)
+    return regraded(replace(image, notes=found.notes, is_hull=found.is_hull), rtol)
 
 
 def regraded(found: Interval, rtol: float) -> Interval:

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.measures import bodies, chords, gaps
 from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
 from setgeom.sets.algebra import Product
-from setgeom.sets.base import AffineImage, Set, Sum, check_set
+from setgeom.sets.base import AffineImage, Set, Sum
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
@@ -20,22 +19,6 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import roundoff
 
 HULL = "this is the hull: a gap is not ruled out"
-
-
-def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
-    """The values of c'x over a set: an `Interval`, or a list of them for several directions.
-
-    Gaps are shown for unions, for sets on a line and for algebraic sets in a plane. Where one is
-    neither shown nor ruled out, `is_hull` is true and a note says so.
-
-    >>> import setgeom as sg
-    >>> print(sg.project(sg.Box([0, 0], [1, 2]), [1, 1]))
-    [0, 3]
-    """
-    check_set(s, "projection")
-    directions, single = naming.directions(c, s.names, s.dim)
-    found = projections(s, directions, Limits(rtol, max_nodes))
-    return found[0] if single else found
 
 
 def projections(s: Set, directions: Array, limits: Limits) -> list[Interval]:

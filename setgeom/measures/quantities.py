@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array
+from setgeom.measures import gaps
 from setgeom.measures.fieller import Family, ratio_range, sharpened
 from setgeom.measures.functions import along, mapped, regraded, searched
-from setgeom.measures.project import ranges
+from setgeom.measures.project import HULL, projections, ranges
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio, only_contrast
 from setgeom.quantities.maps import Map
@@ -24,6 +25,9 @@ from setgeom.solvers.tolerance import OVERSHOOT
 def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
     """The values of c'x over a set: an `Interval`, or a list of them for several directions.
 
+    Gaps are shown for unions, for sets on a line and for algebraic sets in a plane. Where one is
+    neither shown nor ruled out, `is_hull` is true and a note says so.
+
     `c` may also be a function of x, as text such as "a / b" or as a Python function.
 
     >>> import setgeom as sg
@@ -33,7 +37,7 @@ def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None)
     check_set(s, "projection")
     (wanted, single), limits = quantities(c, s.names, s.dim), Limits(rtol, max_nodes)
     vectors = [q.vector if isinstance(q, Affine) and not q.shift else None for q in wanted]
-    linear = iter(ranges(s, np.array([v for v in vectors if v is not None]), limits))
+    linear = iter(projections(s, np.array([v for v in vectors if v is not None]), limits))
     pairs = zip(wanted, vectors, strict=True)
     found = [range_of(s, q, limits) if vector is None else next(linear) for q, vector in pairs]
     return found[0] if single else found
@@ -41,24 +45,24 @@ def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None)
 
 def range_of(s: Set, wanted: Quantity, limits: Limits) -> Interval:
     if len(s.pieces) > 1:
-        return Interval.union(range_of(piece, wanted, limits) for piece in s.pieces)
+        return gaps.joined([range_of(piece, wanted, limits) for piece in s.pieces])
     core, chain = peeled(wanted)
     if (line := only_contrast(core.leaves)) is not None:
-        found = ranges(s, line[None], limits)[0]
-        found = found if isinstance(core, Affine) else along(found, line, core, limits)
-        # A set that is not convex may skip the value at which the function is largest.
-        if not (
-            s.is_convex
-            or s.frame.rank == 1
-            or isinstance(core, Affine)
-            and _keeps_order(found, chain)
-        ):
-            return _checked(s, wanted, mapped(found, chain, limits.rtol), limits)
-    elif isinstance(core, Ratio):
-        found = ratio_over(s, core.rows, limits)
+        found = projections(s, line[None], limits)[0]
+        if not isinstance(core, Affine):
+            found = along(found, line, core, limits)
     else:
-        found = searched(s, core, limits)
-    return mapped(found, chain, limits.rtol)
+        found = (
+            ratio_over(s, core.rows, limits)
+            if isinstance(core, Ratio)
+            else searched(s, core, limits)
+        )
+        if not (s.is_convex or found.is_empty):
+            found = replace(found, is_hull=True, notes=(*found.notes, HULL))
+    image = mapped(found, chain, limits.rtol)
+    # A set with gaps may skip the value at which a function of one number is largest.
+    turns = not _keeps_order(found, chain) or (line is not None and not isinstance(core, Affine))
+    return _checked(s, wanted, image, limits) if found.is_hull and turns else image
 
 
 def _keeps_order(found: Interval, chain: list[Map]) -> bool:

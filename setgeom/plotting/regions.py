@@ -13,7 +13,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError, SetgeomError
 from setgeom.measures.diameter import diameter as measure_diameter
 from setgeom.measures.polygon.measure import check_window
-from setgeom.measures.project import project
+from setgeom.measures.quantities import project
 from setgeom.plotting import style
 from setgeom.plotting.layers import LIMITS, Layer, Outline, landmarks, panel
 from setgeom.plotting.scene import Scene, open_frame, span
