@@ -40,7 +40,7 @@ def anderson_rubin_intervals(
     unions = _unions(fit, contrasts[mixed], alpha, limits) if mixed.any() else []
     found = iter(plain), iter(unions)
     return [
-        _completed(reduced, contrast, next(found[kind]))
+        completed(reduced, contrast, next(found[kind]))
         for contrast, kind in zip(contrasts, mixed.tolist(), strict=True)
     ]
 
@@ -130,7 +130,7 @@ def _over_pieces(ends: Radical, pieces: Array) -> Interval:
     return replace(Interval.union(tops.T * [-1, 1]), witnesses=(low, high))
 
 
-def _completed(reduced: Reduction, contrast: Array, interval: Interval) -> Interval:
+def completed(reduced: Reduction, contrast: Array, interval: Interval) -> Interval:
     """Extend the witnesses from β to θ, with controls at which the contrast reaches its end."""
     step = reduced.basis @ (contrast @ reduced.basis)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.inference import leave_out, nuisance
-from setgeom.inference.controls import anderson_rubin_region
+from setgeom.inference.anderson_rubin import anderson_rubin, reduction
+from setgeom.inference.controls import anderson_rubin_region, completed
 from setgeom.inference.recipe import Recipe
 from setgeom.inference.wald import ellipsoid
 from setgeom.measures.fieller import Family, ratio_range, sharpened
@@ -24,9 +25,12 @@ def ratio_interval(fit: Fit, ratio: Ratio, recipe: Recipe, is_fixed: bool) -> In
     """`is_fixed` says that the Anderson–Rubin set serves every contrast of the top and bottom."""
     rows = np.column_stack([nuisance.padded(fit, ratio.rows[:, :-1]), ratio.rows[:, -1]])
     if is_fixed:
-        region = anderson_rubin_region(fit, rows[0, :-1], recipe.level)
-        within = recipe.restriction(fit)
-        return ratio_over(region if within is None else region & within, rows, recipe.limits)
+        if (within := recipe.restriction(fit)) is not None:
+            region = anderson_rubin_region(fit, rows[0, :-1], recipe.level)
+            return ratio_over(region & within, rows, recipe.limits)
+        reduced, joint = reduction(fit), anderson_rubin(fit, recipe.level)
+        found = ratio_over(joint, rows[:, np.append(reduced.model.endogenous, True)], recipe.limits)
+        return completed(reduced, rows[0, :-1], found)
     sharp = replace(recipe, limits=sharpened(recipe.limits))
     if recipe.method == "anderson_rubin":
         family, frame = _Tests(fit, sharp), ellipsoid(fit, 3.0, None, "all").frame

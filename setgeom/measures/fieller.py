@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.arrays import EPSILON, Array, lengths, nonzero
 from setgeom.measures.functions import extent
 from setgeom.results import Interval, Pair, Status
 from setgeom.solvers.bounds import Limits
@@ -25,7 +25,7 @@ _SHARPER = 32
 _END = np.pi / 2
 _BLUR = roundoff(64)
 """An angle that floating point cannot tell from none."""
-_ROUNDS, _WAVES, _CELLS = 60, 8, 3000
+_ROUNDS, _WAVES, _CELLS, _LOOSE_CELLS = 60, 8, 3000, 150
 _PROBES = np.array([-1e-2, -1e-4, 0.0, 1e-4, 1e-2])
 """Where a bracket is tried, about its secant's root, as shares of its width."""
 
@@ -128,12 +128,12 @@ def ratio_range(rows: Array, frame: Frame, family: Family, limits: Limits) -> In
     distance = abs(circle.functions(np.array([_END]))[0] @ homogeneous(frame.center))
     near = np.arctan2(np.outer([-1, 1], [0, 0.2, 0.5, 1.1]).ravel(), distance)
     circle.visit(np.concatenate([np.linspace(-_END, _END, 9), near, circle.poles]))
-    tolerance = _locate(circle, limits.rtol)
+    _locate(circle, limits.rtol, attained=True)
     angles, sides = circle.table(True)[0], circle.sides(True)
     held = (sides[:-1] * sides[1:] == -1) | ((sides[:-1] == 0) & (sides[1:] == 0))
     alone = circle.ratios(angles[(sides == 0) & ~np.isin(angles, circle.poles) & (angles < _END)])
     inner = Interval.union([*circle.arcs(held, angles), *zip(alone, alone, strict=True)])
-    outer = _cleared(circle, tolerance, limits.nodes(_CELLS))
+    outer = _cleared(circle, limits)
     if outer is None:
         outer = replace(inner, status=Status.LOCAL)
     else:
@@ -143,10 +143,10 @@ def ratio_range(rows: Array, frame: Frame, family: Family, limits: Limits) -> In
     return replace(outer, inner=(inner.low, inner.high), witnesses=(bottom, top))
 
 
-def _locate(circle: _Circle, rtol: float) -> float:
+def _locate(circle: _Circle, rtol: float, attained: bool) -> float:
     """Narrow every change of side, and return the angle that is worth `rtol` of the result."""
     for _ in range(_ROUNDS):
-        (angles, low, high), sides = circle.table(True), circle.sides(True)
+        (angles, low, high), sides = circle.table(attained), circle.sides(attained)
         cells = np.flatnonzero(sides[:-1] != sides[1:])
         starts, ends = angles[cells], angles[cells + 1]
         tolerance = _tolerance(circle, (starts + ends) / 2, rtol)
@@ -171,17 +171,16 @@ def _tolerance(circle: _Circle, angles: Array, rtol: float) -> float:
     return max(rtol * float(np.ptp(ratios) / pace), EPSILON**2)
 
 
-def _cleared(circle: _Circle, tolerance: float, budget: int) -> Interval | None:
+def _cleared(circle: _Circle, limits: Limits) -> Interval | None:
     """The values of ρ that no proof leaves out, or None if the family has no proofs."""
     if any(found.status == Status.LOCAL for found in circle.found.values()):
         return None
-    angles, sides = circle.table(True)[0], circle.sides(True)
+    # Bounds that are loose already are not worth a fine proof, and each costs more.
+    loose = _looseness(circle)
+    slack = _locate(circle, max(limits.rtol, loose / 2), attained=False) / 3
+    budget = limits.nodes(_CELLS if loose <= limits.rtol else _LOOSE_CELLS)
+    angles, sides = circle.table(False)[0], circle.sides(False)
     edges = angles[np.flatnonzero(sides[:-1] != sides[1:])]
-    # Bounds that are loose already are not worth a fine proof.
-    outer, inner = np.diff([circle.ends[angle] for angle in [0.0, *edges]]).reshape(-1, 2).T
-    with np.errstate(all="ignore"):
-        loose = np.nan_to_num(outer / inner - 1, posinf=0.0).max()
-    slack = max(tolerance / 3, loose * float(np.abs(edges).min(initial=np.pi)) / 2)
     circle.visit(np.clip(np.add.outer(edges, slack * np.array([-1, 1])), *angles[[0, -1]]))
     angles, low, high = circle.table(False)
     depths = np.maximum(low, -high)
@@ -214,6 +213,14 @@ def _cleared(circle: _Circle, tolerance: float, budget: int) -> Interval | None:
     touches = np.isin(angles, circle.poles)  # a bottom that reaches zero gives one ray, not two
     lost = (touches[:-1] | touches[1:]) & (np.diff(angles) < _BLUR)
     return Interval.union(circle.arcs(kept & ~lost, angles))
+
+
+def _looseness(circle: _Circle) -> float:
+    """By what share the bounds are wider than what is attained, where zero is held."""
+    ends = np.array(list(circle.ends.values()))
+    ends = ends[(ends[:, 1, 0] <= 0) & (ends[:, 1, 1] >= 0) & np.isfinite(ends).all(axis=(1, 2))]
+    outer, inner = np.diff(ends).reshape(-1, 2).T
+    return float(((outer - inner) / nonzero(outer)).max(initial=0))
 
 
 def _parts(

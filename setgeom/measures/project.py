@@ -31,6 +31,9 @@ def ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     """The range of each c'x, with only those gaps that cost nothing to find."""
     if not len(directions):
         return []
+    if s.pieces[1:]:
+        parts = (ranges(piece, directions, limits) for piece in s.pieces)
+        return _noted([gaps.joined(list(row)) for row in zip(*parts, strict=True)], s)
     return _noted(gaps.with_rays(s, directions, _ranges(s, directions, limits)), s)
 
 

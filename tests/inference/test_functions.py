@@ -63,10 +63,10 @@ def test_a_cells_limits_hold_those_of_each_contrast_in_it():
 def test_a_ratio_over_splits_and_within_a_set():
     fit = fitted()
     assert_inverts(fit, sg.interval(fit, "a / b", splits=3), splits=3)
-    within = sg.Polyhedron([[0, 1, 0, 0]], [fit.estimate[1]])
-    found = sg.interval(fit, "a / b", within=within, rtol=1e-5)
-    assert found.status == "exact" and found.inner[1] < sg.interval(fit, "a / b").inner[1]
-    assert_inverts(fit, found, within=within)
+    options = {"method": "spn", "within": sg.Polyhedron([[0, 1, 0, 0]], [fit.estimate[1]])}
+    found = sg.interval(fit, "a / b", rtol=1e-5, **options)
+    assert found.status == "exact" and found.high < sg.interval(fit, "a / b", method="spn").high
+    assert_inverts(fit, found, **options)
 
 
 def test_functions_with_instruments():
