@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths
+from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.solvers.tolerance import roundoff
 
 _FLATTEST = 0.2
 """The least ratio of two scales in the coordinates of the squares."""
+_SINGLE = float(np.finfo(np.float32).eps)
 _MOST_ENTRIES = 2**24
 _ROWS_EACH = 12
 """With fewer rows than this for each dimension, too little cancels."""
@@ -20,6 +21,7 @@ class Cubics:
     def __init__(self, rows: Array) -> None:
         self.rows, (count, dim) = rows, rows.shape
         self.is_worthwhile = count >= _ROWS_EACH * dim and count * dim**2 <= _MOST_ENTRIES
+        self.is_worthwhile &= count * _SINGLE < 0.02 / dim
 
     def ceilings(self, coefficients: Array, axes: Array) -> Array:
         """For each row of coefficients, a quadratic of (u, 1) that bounds the form's size.
@@ -29,12 +31,15 @@ class Cubics:
         (Σ w_k M_k)² <= Σ M_k², and square roots keep the order of matrices. The squares may be
         taken in any coordinates, and those that follow the axes do best.
         """
-        rows, (count, dim) = self.rows, self.rows.shape
-        products, places = self._products
+        (count, dim), (cubes, columns, products, places) = self.rows.shape, self._products
         radii = lengths(axes.mT)[:, None]
         scales = np.maximum(radii, _FLATTEST * radii.max(axis=2, keepdims=True))
         turn = axes / radii * scales
-        slices = (axes.mT @ ((rows.T * coefficients[:, None]) @ products))[..., places]
+        coefficients = coefficients * cubes
+        largest = nonzero(np.abs(coefficients).max(axis=1, keepdims=True))
+        terms = columns * (coefficients / largest).astype(np.float32)[:, None]
+        tensors = (terms.reshape(-1, count) @ products).reshape(len(axes), dim, -1)
+        slices = ((axes.mT * largest[..., None]) @ tensors).take(places, axis=2)
         slices = (turn.mT[:, None] @ slices @ turn[:, None]).reshape(len(axes), -1, dim)
         squares = slices.mT @ slices
         sound = np.isfinite(squares).all(axis=(1, 2))
@@ -43,22 +48,23 @@ class Cubics:
         back = (turn / scales**2) @ vectors
         forms = np.zeros((len(axes), dim + 1, dim + 1))
         forms[:, :-1, :-1] = (back * roots[:, None]) @ back.mT
-        sizes = np.abs(coefficients) @ self._sizes * lengths(radii[:, 0]) ** 3
-        forms[:, -1, -1] = np.where(sound, roundoff(count + dim**3) * sizes / _FLATTEST**2, np.inf)
+        # The tensor's error is a share of Σ |a| |x|³, and it meets u three times.
+        noise = (count + 8) * _SINGLE + roundoff(dim**3) / _FLATTEST**2
+        errors = noise * np.abs(coefficients).sum(axis=1) * radii.max(axis=(1, 2)) ** 3
+        forms[:, -1, -1] = np.where(sound, errors, np.inf)
         return forms
 
     @cached_property
-    def _products(self) -> tuple[Array, Array]:
-        """The distinct products of two columns, and the place of each pair's."""
+    def _products(self) -> tuple[Array, Array, Array, Array]:
+        """Each |x|³, the columns of the unit rows, their products in pairs, and each pair's place.
+
+        Single precision halves the time, and its rounding is far below the cubes' own size.
+        """
         first, second = np.triu_indices(self.rows.shape[1])
         places = np.empty(2 * self.rows.shape[1:], dtype=int)
         places[first, second] = places[second, first] = np.arange(len(first))
-        columns = np.ascontiguousarray(self.rows.T)
-        return (columns[first] * columns[second]).T, places
-
-    @cached_property
-    def _sizes(self) -> Array:
-        return lengths(self.rows) ** 3
+        columns = np.ascontiguousarray(unit(self.rows).T, dtype=np.float32)
+        return lengths(self.rows) ** 3, columns, (columns[first] * columns[second]).T, places
 
 
 def trend(knots: Array, values: Array) -> Array:
