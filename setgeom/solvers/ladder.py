@@ -141,7 +141,8 @@ def _one_slab(problem: Any, objective: Linear, known: Bounds, limits: Limits) ->
 
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     slabs, directions = problem.form.slabs, objective.directions
-    bounds = curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, limits)
+    work = envelopes.searching(slabs, limits)
+    bounds = curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, work)
     envelopes.table(slabs, directions, bounds, limits)
     return bounds
 

@@ -11,7 +11,7 @@ from setgeom.solvers.envelopes.cubics import hulls
 from setgeom.solvers.envelopes.sums import Inequalities
 from setgeom.solvers.tolerance import roundoff
 
-_PIECES = 1, 3, 6, 6, 6
+_PIECES = 1, 2, 6, 6, 6
 """How finely each round traces the curves."""
 _WORTHWHILE = 0.3
 """The rounds end when one closes less than this share of the gap."""
@@ -25,14 +25,14 @@ def ceilings(
     """Bound each unit c'v, if it passes what is `attained`. A row stops at its goal."""
     low, high = attained.clip(-1, 1), np.ones(len(chosen))
     rows = np.arange(len(chosen))
-    for pieces in _PIECES:
+    for turn, pieces in enumerate(_PIECES):
         rows = rows[high[rows] > goals[rows]]
         if not rows.size:
             break
         aims, bottom, top = directions[rows], low[rows], high[rows]
-        heights = np.minimum(bottom + 0.1 * np.abs(bottom), (bottom + top) / 2)
-        if pieces > 2:
-            heights = (bottom + 3 * top) / 4
+        # Terms are expanded where the bound is likely to end: first near what is attained.
+        heights = np.minimum(bottom + 0.05 * np.abs(bottom), top)
+        heights = heights if turn < 2 else (bottom + 3 * top) / 4
         forms = np.empty((len(rows), *2 * [aims.shape[1] + 1]))
         axes = _hulls(aims, bottom, top, heights) if pieces > 1 else None
         for part in sums.batches(len(rows), pieces):
@@ -41,7 +41,7 @@ def ceilings(
             near = None if axes is None else axes[part]
             forms[part] = sums.minorants(centers, *ends, pieces, faces, axes=near)[:, 0]
         high[rows] = np.maximum(_lowered(forms, aims, heights, top), bottom)
-        if pieces > 1:
+        if turn:
             rows = rows[top - high[rows] > _WORTHWHILE * (top - bottom)]
     return high
 

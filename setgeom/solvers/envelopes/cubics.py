@@ -23,10 +23,11 @@ class Cubics:
         self.is_worthwhile = count >= _ROWS_EACH * dim and count * dim**2 <= _MOST_ENTRIES
         self.is_worthwhile &= count * _SINGLE < 0.02 / dim
 
-    def ceilings(self, coefficients: Array, axes: Array) -> Array:
-        """For each row of coefficients, a quadratic of (u, 1) that bounds the form's size.
+    def floors(self, coefficients: Array, axes: Array) -> Array:
+        """For each row of coefficients, a quadratic of (u, 1) that lies below the form.
 
-        It holds for u = axes @ w with |w| <= 1, where the axes are orthogonal. There the form is
+        It holds for u = axes @ w with |w| <= 1, where the axes are orthogonal and the longest is R.
+        The form's trace is (b'u)|u|², which is at least R² b'u - (R² - |u|²) max b'u. The rest is
         u'(Σ w_k M_k)u, for the slices M_k of its tensor along the axes. By Cauchy-Schwarz
         (Σ w_k M_k)² <= Σ M_k², and square roots keep the order of matrices. The squares may be
         taken in any coordinates, and those that follow the axes do best.
@@ -39,19 +40,25 @@ class Cubics:
         largest = nonzero(np.abs(coefficients).max(axis=1, keepdims=True))
         terms = columns * (coefficients / largest).astype(np.float32)[:, None]
         tensors = (terms.reshape(-1, count) @ products).reshape(len(axes), dim, -1)
-        slices = ((axes.mT * largest[..., None]) @ tensors).take(places, axis=2)
+        tensors = (tensors * largest[..., None]).take(places, axis=2)
+        traces, eye = np.trace(tensors, axis1=2, axis2=3) / (dim + 2), np.eye(dim)
+        part = traces[:, :, None, None] * eye
+        tensors -= part + part.swapaxes(1, 2) + part.swapaxes(1, 3)
+        slices = (axes.mT @ tensors.reshape(len(axes), dim, -1)).reshape(tensors.shape)
         slices = (turn.mT[:, None] @ slices @ turn[:, None]).reshape(len(axes), -1, dim)
         squares = slices.mT @ slices
         sound = np.isfinite(squares).all(axis=(1, 2))
         values, vectors = np.linalg.eigh(np.where(sound[:, None, None], squares, 0.0))
         roots = np.sqrt(np.abs(values) + roundoff(4 * dim**3) * values[:, -1:])
         back = (turn / scales**2) @ vectors
-        forms = np.zeros((len(axes), dim + 1, dim + 1))
-        forms[:, :-1, :-1] = (back * roots[:, None]) @ back.mT
+        square, swings = radii.max(axis=(1, 2)) ** 2, 3 * lengths(np.vecmat(traces, axes))
         # The tensor's error is a share of Σ |a| |x|³, and it meets u three times.
-        noise = (count + 8) * _SINGLE + roundoff(dim**3) / _FLATTEST**2
-        errors = noise * np.abs(coefficients).sum(axis=1) * radii.max(axis=(1, 2)) ** 3
-        forms[:, -1, -1] = np.where(sound, errors, np.inf)
+        noise = (count + 8) * _SINGLE + roundoff(16 * dim**3) / _FLATTEST**2
+        errors = noise * np.abs(coefficients).sum(axis=1) * square**1.5
+        forms = np.empty((len(axes), dim + 1, dim + 1))
+        forms[:, :-1, :-1] = swings[:, None, None] * eye - (back * roots[:, None]) @ back.mT
+        forms[:, -1, :-1] = forms[:, :-1, -1] = 1.5 * square[:, None] * traces
+        forms[:, -1, -1] = np.where(sound, -errors - swings * square, -np.inf)
         return forms
 
     @cached_property

@@ -114,12 +114,12 @@ class Inequalities(ABC):
         if cell.axes is not None and self._cubics.is_worthwhile:
             trends = trend(knots, bends)
             bends = bends - trends * knots
-            cubes = self._cubics.ceilings(trends / 2, cell.axes)
+            cubes = self._cubics.floors(trends / 2, cell.axes)
         forms = np.empty((len(values), size, size))
         forms[:, :-1, :-1] = (self._columns * (bends.min(axis=0) / 2)[:, None]) @ rows
         forms[:, -1, :-1] = forms[:, :-1, -1] = slopes @ rows / 2
         forms[:, -1, -1] = values
-        return forms - cubes
+        return forms + cubes
 
     @cached_property
     def _cubics(self) -> Cubics:

@@ -20,10 +20,23 @@ from setgeom.solvers.tolerance import STRICT, roundoff
 
 FEW = 3
 """Up to this many dimensions, branching closes any gap."""
-_CLOSE, _ROUGH = 0.004, 0.035
+_CLOSE, _ROUGH = 0.004, 0.024
 """The gaps, as shares of the width, that are left by default in `FEW` dimensions and in more."""
 _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
+_LARGE, _HASTY = 4e5, 1e-4
+"""The rows × dimensions² from which a table is large, and the `rtol` of its members' search."""
+
+
+def is_large(sums: Inequalities) -> bool:
+    return len(sums.rows) * sums.rows.shape[1] ** 2 > _LARGE
+
+
+def searching(slabs: Slabs, limits: Limits) -> Limits:
+    """The limits of the search for members. A large table's proofs say what one start missed."""
+    if limits.max_nodes is None and slabs.sums is not None and is_large(slabs.sums):
+        return Limits(max(limits.rtol, _HASTY), 0)
+    return limits
 
 
 def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> None:
@@ -38,10 +51,15 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     sides = rows[:, None] % count + [0, count]
     order = np.argsort(-np.take_along_axis(slabs.excess(found.points), sides, axis=1))
     sides = np.take_along_axis(sides, order, axis=1)[:, : 1 + (dim <= FEW)]
-    widths = 2 * np.maximum(np.abs(found.lower), STRICT)
-    quick = found.lower + _share(limits, min(dim, FEW)) / 4 * widths
-    found.cap(caps.ceilings(sums, sides[:, 0], aims, found.lower, quick))
+    # An interval's width is known where the table holds its other end.
+    others = (rows + count) % len(directions)
+    widths = np.where((directions[others] == -aims).all(axis=1), bounds.lower[others], np.inf)
+    widths = np.abs(found.lower + np.where(np.isfinite(widths), widths, found.lower))
     goals = found.lower + _share(limits, dim) * widths
+    quick = found.lower + _share(limits, min(dim, FEW)) / 4 * widths
+    found.cap(
+        caps.ceilings(sums, sides[:, 0], aims, found.lower, goals if is_large(sums) else quick)
+    )
     nodes = _nodes([sums], 1)
     if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
         part, chosen = found[left], sides[left]
