@@ -162,6 +162,9 @@ def test_unbounded_parts_and_closure():
     assert outside.contains([[0.9, 0], [1.1, 0], [40, 0]]).tolist() == [False, True, True]
     assert sg.polygon(outside, window=(-3, -3, 3, 3)).area == pytest.approx(36 - np.pi, rel=1e-3)
     assert sg.log_volume(outside).lower == np.inf
+    assert sg.project(beyond([0], 1) + sg.Box([-0.5], [0.5]), [1]).pieces[1][0] == pytest.approx(
+        0.5
+    )
     assert sg.hull(outside).contains([0, 0])
 
 
@@ -243,3 +246,4 @@ def test_new_sets_restrict_an_interval(method):
     for within in cases:
         found = sg.interval(fit, [1, 0], method=method, within=within)
         np.testing.assert_allclose([*found], middle + step * np.array([-2, 2]), atol=1e-6)
+        assert (middle in found) == (within is not cases[0])
