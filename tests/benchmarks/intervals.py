@@ -1,7 +1,5 @@
 """The table of intervals for all coefficients, from arrays, against what users would write."""
 
-import tracemalloc
-
 import cvxpy as cp
 import numpy as np
 import statsmodels.api as sm
@@ -90,13 +88,8 @@ def main():
         report(f"SpN intervals against statsmodels' Wald, ({n:,}, {d})", ours, peer, 2)
     box = {"method": "spn", "bounding": "spn"}
     compare("SpN in the box against cvxpy", 2_000, 44, linear_programs, 100, **box)
-    for d in 44, 204:
-        compare("Default intervals against SLSQP", 2_000, d, slsqp, 10)
-    X, y = design2(1_000_000, 50)
-    tracemalloc.start()
-    table(X, y)
-    ratio = tracemalloc.get_traced_memory()[1] / (X.nbytes + y.nbytes)
-    print(f"Peak memory at (1,000,000, 50): {ratio:.2f} times the data, on top of the data")
+    for d in 40, 204:
+        compare("SeN intervals against SLSQP", 2_000, d, slsqp, 10, method="sen")
 
 
 if __name__ == "__main__":

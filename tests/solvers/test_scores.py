@@ -137,3 +137,11 @@ def test_a_restricted_interval_of_a_skewed_slab_is_exact():
     assert found.status == other.status == "exact"
     assert free.low < found.low < found.high < free.high
     assert list(found) == pytest.approx(list(other), abs=1e-5 * found.width)
+
+
+def test_planes_hold_every_member_of_the_ball():
+    scores, _ = random_slabs(2, 20, 2, 3)
+    cloud = np.random.default_rng(0).uniform(-0.7, 0.7, (5000, 2))
+    inside = np.min([room(scores, face, cloud) for face in range(3)], axis=0) >= 0
+    held = scores.planes().excess(cloud).max(axis=1) <= 0
+    assert inside.any() and held[inside].all() and not held.all()

@@ -13,6 +13,7 @@ from setgeom.solvers.form import Choice, Form
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.lines import quadratic_roots
 from setgeom.solvers.quadratic.form import Quadratics, form_values
+from setgeom.solvers.tolerance import roundoff
 
 _DENSE = 2e6
 """The most numbers that the faces may take as matrices: about 125 coefficients."""
@@ -157,9 +158,25 @@ class Scores(Form):
         """A polyhedron: each spread is convex, so it is at least its tangent."""
         count, lifted = len(self.means), homogeneous(point)
         images = self.paired(np.arange(count), np.tile(lifted, (count, 1)))
-        tangents = images / nonzero(np.sqrt(np.abs(images @ lifted)))[:, None]
-        below = self.means + self.widths(-np.ones(count))[:, None] * tangents
-        faces = np.vstack([self.means - tangents, -below])
+        return self._under(images / nonzero(np.sqrt(np.abs(images @ lifted)))[:, None])
+
+    def planes(self) -> Quadratics:
+        """Half-spaces that hold the members in the unit ball, for one face's matrix at a time.
+
+        There spread² = s + 2b'v + v'Av is at most S² + 2b'v, with S² = s + |A|, and so the spread
+        is at most S + b'v / S.
+        """
+        count = len(self.means)
+        grams = (self.some_grams(np.array([face]))[0, :-1, :-1] for face in range(count))
+        tops = np.array([np.linalg.eigvalsh(gram)[-1] for gram in grams])
+        sizes = nonzero(np.sqrt((self.central[:, -1] + tops) * (1 + roundoff(self.dim**2))))
+        return self._under(np.column_stack([self.central[:, :-1] / sizes[:, None], sizes]))
+
+    def _under(self, spreads: Array) -> Quadratics:
+        """The faces with the affine functions `spreads` in place of their own."""
+        count = len(self.means)
+        below = self.means + self.widths(-np.ones(count))[:, None] * spreads
+        faces = np.vstack([self.means - spreads, -below])
         return Quadratics.linear(faces[:, :-1], np.full(2 * count, -np.inf), -faces[:, -1])
 
     def faces(self, chosen: Array | slice) -> "Scores":

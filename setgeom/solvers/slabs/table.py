@@ -9,10 +9,11 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.solvers import cells
-from setgeom.solvers.bodies import Body
+from setgeom.solvers.bodies import Ball, Body
 from setgeom.solvers.form import Choice, Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.smooth.statistic import Statistic
 
 
@@ -84,6 +85,8 @@ class Cut(Form):
     @cached_property
     def enclosure(self) -> Quadratics:
         slabs = self.slabs.enclosure
+        if slabs is None and isinstance(self.slabs, Scores) and isinstance(self.body, Ball):
+            slabs = self.slabs.planes()
         return Quadratics.joined([self.body.system, *([slabs] if slabs else [])])
 
     @property
