@@ -11,6 +11,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.models.base import Model
 from setgeom.models.forms.curved import ModelFaces, ratios
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import whiten
 
 
 def normalized(faces: ModelFaces, points: Array) -> Array:
@@ -37,7 +38,7 @@ def _t_values(faces: ModelFaces, points: Array) -> Array:
 def aligned(model: Model, pilot: Array, columns: Array, points: Array) -> Array:
     """GaN's |t|, along a = columns @ (θ - θ̃) and with the variance at θ̃."""
     moves, scores = points - pilot, model.scores(pilot, columns)
-    errors = lengths(moves @ np.linalg.qr(scores - scores.mean(axis=0), mode="r").T)
+    errors = lengths(moves @ whiten(scores - scores.mean(axis=0)).inverse.T)
     return np.abs(ratios(np.vecdot(moves, model.totals(points, columns)[0]), errors))
 
 

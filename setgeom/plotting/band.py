@@ -120,6 +120,6 @@ def _band(
         return ax.plot([], [], label=label, **edge)
     handles = ax.plot(places[order], series.estimates[order], color=color, lw=1.8, label=label)
     if (empty := np.array([interval.is_empty for interval in series.intervals])).any():
-        at = places[empty], series.estimates[empty]
-        handles += ax.plot(*at, "o", color=color, mfc="white", ms=4, label=f"{label}: empty")
+        spots = places[empty], series.estimates[empty]
+        handles += ax.plot(*spots, "o", color=color, mfc="white", ms=4, label=f"{label}: empty")
     return handles

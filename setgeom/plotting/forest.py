@@ -105,7 +105,7 @@ def _rows(
         origins, units, span = (low + high) / 2, nonzero(high - low) / 2, np.array([-1.15, 1.15])
     pitch = 0.8 / len(found)
     if numbers is None:
-        width, height = ax.bbox.size / ax.figure.dpi
+        width, height = np.array(ax.bbox.size) / ax.figure.dpi
         numbers = width > 4 and height * pitch / count > _LINE
 
     handles, beside = [], ax.get_yaxis_transform()

@@ -40,7 +40,9 @@ def add_legend(parent: Any, handles: Sequence[Any], labels: Sequence[str], choic
 class Key(Legend):
     """A legend that picks its columns, line breaks and size of type to suit the room."""
 
-    def __init__(self, parent: Any, handles: Sequence[Any], labels: Sequence[str], loc: str):
+    def __init__(
+        self, parent: Any, handles: Sequence[Any], labels: Sequence[str], loc: Any
+    ) -> None:
         spacing: Any = {"handletextpad": 0.5, "columnspacing": 1.2, "borderaxespad": 0.2}
         super().__init__(
             parent, handles, labels, loc=loc, fontsize="small", frameon=False, **spacing

@@ -53,6 +53,9 @@ class Solid(Layer):
             if not opacity:
                 paint = {"facecolors": (0, 0, 0, 0), "edgecolors": color, "linewidths": 0.15}
             if len(triangles):
+                # Smaller sets are painted last, or they would lose their colour inside larger ones.
+                size = np.mean(np.ptp(triangles, axis=(0, 1)) / (window[3:] - window[:3]))
+                ax.computed_zorder, paint["zorder"] = False, 5 - size
                 ax.add_collection3d(Poly3DCollection(triangles, **paint))
             if self.view.frame.rank < 2 and self.fits(window):  # a segment or a point has no faces
                 seen = np.unique(triangles.reshape(-1, 3), axis=0)

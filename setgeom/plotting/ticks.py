@@ -13,7 +13,7 @@ _DIGIT = 0.68
 class SpacedLocator(MaxNLocator):
     """Round numbers, as many as there is room to write. Matplotlib allows three ems for each."""
 
-    def __init__(self, most: int = 6, integer: bool = False) -> None:
+    def __init__(self, most: int = 8, integer: bool = False) -> None:
         super().__init__(steps=_STEPS, min_n_ticks=1, integer=integer)
         self.most = most
 
@@ -26,7 +26,7 @@ class SpacedLocator(MaxNLocator):
         outermost = None
         for bins in range(self.most, 0, -1):
             self.set_params(nbins=bins)
-            ticks = super().tick_values(vmin, vmax)
+            ticks: Any = super().tick_values(vmin, vmax)
             step, seen = ticks[1] - ticks[0], ticks[(ticks - vmin) * (vmax - ticks) >= 0]
             if len(seen) < 2 and outermost is not None:  # one tick alone gives no scale
                 return outermost

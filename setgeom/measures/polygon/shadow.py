@@ -1,6 +1,7 @@
 """A projection that loses one dimension: a point is in it if its line meets the set."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Shadow(AffineImage):
         best = hollows.argsort(axis=1)[:, :_HOLLOWS]
         line, rank = np.nonzero(np.take_along_axis(hollows, best, axis=1) < np.inf)
         # Each hollow is three places, of which the middle is lowest. Both halves are bisected.
-        three = line[:, None], best[line, rank][:, None] + [0, 1, 2]
+        three: Any = line[:, None], best[line, rank][:, None] + [0, 1, 2]
         places, values = places[three], values[three]
         for _ in range(_HALVINGS):
             going = (np.ptp(values, axis=1) > _LEVEL * np.abs(values[:, 1])) & (least[line] > -0.1)
