@@ -1,7 +1,7 @@
 """Gaps in the range of c'x over a set: found, ruled out, or left in doubt.
 
-Each function takes the range's hull. As with the ends, nothing finer than `rtol` of the width is
-resolved.
+Each function takes the range's hull. A gap below `STRICT` of the width is not resolved, nor one
+within `rtol` of the width from an end.
 """
 
 from collections.abc import Callable, Sequence
@@ -85,16 +85,16 @@ def covered(s: Set, directions: Array, found: list[Interval], rtol: float) -> Ar
     starts, targets = ends[:, [0, 1, 0]], np.stack([ends[:, 1]] * 3, axis=1)
     targets[:, :2] = middle
     spans = _images(s, directions, starts, targets - starts)
-    done = _fills(spans, found, rtol * frame.scale(directions), rtol)
+    done = _fills(spans, found, frame.scale(directions), rtol)
     spare = _spare(frame.rank) @ frame.basis.T
-    for row in np.flatnonzero(~done):
+    for row in np.flatnonzero(~done).tolist():
         through = frame.center + spare
         starts = np.vstack([through, np.resize(ends[row], through.shape)])
         steps = np.vstack(
             [np.broadcast_to(axes[row], through.shape), through - starts[len(spare) :]]
         )
         more = np.hstack([spans[[row]], _images(s, directions[[row]], starts[None], steps[None])])
-        done[row] = _fills(more, [found[row]], rtol * frame.scale(directions[[row]]), rtol)[0]
+        done[row] = _fills(more, [found[row]], frame.scale(directions[[row]]), rtol)[0]
     return done
 
 
@@ -113,15 +113,16 @@ def _images(s: Set, directions: Array, starts: Array, steps: Array) -> Array:
     return np.where(inside[..., None], spans, np.inf).reshape(len(directions), -1, 2)
 
 
-def _fills(spans: Array, found: list[Interval], fallback: Array, rtol: float) -> Array:
+def _fills(spans: Array, found: list[Interval], scales: Array, rtol: float) -> Array:
     """Whether each row's spans leave no hole between the attained ends of its range."""
     low, high = np.array([each.inner for each in found]).T[..., None]
-    slack = np.where(np.isfinite(high - low), rtol * (high - low), fallback[:, None])
+    size = np.abs(np.where(np.isfinite(high - low), high - low, scales[:, None]))
+    is_attained, low, high = (low <= high)[:, 0], low + rtol * size, high - rtol * size
     spans = np.take_along_axis(spans, spans[..., :1].argsort(axis=1), axis=1)
     ends = np.where(spans[..., 0] < np.inf, spans[..., 1], -np.inf)
     reached = np.maximum.accumulate(np.hstack([low, ends]), axis=1)
     following = np.minimum(np.hstack([spans[..., 0], high]), high)
-    return (following <= reached + np.abs(slack)).all(axis=1) & (low <= high)[:, 0]
+    return (following <= reached + STRICT * size).all(axis=1) & is_attained
 
 
 def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interval:
@@ -145,7 +146,7 @@ def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interv
     edges = np.concatenate([[low], np.unique(values[(low < values) & (values < high)]), [high]])
     outer, places = lines.probes(edges[None, np.isfinite(edges)])
     widths = np.diff(outer[0])
-    finest = limits.rtol * (high - low if high - low < np.inf else 1.0)
+    finest = STRICT * (high - low if high - low < np.inf else 1.0)
     places = places[0, (low < places[0]) & (places[0] < high) & (widths > finest)]
     starts = frame.outward(places[:, None] * turn[:, 0])
     missed = ~_meets(s, starts, frame.basis @ turn[:, 1])
@@ -177,7 +178,7 @@ def _meets(s: Set, starts: Array, step: Array) -> Array:
         return np.zeros(0, dtype=bool)
     edges, inside = s.chords(starts, steps)
     touched = s.inside(lines.along(starts, steps, np.where(np.isfinite(edges), edges, 0.0)))
-    return inside.any(axis=1) | touched.reshape(edges.shape).any(axis=1)
+    return np.asarray(inside.any(axis=1) | touched.reshape(edges.shape).any(axis=1))
 
 
 def _critical_values(system: Quadratics) -> Array:
