@@ -69,6 +69,15 @@ def cut(hull: Interval, pieces: Sequence[Pair], doubt: bool) -> Interval:
     return replace(hull, is_hull=doubt)
 
 
+def without(found: Interval, gap: Pair | None) -> Interval:
+    """A range less a gap that one part of an intersection has. If that is news, it may be wider."""
+    if gap is None or not (found.inner[0] <= gap[0] and gap[1] <= found.inner[1]):
+        return found
+    sides = [((a, min(b, gap[0])), (max(a, gap[1]), b)) for a, b in found.pieces]
+    pieces = [(a, b) for pair in sides for a, b in pair if a <= b]
+    return cut(found, pieces, found.is_hull or (gap[0] + gap[1]) / 2 in found)
+
+
 def covered(s: Set, directions: Array, found: list[Interval], rtol: float) -> Array:
     """Which ranges over an algebraic set are proved to have no gap.
 
@@ -161,7 +170,8 @@ def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interv
         (found,) = hulls(part, direction[None], limits)
         if not found.is_empty:
             # A bound that reaches a cut, or a slice with no member found, hides part of a gap.
-            proved = found.inner[0] <= found.inner[1] and not {*found} & {*cuts[1:-1]}
+            touches = -np.inf < ends[0] >= found.low or np.inf > ends[1] <= found.high
+            proved = found.inner[0] <= found.inner[1] and not touches
             proved = proved and (
                 is_known or covered(part, direction[None], [found], limits.rtol)[0]
             )

@@ -35,6 +35,12 @@ def test_gaps_are_proved_or_ruled_out(region, direction, pieces):
     assert (found.status, found.is_hull, found.notes) == ("exact", False, ())
 
 
+def test_a_quadrics_gap_survives_any_box():
+    for region in SHEETS, HYPERBOLA & sg.Box([-1e7] * 2, [1e7] * 2):
+        (_, left), (right, _) = sg.project(region, np.eye(region.dim)[0]).pieces
+        assert (left, right) == pytest.approx((-1, 1))
+
+
 def test_a_hull_says_so():
     searched = sg.LevelSet(lambda x: (x**4).sum() - 1, [0, 0])
     for found in sg.project(SHEETS, [1, 0, 0]), sg.project(searched, [1, 0]):
