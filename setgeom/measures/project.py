@@ -1,6 +1,7 @@
 """The range of a contrast over a set."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from setgeom.measures import bodies, chords, gaps
 from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
 from setgeom.sets.algebra import Product
-from setgeom.sets.base import AffineImage, Set, Sum
+from setgeom.sets.base import AffineImage, Intersection, Set, Sum
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
@@ -69,7 +70,7 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
         if isinstance(s, Sum):
             terms = [(term, directions) for term in s.terms]
         else:
-            terms = [(part.parts[0], directions @ part.matrix.T) for part in s.parts]
+            terms = [(t, directions[:, span]) for t, span in zip(s.terms, s.spans, strict=True)]
         ranged = zip(*(_gapped(*term, limits) for term in terms), strict=True)
         return [gaps.added(*pair) for pair in zip(found, ranged, strict=True)]
     if _is_exact_line(s, directions) or _is_quadric(s):
@@ -79,7 +80,8 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if rows.size:
         searched = _searched(s, directions[rows], [found[row] for row in rows], limits)
         for row, each in zip(rows, searched, strict=True):
-            found[row] = each
+            parts = s.parts if isinstance(s, Intersection) else ()
+            found[row] = reduce(gaps.without, (part.gap(directions[row]) for part in parts), each)
     return found
 
 
