@@ -42,7 +42,7 @@ def as_stack(value: Any, what: str) -> Array:
     return as_array(points, what, (None, None))
 
 
-def as_floats(value: Any, what: str, copy: bool | None = None) -> Array:
+def as_floats(value: Any, what: str, copy: bool | None = None, order: Any = "C") -> Array:
     """Convert to floats, or say why that cannot be done."""
     try:
         if hasattr(value, "recordmask") and value.mask.any():
@@ -50,7 +50,7 @@ def as_floats(value: Any, what: str, copy: bool | None = None) -> Array:
         array = np.asarray(value)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
-        return np.array(array, dtype=float, copy=copy, order="C")
+        return np.array(array, dtype=float, copy=copy, order=order)
     except MemoryError:
         raise InputError(f"{what} does not fit in the memory that is available") from None
     except Exception as error:  # each library of tables has errors of its own

@@ -1,5 +1,7 @@
 """The `setgeom` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,9 +14,13 @@ from setgeom.errors import SetgeomError
 
 __all__ = ["main"]
 
+_OBJECTS_PER_COLLECTION = 200_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status: 0, or 2 for input that cannot be used."""
+    if argv is None:  # the process is ours
+        _collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -35,6 +41,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SetgeomError as error:
         return _fail(str(error))
     return 0
+
+
+def _collect_rarely() -> None:
+    """Searching the imported libraries for garbage, again and again and at exit, finds none.
+
+    On a small file those searches would take a third of the command's time.
+    """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str) -> int:

@@ -111,9 +111,10 @@ def _totals(columns: Columns, used: list[str]) -> list[str]:
     notes = []
     for name in used:
         if (column := columns[name]).dtype.kind in "fi":
-            values = np.nan_to_num(column.to_numpy(float, na_value=np.nan))
+            values = column.to_numpy(float, na_value=np.nan)
+            values = values if np.isfinite(values).all() else np.nan_to_num(values)
             above, last = values[:-1], values[-1]
-            if np.count_nonzero(above) > 9 and math.isclose(above.sum(), last, rel_tol=_SUM_RTOL):
+            if math.isclose(above.sum(), last, rel_tol=_SUM_RTOL) and np.count_nonzero(above) > 9:
                 place = columns.place(len(above))
                 notes.append(f"{place} holds the sum of column {name!r}; delete a row of totals")
                 if abs(last) > 2 * np.abs(above).max():

@@ -79,7 +79,10 @@ class TextFile(Cells):
             ragged.append(row)
             return "error"
 
-        body = (stream.read() + "\n\n").encode()  # an open quote would swallow this empty row
+        body = bytearray()
+        while text := stream.read(2**18):  # in pieces, so that the text is held only once
+            body += text.encode()
+        body += b"\n\n"  # an open quote would swallow this empty row
         try:
             table = pa.csv.read_csv(
                 pa.BufferReader(body),
@@ -90,7 +93,9 @@ class TextFile(Cells):
                     ignore_empty_lines=False,
                     invalid_row_handler=irregular,
                 ),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
+                ),
             )
         except pa.ArrowInvalid as error:
             if not ragged:

@@ -4,12 +4,24 @@ import warnings
 from argparse import Namespace
 from collections.abc import Container
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
+import pyarrow as pa
 
 from setgeom.errors import InputError
 from setgeom.models.labels import as_series
+
+_NULLABLE = {
+    pa.bool_(): pd.BooleanDtype(),
+    pa.string(): pd.StringDtype(),
+    pa.large_string(): pd.StringDtype(),
+    **{
+        pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
+        for name in (f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+    },
+}
+"""The types that keep integers, booleans and text as they are beside a missing value."""
 
 
 class TypedFile:
@@ -29,8 +41,8 @@ class TypedFile:
             try:
                 if self.kind == "Stata":
                     frame = pd.read_stata(stream, **stata)
-                else:  # nullable types keep integers whole beside a missing value
-                    frame = pd.read_parquet(stream, dtype_backend="numpy_nullable")
+                else:
+                    frame = _parquet(stream)
             except Exception as error:  # a damaged file fails in any way
                 reason = " ".join(str(error).split())
                 reason += "; try --no-labels" * ("label" in reason)
@@ -46,7 +58,8 @@ class TypedFile:
                 self._label([name for name in names if name in labels], keep_numerals=True)
         for name in names:
             column = as_series(self.frame[name]).set_axis(self.frame.index)
-            self.frame[name] = column.mask(column.isin([""]))
+            if column.dtype.kind == "O":
+                self.frame[name] = column.mask(column.isin([""]))
 
     def _label(self, names: list[str], keep_numerals: bool) -> None:
         for name, column in self._read(columns=names).items() if names else ():
@@ -58,3 +71,12 @@ class TypedFile:
                 # As text, labels among numbers are refused like any stray word.
                 is_text = numerals and not keep_numerals
                 self.frame[name] = column.astype(object) if is_text else column
+
+
+def _parquet(stream: IO[bytes]) -> pd.DataFrame:
+    """The file's table, whose floats stay in the memory into which they were read."""
+    from pyarrow.parquet import ParquetFile
+
+    pa.array(pd.PeriodIndex([], freq="D"))  # pandas now tells Arrow of its periods and intervals
+    table = ParquetFile(stream, pre_buffer=False).read()
+    return table.to_pandas(split_blocks=True, types_mapper=_NULLABLE.get)

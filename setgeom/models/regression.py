@@ -223,7 +223,7 @@ def _score_sizes(loadings: Array, residuals: Array) -> Array:
 
 def as_matrix(value: Any, what: str, rows: int | None = None) -> Array:
     """A checked copy of a matrix. A vector is one column."""
-    array = as_floats(value, what)
+    array = as_floats(value, what, order="K")
     return as_array(array[:, None] if array.ndim == 1 else array, what, (rows, None))
 
 

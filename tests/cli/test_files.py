@@ -1,5 +1,7 @@
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -157,6 +159,13 @@ def test_other_formats(shell, frame, expected, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text(frame).encode())))
     for path in [*tmp_path.iterdir(), "-"]:
         assert_frame_equal(shell.intervals(path, FORMULA), expected, check_exact=True)
+
+
+def test_parquet_periods_stay_periods_in_a_new_process(frame, tmp_path):
+    months = pd.period_range("2020-01", periods=2, freq="M").repeat(40)
+    frame.assign(month=months).to_parquet(tmp_path / "a.parquet")
+    command = [sys.executable, "-m", "setgeom", "intervals", tmp_path / "a.parquet", "y ~ C(month)"]
+    assert b"C(month)[T.2020-02]" in subprocess.run(command, capture_output=True).stdout
 
 
 def test_stata_labels_among_numbers(shell, frame, tmp_path):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric, is_text
 from setgeom.models.formula.expressions import (
@@ -117,7 +117,7 @@ class Sample:
         except Exception as error:  # the contrasts of C(...) are the user's own code
             raise InputError(f"cannot encode the factors: {error}") from None
         spec, table = table.model_spec, table.iloc[:, int(absorbed) :]
-        matrix = table.to_numpy(dtype=float)
+        matrix = _by_rows(table)
         names = tuple(_KEY.sub(lambda key: factors[int(key[1])].label, n) for n in table.columns)
         for name, count in Counter(names).most_common(1):
             if count > 1:
@@ -226,6 +226,14 @@ def _can_allocate(size: int) -> bool:
     except MemoryError:
         return False
     return True
+
+
+def _by_rows(table: Any) -> Array:
+    """A table as a matrix that is stored row by row, turned in blocks that stay in the cache."""
+    matrix, columns = np.empty(table.shape), [column.to_numpy(float) for _, column in table.items()]
+    for rows in blocks(*table.shape, budget=2**12 * len(columns)) if columns else ():
+        matrix[rows] = np.transpose([column[rows] for column in columns])
+    return matrix
 
 
 def _floats(column: Any) -> Array:
