@@ -39,10 +39,7 @@ class TypedFile:
     def _read(self, **stata: Any) -> pd.DataFrame:
         with open(self.path, "rb") as stream, warnings.catch_warnings(action="ignore"):
             try:
-                if self.kind == "Stata":
-                    frame = pd.read_stata(stream, **stata)
-                else:
-                    frame = _parquet(stream)
+                frame = pd.read_stata(stream, **stata) if self.kind == "Stata" else _parquet(stream)
             except Exception as error:  # a damaged file fails in any way
                 reason = " ".join(str(error).split())
                 reason += "; try --no-labels" * ("label" in reason)
