@@ -25,6 +25,8 @@ class Family(ABC):
     """The least and the largest y."""
     is_concordant: ClassVar[bool] = False
     """Whether |r''| <= r' is known."""
+    is_saturating: ClassVar[bool] = False
+    """Whether r lies between -y and 1 - y."""
 
     @abstractmethod
     def loss(self, eta: Array, y: Any) -> Array: ...

@@ -75,7 +75,7 @@ class Logistic(Named):
     """
 
     outcomes = 0.0, 1.0
-    is_concordant = True
+    is_concordant = is_saturating = True
     extremes = (-0.0963, 0.0963), (-0.125, 0.0417), (-0.1277, 0.1277)
     """The ranges of r″, r‴ and r⁗."""
 

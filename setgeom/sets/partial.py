@@ -1,6 +1,7 @@
 """Sets that rest on a user's function, which may be undefined in places."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Statistic
 
 _NUDGE = 1e-4
@@ -48,6 +50,10 @@ class StatisticSet(Partial):
     def __init__(self, form: Statistic, names: naming.Names | None) -> None:
         super().__init__(len(form.frame.center), names)
         self.frame, self.form, self.is_searched = form.frame, form, not form.is_convex
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        return self.form.enclosure
 
     def excess(self, points: Array) -> Array:
         return self.form.excess_at(points)

@@ -10,9 +10,11 @@ import numpy as np
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.solvers.bodies import Ball, Body
+from setgeom.solvers.envelopes import growth
 from setgeom.solvers.envelopes.sums import Inequalities, Products, Sums
 from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.resizing import resized
 from setgeom.solvers.slabs.table import Faces
 from setgeom.solvers.smooth.statistic import Index, Slabs, Statistic
@@ -48,6 +50,17 @@ class ModelStatistic(Statistic):
     @abstractmethod
     def _sums(self, model: "GLM") -> Inequalities:
         """`sums`, for a GLM of a named family."""
+
+    @cached_property
+    def enclosure(self) -> Quadratics | None:
+        if self.sums is None or not self.frame.rank:
+            return None
+        model = cast("GLM", self.model)
+        return self._enclosure(model, self.sums, model.units.weigh(np.ones(model.units.rows)))
+
+    def _enclosure(self, model: "GLM", sums: Inequalities, weights: Array) -> Quadratics | None:
+        """`enclosure`, for a GLM of a named family whose rows have these weights."""
+        return None
 
     def round_frame(self, radius: float, pilot: Array | None = None) -> Frame:
         """A frame that reaches about `radius` standard errors from the estimate, past `pilot`."""
@@ -167,6 +180,32 @@ class Normalized(ModelStatistic, Slabs):
             forms[:, -1, -1], factors = -np.tile(faces.spreads(faces.errors), 2), 0 * factors
         return Sums(*model.terms(self.frame), weights, model.units.groups, factors, forms)
 
+    def _enclosure(self, model: "GLM", sums: Inequalities, weights: Array) -> Quadratics | None:
+        """The faces bound their sums by constants, and u'Σψ is a combination of those sums.
+
+        A self-normalised face has such a constant only if the residuals are bounded.
+        """
+        faces, rank = self.faces, self.frame.rank
+        if model.instruments is not model.X or faces.columns.shape[1] < rank:
+            return None
+        loadings = model.X @ faces.columns
+        if faces.errors is not None:
+            limits = faces.spreads(faces.errors)
+        elif model.family.is_saturating:
+            largest = np.abs(loadings) * np.maximum(model.y, 1 - model.y)[:, None]
+            limits = faces.factors.max(axis=0) * lengths(model.units.total(largest).T)
+        else:
+            return None
+        scales = nonzero(lengths(loadings.T))
+        mix, _, seen, values = np.linalg.lstsq(loadings / scales, sums.rows)
+        if seen != rank or rank < model.solution.frame.rank:
+            return None
+        # An exact combination lies within this of the computed one.
+        error = np.linalg.norm(loadings / scales @ mix - sums.rows) / values[rank - 1]
+        lines, slack = mix * (limits / scales)[:, None], 2 * error * lengths(limits / scales)
+        gauges = np.concatenate([lines[:, :, None] * lines[:, None], slack**2 * np.eye(rank)[None]])
+        return growth.enclosure(sums, weights, np.zeros(rank), gauges[gauges.any(axis=(1, 2))])
+
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.faces.columns)
         if self.faces.errors is not None and diverges.any():
@@ -216,6 +255,12 @@ class Aligned(ModelStatistic):
         moves = np.column_stack([self.frame.basis, self.frame.center - self.pilot])
         loadings = model.units.weigh(model.instruments @ (self.columns @ moves))
         return Products(*model.terms(self.frame), loadings, self.root @ moves)
+
+    def _enclosure(self, model: "GLM", sums: Inequalities, weights: Array) -> Quadratics | None:
+        if not np.array_equal(self.columns, np.eye(model.dim)):
+            return None
+        root, center = self.root @ self.frame.basis, self.frame.inward(self.pilot)
+        return growth.enclosure(sums, weights, center, (root.T @ root)[None])
 
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.columns)

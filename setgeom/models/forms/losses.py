@@ -10,10 +10,12 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.models.forms.curved import ModelStatistic, ratios
-from setgeom.solvers.envelopes.sums import Sums
+from setgeom.solvers.envelopes import growth
+from setgeom.solvers.envelopes.sums import Inequalities, Sums
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.resizing import resized
 from setgeom.solvers.smooth import profile
 from setgeom.solvers.smooth.statistic import NearBall
@@ -141,6 +143,17 @@ class LossStatistic(_Losses):
         turned = self.root @ np.column_stack([frame.basis, frame.center - self.reference])
         penalty = count / 2 * turned.T @ self.middle @ turned
         return self._total(model, penalty, self.limit * (count / (count - 1)) ** 0.5)
+
+    def _enclosure(self, model: "GLM", sums: Inequalities, weights: Array) -> Quadratics | None:
+        """With bounded residuals |λ| <= |t|, and Cauchy-Schwarz bounds each cluster's sum."""
+        if not model.family.is_saturating:
+            return None
+        assert isinstance(sums, Sums)
+        groups = model.units.groups
+        shares = weights * (weights if groups is None else groups.T @ (groups @ weights))
+        gauge = max(sums.factors[0], 0) ** 2 * (sums.rows.T * shares) @ sums.rows
+        center, penalty = self.frame.inward(self.reference), sums.forms[0, :-1, :-1]
+        return growth.enclosure(sums, weights, center, gauge[None], penalty)
 
     def implies(self, other: Form | None) -> bool:
         """A semidefinite penalty, or a lower limit, only takes points from the studentized set."""
