@@ -11,7 +11,7 @@ from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.base import Fit, Model
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
@@ -58,9 +58,15 @@ def ends(
     fit: Fit, contrasts: Array, limit: float, correction: str | None = None, rows: str = "all"
 ) -> Array:
     """The lower and the upper ends, `limit` standard errors from each contrast's estimate."""
-    solution, contrasts = fit.half(rows).solution, nuisance.padded(fit, contrasts)
-    center, scores = _sandwich(fit, solution.orient(contrasts), correction, rows)
-    half = limit * lengths(scores.T) / len(scores)
+    model, contrasts = _model(fit, correction, rows), nuisance.padded(fit, contrasts)
+    solution = model.solution
+    center, columns = solution.frame.center, solution.orient(contrasts)
+    if correction is None:  # the scores need not all be held at once
+        sizes = model.score_lengths(center, columns)
+    else:
+        center, corrected = _sandwich(fit, columns, correction, rows)
+        sizes = lengths(corrected.T)
+    half = limit * sizes / model.units.count
     half[solution.frame.drift(contrasts).any(axis=1)] = np.inf
     return contrasts @ center + np.array([-half, half])
 
@@ -85,19 +91,25 @@ def _standard_frame(fit: Fit, correction: str | None, rows: str) -> Frame:
     return replace(solution.frame.within(common.score_frame(scores)), center=center)
 
 
-def _sandwich(fit: Fit, columns: Array, correction: str | None, rows: str) -> tuple[Array, Array]:
-    """The estimate, and the scores whose Gram matrix over n² is its covariance along `columns`."""
+def _model(fit: Fit, correction: str | None, rows: str) -> Model:
+    """The model on the chosen rows, if they are enough for a sandwich."""
     check_choice(correction, "correction", _LABELS)
     check_choice(rows, "rows", ("all", "evaluation"))
     model = fit.half(rows)
-    solution, count = model.solution, model.units.count
-    if count < 2:
+    if (count := model.units.count) < 2:
         raise InputError(f"a sandwich needs at least 2 {model.units.noun}, not {count}")
     if model.units.rows < model.dim:
         raise InputError(
             f"too few rows for a sandwich with {model.dim} coefficients: {model.part} has "
             f"{model.units.rows}"
         )
+    return model
+
+
+def _sandwich(fit: Fit, columns: Array, correction: str | None, rows: str) -> tuple[Array, Array]:
+    """The estimate, and the scores whose Gram matrix over n² is its covariance along `columns`."""
+    model = _model(fit, correction, rows)
+    solution, count = model.solution, model.units.count
     center = solution.frame.center
     scores = model.scores(center, columns)
     if correction is None:

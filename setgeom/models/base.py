@@ -17,6 +17,7 @@ from setgeom.arrays import (
     check_choice,
     check_share,
     combine,
+    lengths,
     nonzero,
 )
 from setgeom.errors import FitError, InputError
@@ -156,6 +157,10 @@ class Model(ABC):
     def scores(self, theta: Array, columns: Array) -> Array:
         """`moments(theta) @ columns`, as a new array."""
         return self.moments(theta) @ columns
+
+    def score_lengths(self, theta: Array, columns: Array) -> Array:
+        """The length of each column of `scores`."""
+        return lengths(self.scores(theta, columns).T)
 
     def losses(self, points: Array) -> Array:
         """-log p of each row (columns) at each θ (rows), for a model that has a likelihood."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths
+from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
 from setgeom.models.effects import effect_sets
@@ -117,7 +117,10 @@ class IV(LinearMoments):
     def solution(self) -> Linearization:
         """Factor the Jacobian by the canonical correlations of X with the instruments."""
         regressors, instruments = whiten(self.units.scale(self.X)), self.whitening
-        cross = (self.Z @ instruments.basis).T @ self.units.weigh(self.X @ regressors.basis)
+        cross, weighted = np.zeros((1, 1)), self.units.weigh(self.X)
+        for part in blocks(len(weighted), 1, budget=max(2**10, 4 * self.dim)):
+            whitened = self.Z[part] @ instruments.basis
+            cross = cross + whitened.T @ (weighted[part] @ regressors.basis)
         left, correlations, right = np.linalg.svd(cross)
         noise, root = max(regressors.noise, instruments.noise), self.units.count**0.5
         rank = int((correlations > noise).sum())

@@ -95,6 +95,11 @@ class Regression(Model):
         scores *= residuals[:, None]
         return self.units.total(scores)
 
+    def score_lengths(self, theta: Array, columns: Array) -> Array:
+        if self.units.clusters is not None:
+            return super().score_lengths(theta, columns)
+        return _score_sizes(self.instruments, self.units.weigh(self.residuals(theta)), columns)
+
     def spreads(self, loadings: Array, residuals: Array) -> Array:
         """The root sum of the units' squared scores, for each column of weighted loadings."""
         sizes, groups = _score_sizes(loadings, residuals), self.units.groups
@@ -212,11 +217,15 @@ class LinearMoments(Regression):
         return lengths(self.X.T) / root, float(lengths(self.y)) / root
 
 
-def _score_sizes(loadings: Array, residuals: Array) -> Array:
-    """The length of each column times the residuals, or zero if it is all rounding."""
+def _score_sizes(loadings: Array, residuals: Array, columns: Array | None = None) -> Array:
+    """The length of each column times the residuals, or zero if it is all rounding.
+
+    With `columns` the loadings are multiplied by those, a few rows at a time.
+    """
     weights, sums = np.array([residuals**2, np.ones(len(residuals))]), 0.0
-    for part in blocks(len(loadings), loadings.shape[1], budget=2**15):
-        sums += weights[:, part] @ loadings[part] ** 2
+    for part in blocks(len(loadings), loadings.shape[1], budget=max(2**15, 4 * np.size(columns))):
+        block = loadings[part] if columns is None else loadings[part] @ columns
+        sums += weights[:, part] @ block**2
     squares, ceiling = np.asarray(sums)
     return np.sqrt(squares) * (squares >= ROUNDED**2 * ceiling * weights[0].mean())
 

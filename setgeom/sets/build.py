@@ -21,7 +21,7 @@ def build(described: Described, names: Names | None) -> Set:
         case Statistic():
             return StatisticSet(described, names)
         case LossTest():
-            plain = not (described.critical or np.any(described.penalty))
+            plain = not (described.critical or np.count_nonzero(described.penalty))
             return (LossEllipsoid if plain else Quartic)(described, names)
         case frame, Cube() as cube:
             return Parallelotope(frame, names, cube.one_sided)

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from setgeom.arrays import Array, lengths, unit
+import numpy as np
+
+from setgeom.arrays import Array, blocks, lengths, unit
 from setgeom.sets.base import Set
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
@@ -24,6 +26,11 @@ class Shape(Set):
         return self.form.excess(self.chart.inward(points))
 
     def inside(self, points: Array) -> Array:
+        """Many points go in blocks that stay in the cache."""
+        parts = blocks(len(points), 1, budget=max(2**13, 2 * self.dim**2))
+        return np.concatenate([self._inside(points[part]) for part in parts])
+
+    def _inside(self, points: Array) -> Array:
         if not self.form.is_cone:
             return super().inside(points)
         moves = self.chart.inward(points)  # a cone has no scale, so only their headings count

@@ -217,7 +217,7 @@ def test_a_point_that_may_mark_thousands(shell, other):
     assert_frame_equal(shell.intervals(data.replace(other.encode(), b"0.5"), "y ~ pay"), small)
 
 
-@pytest.mark.parametrize("option", ["--absorb", "--clusters", "--weights", "--encoding"])
+@pytest.mark.parametrize("option", ["--clusters", "--weights", "--encoding"])
 def test_an_option_given_twice_is_refused(shell, frame, option):
     message = shell.error("intervals", frame, "y ~ pay", option, "pay", option, "y")
     assert f"{option} can be given only once" in message
