@@ -87,7 +87,9 @@ class Expansion:
     def __post_init__(self) -> None:
         self.values = self.function(self.point)
         self.sizes = nonzero(np.abs(self.values).mean(axis=0))
-        self.moves = differences.spacing(self.function, self.point, self.moves, self.sizes)
+        # A moment that one row alone supports vanishes at the estimate, so it gives no scale.
+        sizes = np.where(np.count_nonzero(self.values, axis=0) == 1, np.inf, self.sizes)
+        self.moves = differences.spacing(self.function, self.point, self.moves, sizes)
 
     def mean(self, point: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -21,6 +21,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey
+from setgeom.solvers.tolerance import roundoff
 
 
 class Image(ConicForm):
@@ -147,6 +148,7 @@ class Image(ConicForm):
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
+        found.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
         return self._carried(found, directions @ self.shift)
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:

@@ -166,8 +166,11 @@ def test_missing_values_and_zero_weights(route, frame):
 def test_an_exact_fit_collapses(route, frame, theta):
     frame["y"] = theta[0] + theta[1] * frame.w + theta[2] * frame.x
     table = route.table("y ~ w + {x}", frame)
-    np.testing.assert_allclose(table[NUMBERS].T, [theta] * 5, atol=1e-11)
     assert (table.status == "exact").all()
+    if route.options["method"] == "leave_out" and not any(theta):  # a 0/1 outcome with no event
+        assert is_whole_line(table) and table.note.str.contains("outcome is constant").all()
+    else:
+        np.testing.assert_allclose(table[NUMBERS].T, [theta] * 5, atol=1e-11)
 
 
 @pytest.mark.parametrize("route", [route for route in ROUTES if route.is_split], ids=str)

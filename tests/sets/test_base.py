@@ -193,17 +193,18 @@ def test_every_convex_set_gives_its_constraints():
         flat.constraints(cp.Variable(3))
 
 
-def test_a_restriction_that_binds_shortens_an_interval_and_keeps_it_proved():
+@pytest.mark.parametrize(("method", "share"), [("sen", 0.99), ("leave_out", 0.999)])
+def test_a_restriction_that_binds_shortens_an_interval_and_keeps_it_proved(method, share):
     fit, x, c = sg.Linear(*design1(2000, 12)).fit(), cp.Variable(12), np.eye(12)[0]
-    free = sg.interval(fit, c)
+    free = sg.interval(fit, c, method=method)
     for constraint in (
         cp.diff(x) >= 0,
         cp.norm1(x) <= 0.9 * np.abs(fit.estimate).sum(),
         cp.log_sum_exp(x) <= np.log(np.exp(fit.estimate - 0.03).sum()),
     ):
         within = sg.ConvexSet(x, [constraint])
-        found = sg.interval(fit, c, within=within)
-        assert found.status == "exact" and found.width < 0.99 * free.width
+        found = sg.interval(fit, c, method=method, within=within)
+        assert found.status == "exact" and found.width < share * free.width
         assert within.contains(np.array(found.witnesses)).all()
 
 
