@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import argparse
+import sys
 import textwrap
 from typing import Any, NoReturn
 
@@ -38,6 +39,16 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.register("action", None, _Once)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """An expression may start with a minus sign, which argparse would take for an option."""
+        words: list[str] = []
+        for word in sys.argv[1:] if args is None else args:
+            if words[-1:] in (["--contrast"], ["--value"]) and not word.startswith("--"):
+                words[-1] += f"={word}"
+            else:
+                words.append(word)
+        return super().parse_known_args(words, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
 
@@ -70,6 +81,12 @@ def parser() -> argparse.ArgumentParser:
 
     summary = "an honest interval beside Wald's, for each coefficient or contrast"
     _intervals(command("intervals", "FILE FORMULA", summary, _FORMULAS))
+    summary = "the p-value of a test that one or more contrasts have given values"
+    _test(command("test", "FILE FORMULA --contrast EXPR", summary, _FORMULAS))
+    summary = "intervals, or a band, for the fitted mean at new rows"
+    _predict(command("predict", "FILE FORMULA NEW", summary, _FORMULAS))
+    summary = "an interval for each variable's average marginal effect"
+    _effects(command("effects", "FILE FORMULA", summary, _FORMULAS))
     summary = "the projections and sizes of joint confidence sets"
     _region(command("region", "FILE FORMULA", summary, _FORMULAS))
     summary = "the summary of a simulation study, and save its rows and figure"
@@ -87,9 +104,18 @@ def _experiments() -> str:
     return "\n".join(["experiments:", *lines])
 
 
-def _intervals(sub: argparse.ArgumentParser) -> None:
+def _contrast(sub: argparse.ArgumentParser, required: bool = False) -> None:
+    text = 'such as "a - 2*b", "exp(a)" or "a / b"; may be repeated'
+    sub.add_argument("--contrast", action="append", required=required, metavar="EXPR", help=text)
+
+
+def _together(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--simultaneous", action="store_true", help="make all intervals hold together")
+    sub.add_argument("--pvalues", action="store_true", help="add each p-value for the value 0")
+
+
+def _method(sub: argparse.ArgumentParser) -> None:
     add = sub.add_argument
-    add("--contrast", action="append", metavar="EXPR", help='such as "a - 2*b"; may be repeated')
     add(
         "--method",
         type=_name,
@@ -104,6 +130,40 @@ def _intervals(sub: argparse.ArgumentParser) -> None:
     add("--splits", type=int, metavar="K", help="for sen and spn: merge K splits (default: 1)")
     add("--orient", choices=("jacobian", "identity"), help="for sen and spn (default: jacobian)")
     add("--correction", choices=("bias", "jackknife"), help="for --method wald")
+
+
+def _test(sub: argparse.ArgumentParser) -> None:
+    _contrast(sub, required=True)
+    text = "the value tested: once for all contrasts, or once for each (default: 0)"
+    sub.add_argument("--value", action="append", type=float, metavar="V", help=text)
+    _method(sub)
+    _regression(sub)
+
+
+def _predict(sub: argparse.ArgumentParser) -> None:
+    _together(sub)
+    _method(sub)
+    sub.add_argument("--plot", metavar="OUT", help="draw the band in a .png, .svg or .pdf file")
+    sub.add_argument("--along", metavar="COLUMN", help="its axis (default: the one that varies)")
+    _regression(sub)
+    sub.add_argument("new", metavar="NEW", help="a file of new rows, which is read like FILE")
+
+
+def _effects(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--variable", action="append", metavar="COLUMN", help="may be repeated")
+    _together(sub)
+    _method(sub)
+    sub.add_argument(
+        "--plot", metavar="OUT", help="draw the intervals in a .png, .svg or .pdf file"
+    )
+    _regression(sub)
+
+
+def _intervals(sub: argparse.ArgumentParser) -> None:
+    add = sub.add_argument
+    _contrast(sub)
+    _together(sub)
+    _method(sub)
     add("--plot", metavar="OUT", help="draw the intervals in a .png, .svg or .pdf file")
     add(
         "--beside",

@@ -17,20 +17,26 @@ from setgeom.tables.layout import Layout, Row, numbers
 def run(options: Namespace) -> None:
     _check_picture(options)
     fit, notes = fit_file(options)
-    table = sg.intervals(
-        fit,
-        options.contrast,
-        options.alpha,
-        method=options.method,
-        bounding=options.bounding,
-        splits=options.splits,
-        orient=options.orient,
-        correction=options.correction,
-        max_nodes=options.max_nodes,
-    )
+    table = sg.intervals(fit, options.contrast, options.alpha, **table_options(options))
     if options.plot is not None:
         _draw(fit, table, options)
-    records = table.reset_index().to_dict("records")
+    show(table, notes, options)
+
+
+def method_options(options: Namespace) -> dict[str, Any]:
+    names = "method", "bounding", "splits", "orient", "correction", "max_nodes"
+    return {name: getattr(options, name) for name in names}
+
+
+def table_options(options: Namespace) -> dict[str, Any]:
+    return {"simultaneous": options.simultaneous, "pvalues": options.pvalues} | method_options(
+        options
+    )
+
+
+def show(table: Any, notes: list[str], options: Namespace) -> None:
+    """Print a table of intervals in the chosen format."""
+    records = table.rename_axis("name").reset_index().to_dict("records")
     pieces = table.attrs["pieces"]
     for record in records:
         if options.format == "json" and record["name"] in pieces:
@@ -57,16 +63,18 @@ def _draw(fit: Fit, table: Any, options: Namespace) -> None:
         tables = {METHODS[first]: table}
         for method in options.beside:
             label = METHODS[method] + (", default" if method == first else "")
-            limit = {"max_nodes": options.max_nodes}
+            shared = {"max_nodes": options.max_nodes, "simultaneous": options.simultaneous}
             tables[label] = sg.intervals(
-                fit, options.contrast, options.alpha, method=method, **limit
+                fit, options.contrast, options.alpha, method=method, **shared
             )
     figure = sg.plot_intervals(tables, time=options.time, omitted=options.omitted)
     pictures.save(figure, options.plot)
 
 
 def _layout(records: list[output.Record]) -> Layout:
-    rows = [Row(["", "estimate", "low", "high", "status", "wald_low", "wald_high", "hausdorff"])]
+    tested = ["pvalue"] * ("pvalue" in records[0])
+    titles = ["estimate", "low", "high", *tested, "status", "wald_low", "wald_high", "hausdorff"]
+    rows = [Row(["", *titles])]
     for record in records:
         low, high, wald = record["low"], record["high"], (record["wald_low"], record["wald_high"])
         estimate, *ends = numbers([record["estimate"], low, high, *wald], (low, high), wald)
@@ -74,5 +82,7 @@ def _layout(records: list[output.Record]) -> Layout:
             ends[:2] = "empty", "empty"
         status, (distance,) = record["status"], numbers([record["hausdorff"]])
         note = re.sub(f"^{status}(; |$)", "", record["note"])
-        rows.append(Row([record["name"], estimate, *ends[:2], status, *ends[2:], distance], [note]))
-    return Layout([rows], "<>>><>>>")
+        chance = [f"{record[name]:.3g}" for name in tested]
+        cells = [record["name"], estimate, *ends[:2], *chance, status, *ends[2:], distance]
+        rows.append(Row(cells, [note]))
+    return Layout([rows], f"<>>>{'>' * len(tested)}<>>>")

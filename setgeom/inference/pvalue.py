@@ -16,6 +16,7 @@ from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
 from setgeom.inference.recipe import Recipe, default_method
 from setgeom.models.base import Fit
+from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio
 from setgeom.quantities.reading import labelled, quantities
@@ -24,7 +25,7 @@ from setgeom.results import Interval
 _MIDDLE = 0.7
 _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
-_RESOLUTION, _SEARCHED = 1e-9, 1e-5
+_RESOLUTION, _SEARCHED = 1e-9, 1e-4
 """How finely that quantile is found, and how finely where each try is a search."""
 _TOUCHING = 1e-300
 """The depth of an end, which belongs to its interval."""
@@ -55,7 +56,9 @@ def pvalue(
         values = np.broadcast_to(as_array(value, "the value of a contrast", shape), len(wanted))
         depths = _depths(fit, wanted, values, recipe, len(wanted) > 1)
         every = np.arange(len(wanted))
-        return _least_level(lambda alpha: float(depths(alpha, every).min()), _resolution(wanted))
+        return _least_level(
+            lambda alpha: float(depths(alpha, every).min()), _resolution(fit, wanted)
+        )
     if method is None:  # these two options belong to the sets that split
         method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
     if method == "leave_out" and fit.model.hidden:  # membership would need a search over them
@@ -89,7 +92,7 @@ def least_levels(
             known[row][quantile] = depth
         return found > 0
 
-    fine, is_covered = _resolution(wanted), try_all(_MIDDLE, np.arange(count))
+    fine, is_covered = _resolution(fit, wanted), try_all(_MIDDLE, np.arange(count))
     for covered, steps in _STEPS.items():
         rows = np.flatnonzero(is_covered == covered)
         for far in steps:
@@ -133,9 +136,9 @@ def _simplest(wanted: Quantity, value: float, recipe: Recipe) -> tuple[Quantity,
     return Affine(row[:-1]), -row[-1]
 
 
-def _resolution(wanted: Sequence[Quantity]) -> float:
+def _resolution(fit: Fit, wanted: Sequence[Quantity]) -> float:
     is_plain = all(isinstance(peeled(each)[0], Affine | Ratio) for each in wanted)
-    return _RESOLUTION if is_plain else _SEARCHED
+    return _RESOLUTION if is_plain and isinstance(fit.model, LinearMoments) else _SEARCHED
 
 
 def _level(quantile: float) -> float:

@@ -63,9 +63,10 @@ def test_a_cells_limits_hold_those_of_each_contrast_in_it():
 def test_a_ratio_over_splits_and_within_a_set():
     fit = fitted()
     assert_inverts(fit, sg.interval(fit, "a / b", splits=3), splits=3)
-    options = {"method": "spn", "within": sg.Polyhedron([[0, 1, 0, 0]], [fit.estimate[1]])}
+    within = sg.Polyhedron([[0, 1, 0, 0], [0, 0, -1, 0]], [1.1, -0.95])
+    options = {"method": "spn", "within": within}
     found = sg.interval(fit, "a / b", rtol=1e-5, **options)
-    assert found.status == "exact" and found.high < sg.interval(fit, "a / b", method="spn").high
+    assert found.status == "exact" and found.high == pytest.approx(1.1 / 0.95, rel=1e-4)
     assert_inverts(fit, found, **options)
 
 
