@@ -58,6 +58,16 @@ def fit_file(options: Namespace) -> tuple[Fit, list[str]]:
     return model.fit(pilot=options.pilot, rng=options.seed), [*source.notes, *totals]
 
 
+def read_rows(options: Namespace, used: list[str], labels: set[str]) -> Any:
+    """The `used` columns of the file of new rows. Options for another kind of file are left out."""
+    kind = _KINDS.get(Path(options.new).suffix.lower(), "text")
+    spare = {name: None for name, kinds in _READ_BY.items() if kind not in kinds}
+    source = _read(Namespace(**vars(options) | spare | {"file": options.new}))
+    used = list(map(Columns(source.frame).require, used))
+    source.convert(used, labels)
+    return source.frame[used]
+
+
 def _read(options: Namespace) -> Cells | TypedFile:
     suffix = Path(options.file).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):

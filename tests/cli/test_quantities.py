@@ -1,4 +1,4 @@
-"""Functions, joint tests, predictions and effects give on the command line what they give in Python."""
+"""Functions, joint tests, predictions and effects, on the command line as in Python."""
 
 import pandas as pd
 import pytest
