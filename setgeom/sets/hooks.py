@@ -18,7 +18,7 @@ from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.envelopes.support import Enveloped
+from setgeom.solvers.envelopes.hulls import Enveloped
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import brackets, narrow

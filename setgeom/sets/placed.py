@@ -10,8 +10,8 @@ from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.memo import remembered
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.envelopes.hulls import Enveloped, hull
 from setgeom.solvers.envelopes.sums import Inequalities
-from setgeom.solvers.envelopes.support import Enveloped, hull
 from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
@@ -141,7 +141,7 @@ def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> 
         return (np.reshape(sides, (-1, len(others))) < 0).any(axis=1)
 
     placed = [sums.substitute(s.chart.transition(at, basis)) for (s, at, basis), sums in curved]
-    return Enveloped(placed, system, change, excludes if others else None)
+    return Enveloped(placed, system, change, excludes if others else None).shrunk()
 
 
 def _sums(s: "Hooks") -> Inequalities | None:

@@ -2,53 +2,117 @@
 
 Let t = rows @ u. If the curves are monotone let G(u) = Σ w t f(η + t), and if they are convex let
 G(u) = Σ w (f(η + t) - f(η)) + u'Pu. Either way G(λu) / λ rises with λ. Members satisfy
-G(u) <= Σ √(u'S_j u), whose right side is homogeneous. So if that fails all over a sphere, it fails
-everywhere outside.
+G(u) <= Σ √(u'S_j u), whose right side is homogeneous. So if that fails all over a sphere, or over
+the surface of a cube, it fails everywhere outside.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.envelopes.parabolas import enclose
-from setgeom.solvers.envelopes.sums import Inequalities
-from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.envelopes.sums import DIGITS, Inequalities
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tree import Boxes, branch_and_bound
 
 _RADII = np.geomspace(1.1, 60, 16)
 """The spheres that are tried, as multiples of the one through the unit cube's corners."""
-_MOST_KNOTS = 2**22
+_MOST_KNOTS = 2**20
+_FEW, _NODES = 3, 6000
+"""The most dimensions in which the surface of a cube is searched, and the most boxes."""
 
 
 def enclosure(
     sums: Inequalities, weights: Array, center: Array, gauges: Array, penalty: Any = 0.0
 ) -> Quadratics | None:
-    """A ball about `center` that holds the set, given the S_j as `gauges`, if one is proved.
-
-    On a sphere, G is at least a quadratic, and 2 √q <= γ + q / γ for any γ > 0.
-    """
-    rows, curve, dim = sums.rows, sums.curve, len(center)
-    eta, sizes = (sums.offsets + rows @ center)[None], sums.lengths
-    typical = nonzero(np.sqrt(np.trace(gauges, axis1=1, axis2=2) / dim))
-    for radius in _RADII * (dim**0.5 + lengths(center)):
-        reach = radius * sizes[None]
-        pieces = int(np.clip(min(reach.max(), _MOST_KNOTS / len(rows)), 2, 16))
-        with np.errstate(all="ignore"):
-            found = enclose(curve, eta, -reach, reach, pieces, np.inf)
-            slopes = found.slope if curve.is_convex else found.value
-            bends = np.fmax((found.least / 2 if curve.is_convex else found.gentlest).min(axis=0), 0)
-            rising = (rows.T * (weights * bends[0])) @ rows + penalty
-        falling = (gauges.T / typical).T.sum(axis=0) / (2 * radius)
-        if not np.isfinite(rising).all():
-            break
-        least = np.linalg.eigvalsh(rising - falling)[0] * radius
-        terms = weights * (np.abs(slopes[0]) + sums.sizes) @ sizes
-        noise = roundoff(len(rows) + 2**12) * (terms + radius * np.trace(rising + falling))
-        noise += weights * (1 + np.abs(found.slope[0])) * sums.blurs @ sizes
-        if least > lengths((weights * slopes[0]) @ rows) + typical.sum() / 2 + noise:
-            form = np.diag(homogeneous(np.ones(dim), center @ center - radius**2))
-            form[-1, :-1] = form[:-1, -1] = -center
-            return Quadratics.curved(form[None] / radius**2)
+    """A ball or cube about `center` that holds the set, if one is proved. `gauges` are the S_j."""
+    dim, eta = len(center), sums.offsets + sums.rows @ center
+    growth = _Growth(sums, weights, eta, gauges, np.zeros((dim, dim)) + penalty)
+    with np.errstate(all="ignore"):
+        for radius in _RADII * (dim**0.5 + lengths(center)):
+            if growth.fails_on_sphere(radius):
+                shrink = np.eye(dim + 1)
+                shrink[:-1] = np.column_stack([np.eye(dim), -center]) / radius
+                return Quadratics.ball(dim).substitute(shrink)
+        for radius in _RADII[::3] * (1 + lengths(center)) if dim <= _FEW else ():
+            if growth.fails_on_cube(radius):
+                return Quadratics.linear(np.eye(dim), center - radius, center + radius)
     return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Growth:
+    sums: Inequalities
+    weights: Array
+    eta: Array
+    gauges: Array
+    penalty: Array
+
+    def fails_on_sphere(self, radius: float) -> bool:
+        """There G is at least a quadratic, and 2 √q <= γ + q / γ for any γ > 0."""
+        rows, curve, reach = self.sums.rows, self.sums.curve, radius * self.sums.lengths[None]
+        pieces = int(np.clip(min(reach.max(), _MOST_KNOTS / len(rows)), 2, 16))
+        found = enclose(curve, self.eta[None], -reach, reach, pieces, np.inf)
+        slopes = (found.slope if curve.is_convex else found.value)[0]
+        bends = np.fmax((found.least / 2 if curve.is_convex else found.gentlest).min(axis=0), 0)
+        typical = nonzero(np.sqrt(np.trace(self.gauges, axis1=1, axis2=2) / rows.shape[1]))
+        rising = (rows.T * (self.weights * bends[0])) @ rows + self.penalty
+        falling = (self.gauges.T / typical).sum(axis=-1) / (2 * radius)
+        if not np.isfinite(rising).all():
+            return False
+        least = np.linalg.eigvalsh(rising - falling)[0] * radius
+        least -= lengths((self.weights * slopes) @ rows) + typical.sum() / 2
+        return bool(least * radius > self._rounding(np.abs(slopes) + bends * reach, radius))
+
+    def fails_on_cube(self, radius: float) -> bool:
+        """Branch on the surface, whose faces are boxes with one radius of zero."""
+        dim = len(self.penalty)
+        normals, bounds = np.vstack([np.eye(dim), -np.eye(dim)]), Bounds.unknown(1, dim)
+        faces = Boxes(np.zeros(2 * dim, int), radius * normals, radius * (1 - np.abs(normals)))
+
+        def examine(boxes: Boxes) -> Array:
+            margins = np.empty((2, len(boxes)))
+            for part in self.sums.batches(len(boxes), 1):
+                centers, radii = boxes.centers[part], boxes.radii[part]
+                margins[:, part] = [self._margins(centers, k * radii, radius) for k in (0, 1)]
+            bounds.lower[0] = max(bounds.lower[0], margins[0].max())
+            return margins[1]
+
+        def target(spent: Array) -> float:
+            return 0.0 if bounds.lower[0] < 0 else np.inf
+
+        branch_and_bound(faces, examine, bounds, Limits(), nodes=_NODES, target=target)
+        return bool(bounds.upper[0] < 0)
+
+    def _margins(self, centers: Array, radii: Array, radius: float) -> Array:
+        """A bound on Σ √(u'S_j u) - G(u) over each box.
+
+        A convex G is above its tangent. Otherwise t and f each lie between their two ends.
+        """
+        rows, curve, weights = self.sums.rows, self.sums.curve, self.weights
+        moves = centers @ rows.T
+        if curve.is_convex:
+            (values, slopes, _), push = curve.jet(self.eta + moves), centers @ self.penalty
+            least = (values - curve.values(self.eta)) @ weights + np.vecdot(push, centers)
+            least -= np.vecdot(np.abs((weights * slopes) @ rows + 2 * push), radii)
+            sizes = np.abs(slopes) + np.abs(curve.jet(self.eta)[1])
+        else:
+            ends = moves + np.multiply.outer([-1, 1], radii @ np.abs(rows.T))
+            values = curve.values(self.eta + ends)
+            least, sizes = (ends[:, None] * values).min(axis=(0, 1)) @ weights, abs(values).max(0)
+        steps = np.sqrt(np.diagonal(self.gauges, axis1=1, axis2=2)).sum(axis=0)
+        squares = np.vecdot(centers @ self.gauges, centers)
+        squares += roundoff(16) * (radius * steps.sum()) ** 2
+        margins = np.sqrt(squares).sum(axis=0) + radii @ steps - least
+        return np.nan_to_num(margins + self._rounding(sizes, radius * len(steps)), nan=np.inf)
+
+    def _rounding(self, slopes: Array, radius: float) -> Array:
+        """The error in G within that radius, where its terms are at most `slopes` times |t|."""
+        sums, share = self.sums, roundoff(len(self.eta) + DIGITS)
+        errors = (1 + radius * sums.lengths) * (share + sums.blurs) * self.weights
+        own = np.sqrt(np.trace(self.gauges, axis1=1, axis2=2)).sum() + radius * self.penalty.trace()
+        return (slopes + sums.sizes) @ errors + share * radius * own

@@ -20,7 +20,7 @@ _CACHED = 2**15
 """How many knots are traced at once, so that they stay in the cache."""
 _BLUNTNESS = 2.0
 """How much dearer a constant error is than a parabola that is as far off at a typical t."""
-_DIGITS = 2**12
+DIGITS = 2**12
 """The roundings that one value of a curve may cost, cancellation included."""
 
 
@@ -83,12 +83,12 @@ class Inequalities(ABC):
             rates = np.maximum(found.steepest, -found.gentlest)
             sizes = self.sizes if found.errors is None else self.sizes + found.errors
             spans = np.abs(self.offsets) + lengths(centers)[:, None] * self.lengths + reach + 1
-            spans += self.blurs / roundoff(_DIGITS)
+            spans += self.blurs / roundoff(DIGITS)
             sizes = np.abs(found.value) + sizes + rates.max(axis=0) * spans
             cell = _Cell(homogeneous(centers), reach, found, rates, sizes, axes)
             for place, column in enumerate(chosen.T):
                 forms[:, place], size = self._below(cell, column, signs[:, None])
-                forms[:, place, -1, -1] -= roundoff(len(self.rows) + _DIGITS) * size
+                forms[:, place, -1, -1] -= roundoff(len(self.rows) + DIGITS) * size
         forms[~np.isfinite(forms).all(axis=(2, 3))] = np.diag(homogeneous(np.zeros(dim), -1.0))
         return forms
 

@@ -1,7 +1,6 @@
 """Proofs for the support values that a local search has attained on a bounded set of sums."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,14 +8,13 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.envelopes import caps
 from setgeom.solvers.envelopes.branching import Branching
+from setgeom.solvers.envelopes.hulls import Enveloped, squared
 from setgeom.solvers.envelopes.sums import Inequalities
-from setgeom.solvers.linalg import homogeneous, quadratic_minimum
 from setgeom.solvers.objective import Linear
-from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Slabs
-from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tolerance import roundoff
 
 FEW = 3
 """Up to this many dimensions, branching closes any gap."""
@@ -70,19 +68,6 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     bounds.cap(found.upper, rows)
 
 
-@dataclass(frozen=True, eq=False)
-class Enveloped:
-    """A set whose members satisfy `sums` and `enclosure`, and are (v, 1) = hull @ (u, 1), |u| <= 1.
-
-    `excludes` may rule out cells center + axes @ (unit cube), each with axes of its own.
-    """
-
-    sums: Sequence[Inequalities]
-    enclosure: Quadratics
-    hull: Array
-    excludes: Callable[[Array, Array], Array] | None
-
-
 def maximize(
     shape: Enveloped, region: Region, directions: Array, bounds: Bounds, limits: Limits
 ) -> Bounds:
@@ -118,7 +103,7 @@ def maximize(
         widths = np.subtract(inner.lower, floors, out=np.zeros(len(rows)), where=floors < np.inf)
         return inner.lower + _share(limits, dim) * widths.clip(0)
 
-    forms = _squared(shape.enclosure.substitute(shape.hull).normalized())
+    forms = squared(shape.enclosure.substitute(shape.hull).normalized())
     axes = caps.reflections(aims)
     branching = Branching(sums, forms, axes, None, offer, shape.excludes and excludes)
     branching.narrow(inner, target, limits, _nodes(sums, sum(map(len, sums))))
@@ -132,44 +117,6 @@ def maximize(
     slack = roundoff(4 * dim) * (lengths(basis.ravel()) + lengths(center))
     bounds.cap(np.maximum(shifts + scales * inner.upper + slack, bounds.lower[rows]), rows)
     return bounds
-
-
-def hull(enclosure: Quadratics) -> Array | None:
-    """The smallest of some ellipsoids that hold a system, as in `Enveloped`, if there is one.
-
-    Any sum of the inequalities holds, and each convex one is tried alone, as is the sum of slabs.
-    """
-    system = enclosure.normalized()
-    convex, dim = system.forms[system.convex], system.dim
-    closed = np.isfinite(system.high - system.low) & (system.high > system.low)
-    slabs = _squared(
-        Quadratics.linear(*(a[closed] for a in (system.rows, system.low, system.high)))
-    )
-    slabs = (slabs.T / (system.high - system.low)[closed] ** 2).T.sum(axis=0)
-    forms = np.array([*convex, slabs, slabs + convex.sum(axis=0)])
-    values, vectors = np.linalg.eigh(forms[:, :-1, :-1])
-    with np.errstate(all="ignore"):
-        blur = roundoff(8 * dim) * values[:, -1:] / values[:, :1]
-        squares = np.maximum(-quadratic_minimum(forms), STRICT * values[:, 0])
-        centers = -np.matvec(vectors, np.vecmat(forms[:, -1, :-1], vectors) / values)
-        radii = np.sqrt(squares[:, None] / values)
-        radii = radii * (1 + blur + blur * lengths(centers)[:, None] / radii[:, -1:])
-        volumes = np.where((blur > 0) & (blur < 1e-3), np.log(radii), np.inf).sum(axis=1)
-    if not volumes[best := np.argmin(np.nan_to_num(volumes, nan=np.inf))] < np.inf:
-        return None
-    change = np.eye(dim + 1)
-    change[:-1, :-1], change[:-1, -1] = vectors[best] * radii[best], centers[best]
-    return change
-
-
-def _squared(system: Quadratics) -> Array:
-    """A system as forms: each slab is the product of its two faces, and a half-space is itself."""
-    one, rows = np.eye(1, system.dim + 1, system.dim), homogeneous(system.rows, 0.0)
-    low, high = system.low[:, None], system.high[:, None]
-    left = np.where(np.isfinite(high), rows - np.nan_to_num(high) * one, -one)
-    right = np.where(np.isfinite(low), rows - np.nan_to_num(low) * one, one)
-    products = left[:, :, None] * right[:, None]
-    return np.concatenate([system.forms, (products + products.mT) / 2])
 
 
 def _share(limits: Limits, dim: int) -> float:
