@@ -231,14 +231,14 @@ def _regression(sub: argparse.ArgumentParser) -> None:
     add = sub.add_argument_group("model").add_argument
     add(
         "--family",
-        choices=("linear", "logistic", "poisson"),
+        choices=("linear", "logistic", "probit", "poisson"),
         default="linear",
         help="default: linear",
     )
     add("--clusters", metavar="COLUMN", help="labels of rows that may depend on each other")
     add("--weights", metavar="COLUMN", help="weights of the rows")
     add("--absorb", action="append", metavar="COLUMN", help="fixed effects; may be repeated")
-    add("--offset", metavar="EXPR", help='for logistic and poisson, such as "log(exposure)"')
+    add("--offset", metavar="EXPR", help='for a GLM, such as "log(exposure)"')
     add("--seed", type=int, default=0, metavar="S", help="fixes the split (default: 0)")
     add(
         "--pilot",

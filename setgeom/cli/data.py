@@ -88,7 +88,7 @@ def _builder(options: Namespace) -> Callable[..., Model]:
     instrumented = terms.has_instruments(options.formula)
     if options.family == "linear":
         if options.offset is not None:
-            raise InputError("--offset needs --family logistic or poisson; here write I(y - o) ~ x")
+            raise InputError("--offset needs another --family; here write I(y - o) ~ x")
         return (sg.IV if instrumented else sg.Linear).from_formula
     if instrumented:
         raise InputError(f"instruments need --family linear, not {options.family}")
