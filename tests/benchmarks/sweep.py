@@ -1,79 +1,66 @@
 """Seconds for each feature as the data grow: `python -m tests.benchmarks.sweep [NxD ...]`.
 
-Each cell starts from arrays, or for the command line from a Parquet file in a new process.
+Each cell starts from arrays or a table, or for the command line from a Parquet file in a new
+process.
 """
 
-import subprocess
+import argparse
+import re
+import signal
 import sys
 import tempfile
-from functools import partial
+import time
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
+from subprocess import CalledProcessError
 
 import setgeom as sg
-from tests.benchmarks.timing import seconds
-from tests.samples import design1
+from tests.benchmarks.features import features
+from tests.benchmarks.timing import cpu, seconds
 
 SIZES = "100x2 100x20 2000x2 2000x20 2000x400 100000x20 1000000x2 1000000x20 100000x400"
-SETS = sg.sen, sg.spn, sg.gan, sg.universal, sg.bias_corrected
 
 
-def command(*arguments):
-    subprocess.run([sys.executable, "-m", "setgeom", *arguments], check=True, capture_output=True)
+class Overtime(BaseException):
+    """Not an `Exception`, which the product may catch."""
 
 
-def features(n, d, folder):
-    X, y = design1(n, d)
-    rng = np.random.default_rng(1)
-    binary, Z = 1.0 * (y + rng.normal(size=n) > 0), X.copy()
-    Z[:, 0] += rng.normal(size=n)
-    clusters = np.arange(n) // 2
-
-    def fit():
-        return sg.Linear(X, y).fit()
-
-    yield "`intervals`", lambda: sg.intervals(fit())
-    yield '`intervals`, "spn"', lambda: sg.intervals(fit(), method="spn")
-    yield (
-        "`interval`, clusters",
-        lambda: sg.interval(sg.Linear(X, y, clusters=clusters).fit(), "x0"),
-    )
-    yield "`interval`, logistic", lambda: sg.interval(sg.GLM(X, binary).fit(), "x0")
-    yield "`interval`, IV", lambda: sg.interval(sg.IV(X, y, Z).fit(), "x0")
-    yield "`pvalue`", lambda: sg.pvalue(fit(), d**-0.5, "x0")
-    for method in SETS:
-        yield f"`project`, {method.__name__}", lambda m=method: sg.project(m(fit()), "x0")
-    yield "`diameter`, sen", lambda: sg.diameter(sg.sen(fit()))
-    yield "`hausdorff`, spn to Wald", lambda: sg.hausdorff(sg.spn(f := fit()), sg.wald(f))
-    yield "`effective_width`, gan", lambda: sg.effective_width(sg.gan(fit()))
-    yield "`polygon`, gan", lambda: sg.polygon(sg.gan(fit()), coords=(0, 1))
-    file, names = str(Path(folder) / "data.parquet"), [f"x{j}" for j in range(d)]
-    pd.DataFrame(X, columns=names).assign(y=y).to_parquet(file)
-    formula = f"y ~ 0 + {' + '.join(names)}"
-    yield "`setgeom intervals`", partial(command, "intervals", file, formula)
-    yield "`setgeom region`", partial(command, "region", file, formula, "--set", "spn")
+def stop(*_):
+    raise Overtime
 
 
-def cell(work):
+def cell(work, clock, limit):
+    signal.setitimer(signal.ITIMER_PROF, limit)
     try:
-        return f"{seconds(work, 3, budget=0.5):.2g}"
+        return f"{seconds(work, 3, budget=0.5, clock=clock):.2g}"
     except sg.SetgeomError:  # as when a logistic half of 50 rows is separated
         return "refused"
+    except CalledProcessError as error:
+        return "refused" if error.returncode == 2 else "FAILED"
+    except Overtime:
+        return f"over {limit:g}"
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def main(sizes):
-    table = {}
-    for size in sizes:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", default=SIZES.split())
+    parser.add_argument("--only", default="", help="a pattern for the features' names")
+    parser.add_argument("--cpu", action="store_true", help="count CPU time, not wall time")
+    parser.add_argument("--limit", type=float, default=60, help="CPU seconds for a Python cell")
+    options, table = parser.parse_args(), {}
+    clock = cpu if options.cpu else time.perf_counter
+    signal.signal(signal.SIGPROF, stop)
+    for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
-            for name, work in features(*map(int, size.split("x")), folder):
-                table.setdefault(name, []).append(cell(work))
-                print(size, name, table[name][-1], file=sys.stderr, flush=True)
-    print("| Feature |", " | ".join(sizes), "|")
+            for name, work in features(*map(int, size.split("x")), Path(folder)).items():
+                if re.search(options.only, name):
+                    table.setdefault(name, []).append(cell(work, clock, options.limit))
+                    print(size, name, table[name][-1], file=sys.stderr, flush=True)
+    print("| Feature |", " | ".join(options.sizes), "|")
     for name, cells in table.items():
         print(f"| {name} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or SIZES.split())
+    main()
