@@ -145,7 +145,11 @@ def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interv
     frame = s.frame
     inner, offset = direction @ frame.basis, direction @ frame.center
     rate, turn = lengths(inner), np.array([inner, inner[::-1] * [-1, 1]]).T / lengths(inner)
-    low, high = (np.array([hull.low, hull.high]) - offset) / rate
+    low, high = (np.array(hull.inner) - offset) / rate
+    if not low < high:
+        return replace(hull, is_hull=True)
+    size = high - low if high - low < np.inf else 1.0
+    low, high = low + limits.rtol * size, high - limits.rtol * size
     system = s.system and s.pulled_back(s.system, frame.center, frame.basis @ turn).normalized()
     is_known = system is not None and len(system.forms) + len(system.faces) <= _MOST_CURVES
     if system is not None and is_known:
@@ -155,12 +159,11 @@ def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interv
     edges = np.concatenate([[low], np.unique(values[(low < values) & (values < high)]), [high]])
     outer, places = lines.probes(edges[None, np.isfinite(edges)])
     widths = np.diff(outer[0])
-    finest = STRICT * (high - low if high - low < np.inf else 1.0)
-    places = places[0, (low < places[0]) & (places[0] < high) & (widths > finest)]
+    places = places[0, (low < places[0]) & (places[0] < high) & (widths > STRICT * size)]
     starts = frame.outward(places[:, None] * turn[:, 0])
     missed = ~_meets(s, starts, frame.basis @ turn[:, 1])
-    if not is_known:  # one cut for each run of fibres that miss
-        missed &= ~np.append(False, missed[:-1])
+    beside = np.pad(missed, 1)
+    missed &= ~(beside[:-2] & (beside[2:] | (not is_known)))  # a run of misses needs only its ends
     if not missed.any():
         return replace(hull, is_hull=not is_known)
     cuts = [-np.inf, *(offset + rate * places[missed]), np.inf]
@@ -178,7 +181,9 @@ def in_plane(s: Set, direction: Array, hull: Interval, limits: Limits) -> Interv
             start = max(found.low, ends[0], hull.low)
             end = max(start, min(found.high, ends[1], hull.high))
             parts.append(replace(found, low=start, high=end, pieces=(), is_hull=not proved))
-    return joined(parts) if parts else hull
+    found = Interval.union(parts)
+    status = weakest([hull.status, found.status]) if found.pieces[1:] else hull.status
+    return cut(replace(hull, status=status), found.pieces, found.is_hull or not found.pieces[1:])
 
 
 def _meets(s: Set, starts: Array, step: Array) -> Array:

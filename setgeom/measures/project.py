@@ -80,8 +80,8 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if rows.size:
         searched = _searched(s, directions[rows], [found[row] for row in rows], limits)
         for row, each in zip(rows, searched, strict=True):
-            parts = s.parts if isinstance(s, Intersection) else ()
-            found[row] = reduce(gaps.without, (part.gap(directions[row]) for part in parts), each)
+            met = s.parts if isinstance(s, Intersection) else ()
+            found[row] = reduce(gaps.without, (part.gap(directions[row]) for part in met), each)
     return found
 
 

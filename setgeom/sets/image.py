@@ -22,6 +22,7 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import roundoff
 
 
 class Image(ConicForm):
@@ -149,7 +150,9 @@ class Image(ConicForm):
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
         found.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
-        return self._carried(found, directions @ self.shift)
+        bounds = self._carried(found, directions @ self.shift)
+        bounds.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
+        return bounds
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
         inner = objective.substitute(self.shift, self.matrix)

@@ -16,6 +16,7 @@ SETS = {
     "spn": sg.spn,
     "gan": sg.gan,
     "gan, jacobian": partial(sg.gan, orient="jacobian"),
+    "gan, sidak": partial(sg.gan, critical="sidak"),
     "score_ellipsoid": sg.score_ellipsoid,
     "universal": sg.universal,
     "studentized": sg.studentized,
@@ -30,6 +31,7 @@ INSTRUMENT_SETS = {
 INTERVALS = {
     "default": {},
     "wald": {"method": "wald"},
+    "sen, jacobian": {"orient": "jacobian"},
     **{
         f"{method} in {bounding}": {"method": method, "bounding": bounding}
         for method in ("sen", "spn")

@@ -96,7 +96,7 @@ REFUSALS = [
         "needs a likelihood",
         lambda s: s.endogenous,
     ),
-    ("gan:", sg.InputError, "GaN needs an orientation", lambda s: width(s) > dim(s)),
+    ("gan(, sidak)?:", sg.InputError, "GaN needs an orientation", lambda s: width(s) > dim(s)),
     (
         "anderson_rubin|interval: default",
         sg.InputError,
