@@ -22,7 +22,6 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import roundoff
-from setgeom.solvers.tolerance import roundoff
 
 
 class Image(ConicForm):
