@@ -149,9 +149,7 @@ class Image(ConicForm):
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
         found.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
-        bounds = self._carried(found, directions @ self.shift)
-        bounds.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
-        return bounds
+        return self._carried(found, directions @ self.shift)
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
         inner = objective.substitute(self.shift, self.matrix)
