@@ -20,6 +20,8 @@ from setgeom.solvers.tree import Boxes, branch_and_bound
 
 _TANGENTS = 3
 """How many convex subsets are tried for the whole of the first set."""
+_INSCRIBED = 6
+"""How many ellipsoids are tried in a hole."""
 _CELLS, _CLOSED, _SOLVED = 128, 2**16, 2**10
 """The most cells of a parallelotope, and of their vertices: toward an ellipsoid, and otherwise."""
 
@@ -140,18 +142,19 @@ def _depth(way: Directed, hole: Set) -> float:
     norm, limits = way.norm, common.hasty(way.limits)
     across = norm.directions(np.ones(hole.dim))
     ends = hole.reach(np.array([across, -across]), limits)
-    point, best = ends.points.mean(axis=0), None
-    for _ in range(4 if np.isfinite(point).all() else 0):
-        if not (ball := (inner := enclosures.inscribed(hole, point)) and bodies.of(inner)):
+    touch, radius, found = ends.points.mean(axis=0), 0.0, None
+    for _ in range(_INSCRIBED if np.isfinite(touch).all() else 0):
+        inner = enclosures.inscribed(hole, touch)
+        if not (inner and (ball := bodies.of(inner)) and ball.basis.shape[1] == hole.dim):
             break
         axes, radii, places = np.linalg.svd(norm.factor @ ball.basis)
-        point, across = ball.center + ball.basis @ places[-1], norm.directions(axes[:, -1])
-        best = ball.center, radii[-1] - roundoff(2 * hole.dim) * radii[0]
-    if best and way.a.inside(best[0][None])[0]:
+        sides = ball.center + np.outer([1, -1], ball.basis @ places[-1])
+        touch = sides[hole.excess(sides).max(axis=1).argmin()]  # where there is room to grow
+        if (least := radii[-1] - roundoff(2 * hole.dim) * radii[0]) > radius:
+            radius, across, found = least, norm.directions(axes[:, -1]), (ball.center, touch)
+    if found and way.a.inside(found[0][None])[0]:
         # The other norms are at least the Euclidean one, over √d for the ∞-norm.
-        lower = best[1] / (hole.dim**0.5 if norm.order == np.inf else 1)
-        way.offer(best[0], Nearest(way.projector.rough(point).point, lower, across))
-    return (
-        float(min(ends.upper.sum(), hole.reach(np.array([across, -across]), limits).upper.sum()))
-        / 2
-    )
+        lower = radius / (hole.dim**0.5 if norm.order == np.inf else 1)
+        way.offer(found[0], Nearest(way.projector.rough(found[1]).point, lower, across))
+    narrow = hole.reach(np.array([across, -across]), limits)
+    return float(min(ends.upper.sum(), narrow.upper.sum())) / 2
