@@ -98,7 +98,9 @@ def outer(s: Set, point: Array) -> Quadratics | None:
 
 
 def inscribed(s: Set, point: Array) -> Set | None:
-    """A subset given by convex quadratics, which is all of the set near a point of its boundary."""
+    """A subset given by convex quadratics, which touches the set at a point of its boundary."""
+    if s.system and s.is_convex and s.system.convex.all():
+        return s
     frame, systems = s.frame, []
     for part in parts(s) or (s,):
         chart = part.chart

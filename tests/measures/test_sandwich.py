@@ -119,3 +119,13 @@ def test_unions():
     for a, b, truth in (near | far, origin, 7), (origin, near | far, 3):
         found = checked(a, b, True)
         assert (found.status, found.value) == ("exact", pytest.approx(truth))
+
+
+def test_a_long_ellipsoid_is_cut_until_the_gap_is_narrow():
+    X, y = design2(600, 4, seed=2)
+    fit, rng = sg.Linear(X * [0.02, 1, 1, 1], y).fit(), np.random.default_rng(0)
+    wald, s = sg.wald(fit, 0.001, kind="ellipsoid"), sg.bias_corrected(fit)
+    found = checked(wald, s, True)
+    assert found.upper <= 1.05 * found.lower
+    for end in wald.support(rng.normal(size=(12, 4))):
+        assert sg.distance(s, end.witness, max_nodes=0).lower <= found.upper

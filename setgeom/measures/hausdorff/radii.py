@@ -15,7 +15,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.measures import bodies
 from setgeom.measures.hausdorff.directed import Directed
-from setgeom.measures.hausdorff.source import Ceiling
+from setgeom.measures.hausdorff.source import Ceiling, Source
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.tolerance import roundoff
@@ -27,9 +27,9 @@ _SLACK, _FITTED = 0.1, 0.005
 """The search stops within this share of the gap, or where bodies are fitted, of the distance."""
 
 
-def toward_ellipsoid(way: Directed, ball: bodies.Body) -> Ceiling:
-    """Bound the distance from the source of `way` to an ellipsoid, which may be flat."""
-    source, goal, factor = way.source, way.target, way.norm.factor
+def toward_ellipsoid(way: Directed, source: Source, ball: bodies.Body, goal: float) -> Ceiling:
+    """Bound the distance from a source to an ellipsoid, which may be flat. `goal` is low enough."""
+    factor = way.norm.factor
     axes, radii, _ = np.linalg.svd(factor @ ball.basis)
     radii, turned = np.pad(radii, (0, len(axes) - len(radii))), axes.T @ factor
     guess, bounds, leads = max(goal, way.value), Bounds.unknown(1, 1), []

@@ -1,53 +1,47 @@
 """Bounds in any dimension, from bodies around the first set to convex sets within the second."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from setgeom.arrays import Array
 from setgeom.measures import bodies, common, enclosures
-from setgeom.measures.distance.projector import Nearest, Projector
-from setgeom.measures.hausdorff import maps
+from setgeom.measures.distance.projector import Nearest
+from setgeom.measures.hausdorff import cells, maps
 from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.radii import toward_ellipsoid
 from setgeom.measures.hausdorff.source import Ceiling
 from setgeom.sets.base import Set
-from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.tolerance import roundoff
-from setgeom.solvers.tree import Boxes, branch_and_bound
 
 _TANGENTS = 3
 """How many convex subsets are tried for the whole of the first set."""
 _INSCRIBED = 6
 """How many ellipsoids are tried in a hole."""
-_CELLS, _CLOSED, _SOLVED = 128, 2**16, 2**10
-"""The most cells of a parallelotope, and of their vertices: toward an ellipsoid, and otherwise."""
 
 
 def sandwich(way: Directed) -> None:
     """A point is as far from a set as from its solid, unless it lies in the hole."""
-    if way.a.frame.free.size or not (way.b.frame.rank == way.b.dim or bodies.of(way.b)):
+    a, b = way.a, way.b
+    if a.frame.free.size or not a.frame.rank or not (b.frame.rank == b.dim or bodies.of(b)):
         return
-    solid, hole = enclosures.hollow(way.b)
-    if not (way.source.bodies or way.source.boxes) or not (hole or _subset(solid, way.anchor)):
+    solid, hole = enclosures.hollow(b)
+    if not (enclosures.inscribed(solid, way.anchor) and (way.source.bodies or way.source.boxes)):
         return
     way.flip()
-    depth = _depth(way, hole) if hole else 0.0
+    if (depth := _depth(way, hole) if hole else 0.0) == np.inf:
+        return
     way.floor, upper = max(way.floor, depth), way.upper
     for found in filter(None, _ceilings(way, solid)):
         if (upper := min(upper, found.upper)) > way.target:
             way.consider(way.follow(found.lead))
         if upper <= way.target:
             break
+    if sliced := cells.slices(way, solid, upper):
+        upper = min(upper, sliced.upper)
+        way.consider(way.follow(sliced.lead))
     if way.value > way.target:
         way.settle(way.pair[0])
     way.cap(max(upper, depth, way.value))  # the pair's second point need not be the nearest
-
-
-def _subset(solid: Set, touch: Array) -> Set | None:
-    return solid if solid.system and solid.is_convex else enclosures.inscribed(solid, touch)
 
 
 def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
@@ -57,11 +51,11 @@ def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
     if not (scanned and source.bodies):
         source.add_boxes()
     for _ in range(common.rounds(way.limits, _TANGENTS)):
-        if not (inner := _subset(solid, np.mean(touches, axis=0))):
+        if not (inner := enclosures.inscribed(solid, np.mean(touches, axis=0))):
             return
         ball, goal = bodies.of(inner), way.goal
         if ball and ball.order == 2 and way.norm.is_round and ball.basis.any():
-            yield toward_ellipsoid(way, ball)
+            yield toward_ellipsoid(way, source, ball, way.target)
         elif inner.frame.rank == inner.dim:
             yield maps.into_convex(way, inner)
         tightened = len(touches) == 1 and source.tighten(way.pair[0])
@@ -70,68 +64,13 @@ def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
         touches.append(way.pair[1])
     for body in source.bodies:
         if body.order != 2:
-            yield _corners(way, body, solid)
+            yield cells.corners(way, body, solid)
         elif scanned:
             continue
         elif solid.form and (lining := solid.form.lining):
             yield maps.by_erosion(way, body, solid.chart, lining)
-        elif (inner := _subset(solid, way.pair[1])) and inner.system:
+        elif (inner := enclosures.inscribed(solid, way.pair[1])) and inner.system:
             yield maps.by_erosion(way, body, inner.frame, inner.system)
-
-
-@dataclass(eq=False)
-class _Cells(Boxes):
-    """Boxes in a parallelotope's coordinates, each with the point at which its subset touches."""
-
-    touches: Array
-
-
-def _corners(way: Directed, body: bodies.Body, solid: Set) -> Ceiling | None:
-    """Cut a parallelotope into cells. Each is farthest from a convex subset at a vertex.
-
-    The halves of a cell get a subset that touches the solid nearer to that cell's far vertices.
-    """
-    rank, norm, first = body.basis.shape[1], way.norm, _subset(solid, way.anchor)
-    if not (first and rank) or 2**rank > bodies.VERTICES:
-        return None
-    corners, bounds, tried = signs(rank), Bounds.unknown(1, rank), set()
-    worst, lead = way.pair[0], norm.tangents(np.subtract(*way.pair))
-
-    def examine(cells: _Cells) -> Array:
-        nonlocal worst, lead
-        uppers = np.full(len(cells), np.inf)
-        for row, touch in enumerate(cells.touches):
-            inner = _subset(solid, touch)
-            if not inner or (start := common.member(inner, way.limits)[0]) is None:
-                continue
-            places = cells.centers[row] + corners * cells.radii[row]
-            vertices = body.center + places @ body.basis.T
-            points, _, normals = Projector(inner, start, norm, way.limits).many(vertices)
-            apart = norm(vertices - points)
-            uppers[row], weights = apart.max(), (apart - way.target).clip(0)
-            if weights.any():
-                touch += (weights @ points / weights.sum() - touch) / 2
-                if uppers[row] >= uppers[: row + 1].max():
-                    worst, lead = vertices[apart.argmax()], normals[apart.argmax()]
-        if (corner := (lead @ body.basis > 0).tobytes()) not in tried:
-            tried.add(corner)
-            way.follow(lead)
-        return uppers
-
-    closed = bodies.kind(first) is bodies.Round and norm.is_round
-    nodes = min(_CELLS, (_CLOSED if closed else _SOLVED) / len(corners))
-    whole = np.zeros(1, dtype=int), np.zeros((1, rank)), np.ones((1, rank))
-    branch_and_bound(
-        _Cells(*whole, way.anchor[None].copy()),
-        examine,
-        bounds,
-        Limits(max_nodes=0) if solid.is_convex else way.limits,
-        nodes=nodes,
-        target=lambda _: way.target,
-        wave=4,
-    )
-    way.consider(worst[None])
-    return Ceiling(float(bounds.upper[0]), lead)
 
 
 def _depth(way: Directed, hole: Set) -> float:
