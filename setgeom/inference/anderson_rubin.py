@@ -14,6 +14,7 @@ from setgeom.models.base import Fit
 from setgeom.models.forms.curved import ratios
 from setgeom.models.iv import IV, residualize
 from setgeom.models.leverage import Leverage
+from setgeom.models.rebasing import fitting_error
 from setgeom.sets.base import Set
 from setgeom.sets.quadratic import Quadric
 from setgeom.sets.shape import Shape
@@ -185,7 +186,11 @@ def reduction(fit: Fit) -> Reduction:
     lift, basis = np.empty((model.dim, frame.rank + 1)), np.zeros((model.dim, inner.shape[1]))
     lift[endogenous], lift[~endogenous] = change[:-1], -coefficients @ change
     basis[~endogenous] = inner
+    size = float(lengths(fitted[:, :-1].T) @ np.abs(lift[:, -1]))
     change[:, -1] *= not exact
+    residual = float(lengths(np.vstack([explained, unexplained]) @ change[:, -1]))
+    error = fitting_error(model.units.rows, model.whitening.condition, size, residual)
+    frame = replace(frame, error=error)
     excluded = model.whitening.basis @ added
     return Reduction(
         model, frame, lift, explained @ change, unexplained @ change, excluded, basis, exact

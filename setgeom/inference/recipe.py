@@ -1,6 +1,6 @@
 """The options of an interval, and the one place where they choose its method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ from setgeom.inference.wald import ellipsoid
 from setgeom.measures.project import ranges
 from setgeom.measures.table import paired_ranges, stands
 from setgeom.models.base import Fit
+from setgeom.models.rebasing import changed
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.parallelotope import Box
@@ -38,6 +39,7 @@ METHODS = {
 }
 BOUNDING = {"ellipsoid": "score ellipsoid", "spn": "SpN box", "sen": "SeN set"}
 MAX_SPLITS = 1000
+_EQUIVARIANT = "ellipsoid", "jacobian"
 
 
 def default_method(fit: Fit, splitting: bool = False, orient: Any = None) -> str:
@@ -111,6 +113,12 @@ class Recipe:
     @property
     def uses_split(self) -> bool:
         return self.has_slab or self.rows != "all"
+
+    @property
+    def is_equivariant(self) -> bool:
+        """Whether a linear change of coefficients leaves each interval as it is, `within` apart."""
+        choices = self.bounding, "jacobian" if self.orient is None else self.orient
+        return all(isinstance(each, str) for each in choices) and choices == _EQUIVARIANT
 
     @property
     def given_sets(self) -> list[Set]:
@@ -205,7 +213,24 @@ class Recipe:
         return slabs(fit, contrasts, self.level, self.method, self.orient)
 
     def solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
-        """`apply`, for contrasts over all of the model's coefficients that meet no obstacle."""
+        """`apply`, for contrasts over all of the model's coefficients that meet no obstacle.
+
+        Nearly collinear columns are rebased. What that cannot serve is solved as it stands, with an
+        allowance for the fit's rounding.
+        """
+        if not (self.is_equivariant and fit.rebased):
+            return self._solve(fit, contrasts)
+        (twin, change), within = fit.rebased, self.restriction(fit)
+        turned, unrestricted = changed(contrasts, change), replace(self, within=None)
+        sound = [reason is None for reason in self.obstacles(twin, turned)]
+        solved = iter(unrestricted._solve(twin, turned[sound]) if any(sound) else [])
+        found = [_carried(next(solved), change) if each else None for each in sound]
+        return [
+            each if each is not None and stands(each, within) else self._solve(fit, row[None])[0]
+            for each, row in zip(found, contrasts, strict=True)
+        ]
+
+    def _solve(self, fit: Fit, contrasts: Array) -> list[Interval]:
         alpha, limits, within = self.level, self.limits, self.restriction(fit)
         if self.method == "leave_out" or self.has_slab:
             region = self.region(fit)
@@ -236,3 +261,9 @@ class Recipe:
                     f"method={self.method!r} uses all rows, so there are no splits to merge"
                 )
             fit.require_split(f"splits={splits}")
+
+
+def _carried(interval: Interval, change: Array) -> Interval:
+    """An interval of a rebased fit, with its witnesses as values of θ."""
+    low, high = (None if point is None else change @ point for point in interval.witnesses)
+    return replace(interval, witnesses=(low, high))

@@ -12,6 +12,7 @@ from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
 from setgeom.models.base import Fit, Model
+from setgeom.models.rebasing import changed
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
@@ -59,6 +60,10 @@ def ends(
 ) -> Array:
     """The lower and the upper ends, `limit` standard errors from each contrast's estimate."""
     model, contrasts = _model(fit, correction, rows), nuisance.padded(fit, contrasts)
+    loose = model.solution.frame.drift(contrasts).any(axis=1)
+    if fit.rebased is not None:
+        fit, change = fit.rebased
+        model, contrasts = fit.half(rows), changed(contrasts, change)
     solution = model.solution
     center, columns = solution.frame.center, solution.orient(contrasts)
     if correction is None:  # the scores need not all be held at once
@@ -67,7 +72,7 @@ def ends(
         center, corrected = _sandwich(fit, columns, correction, rows)
         sizes = lengths(corrected.T)
     half = limit * sizes / model.units.count
-    half[solution.frame.drift(contrasts).any(axis=1)] = np.inf
+    half[loose] = np.inf
     return contrasts @ center + np.array([-half, half])
 
 

@@ -150,6 +150,11 @@ class Model(ABC):
         """Directions of θ, as columns, in which these rows show no variance to go by."""
         return np.empty((self.dim, 0))
 
+    @property
+    def rebased(self) -> "tuple[Model, Array] | None":
+        """If nearly collinear columns cost the fit digits: a model of φ, and the T of θ = Tφ."""
+        return None
+
     def moments(self, theta: Array) -> Array:
         """ψ for each unit."""
         return self.units.total(self.row_moments(theta))
@@ -323,10 +328,23 @@ class Fit:
         estimate = self.estimator(*pilot.arguments)
         return pilot.linearize(as_array(estimate, "the pilot estimator's result", (pilot.dim,)))
 
+    @cached_property
+    def rebased(self) -> "tuple[Fit, Array] | None":
+        """`Model.rebased`, with the same split. A user's own estimator is for θ, so not for it."""
+        if self.estimator is not None or self.model.rebased is None:
+            return None
+        twin, (model, change) = object.__new__(Fit), self.model.rebased
+        kept = "rng", "estimator", "names", "_in_pilot", "seed", "counts"
+        vars(twin).update({name: getattr(self, name) for name in kept}, model=model)
+        return twin, change
+
     @property
     def estimate(self) -> Array:
         """The estimate from all rows."""
-        return self.model.solution.frame.center[: len(self.names)].copy()
+        frame, rebased = self.model.solution.frame, self.model.rebased
+        if rebased is None or frame.free.size:
+            return frame.center[: len(self.names)].copy()
+        return rebased[1][: len(self.names)] @ rebased[0].solution.frame.center
 
     @property
     def pilot_estimate(self) -> Array:

@@ -16,7 +16,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.errors import InputError
 from setgeom.models.labels import codes, several, shape_of
 from setgeom.models.units import Units, name_of, summation
-from setgeom.solvers.linalg import whiten
+from setgeom.solvers.linalg import independent, whiten
 from setgeom.solvers.tolerance import COLLINEAR
 
 MAX_LEVELS = 1000
@@ -66,10 +66,12 @@ def effect_sets(absorb: Any, table: Any) -> dict[str, Any]:
     return {f"absorb[{at}]" if sets[1:] else "absorb": each for at, each in enumerate(sets)}
 
 
-def remove(effects: list[Effect], units: Units) -> tuple[Callable[[Array], Array], Array]:
+def remove(
+    effects: list[Effect], units: Units
+) -> tuple[Callable[[Array], Array], Array, Effect | None]:
     """The map that takes the nested effects out of an array, and the columns for the others.
 
-    Those columns have been through the map, and are independent.
+    Those columns have been through the map, and are independent. The finest nested set comes last.
     """
     assert units.clusters is not None
     nested: list[Effect] = []
@@ -82,7 +84,7 @@ def remove(effects: list[Effect], units: Units) -> tuple[Callable[[Array], Array
     project = _projection(nested, units) if nested else np.asarray
     intercept = np.ones((units.rows, int(not nested)))
     dummies = project(np.hstack([intercept, *(effect.dummies() for effect in crossing)]))
-    return project, _independent(dummies, units)
+    return project, _independent(dummies, units), next(iter(nested), None)
 
 
 def _check_size(nested: list[Effect], crossing: list[Effect], units: Units) -> None:
@@ -140,7 +142,4 @@ def _independent(dummies: Array, units: Units) -> Array:
         dummies = dummies[:, used]
     if not (dummies.size and (null := whiten(units.scale(dummies)).null).size):
         return dummies
-    from scipy.linalg import qr
-
-    pivots = qr(null.T, mode="r", pivoting=True)[1]
-    return np.delete(dummies, pivots[: null.shape[1]], axis=1)
+    return dummies[:, independent(null)]

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths
+from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, Slopes, name_columns
 from setgeom.models.cumulant import Cumulant
@@ -120,7 +120,13 @@ class GLM(Regression):
         return (self.X.T * self._variances(theta)) @ self.X / self.units.count
 
     def linearize(self, theta: Array) -> Linearization:
-        return self.symmetric(whiten(self.X * np.sqrt(self._variances(theta))[:, None]), theta)
+        variances = self._variances(theta)
+        factors = whiten(self.X * np.sqrt(variances)[:, None])
+        # Pearson's residuals, on their average variance.
+        residual = (
+            lengths(self.units.scale(self.residuals(theta))) / nonzero(variances.mean()) ** 0.5
+        )
+        return self.allowing(self.symmetric(factors, theta), float(residual), factors)
 
     @cached_property
     def solution(self) -> Linearization:

@@ -36,6 +36,7 @@ class IV(LinearMoments):
     """
 
     per_row: ClassVar[tuple[str, ...]] = ("X", "y", "Z")
+    designs = "X", "Z"
     has_instruments = True
 
     def __init__(
@@ -136,7 +137,18 @@ class IV(LinearMoments):
             noise=noise,
         )
         dual, slope = instruments.basis @ left * root, instruments.inverse.T @ left / root
-        return self.solve(Linearization(frame, dual, slope, instruments.null * root))
+        start = Linearization(frame, dual, slope, instruments.null * root)
+        return self.solve(start, regressors, instruments)
+
+    def precedence(self, name: str) -> Array:
+        """Controls go first, so that they stay controls."""
+        return super().precedence(name) + (2 * self.endogenous if name == "X" else 0)
+
+    @cached_property
+    def rebased(self) -> tuple[Self, Array] | None:
+        """None also if a control is an instrument only to within the rounding of its entries."""
+        found = super().rebased
+        return found if found and np.array_equal(found[0].endogenous, self.endogenous) else None
 
 
 def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:

@@ -60,7 +60,8 @@ class Linear(LinearMoments):
 
     @cached_property
     def solution(self) -> Linearization:
-        return self.solve(self.symmetric(whiten(self.weighted_design), np.zeros(self.dim)))
+        factors = whiten(self.weighted_design)
+        return self.solve(self.symmetric(factors, np.zeros(self.dim)), factors)
 
     def loss_level(self, pivot: Array, slack: float) -> Described:
         return LossTest(self.squared_errors(pivot), slack=slack)

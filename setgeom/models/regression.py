@@ -17,11 +17,12 @@ from setgeom.models.effects import Effect, remove
 from setgeom.models.forms import affine
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.labels import require_aligned
+from setgeom.models.rebasing import changed, fitting_error, straightening
 from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
-from setgeom.solvers.tolerance import INSIDE, STRICT
+from setgeom.solvers.tolerance import STRICT
 
 ROUNDED = 1e-11
 """What a fit leaves of a quantity counts as zero below this share of it."""
@@ -33,6 +34,8 @@ class Regression(Model):
     """ψ_i = instrument_i · residual_i(θ), where the residual depends on θ through x_i'θ."""
 
     per_row: ClassVar[tuple[str, ...]] = ("X", "y")
+    designs: ClassVar[tuple[str, ...]] = ("X",)
+    """Those of `per_row` of which only the span matters, up to a change of coefficients."""
 
     def __init__(
         self,
@@ -121,6 +124,48 @@ class Regression(Model):
         frame = Frame(theta, basis, inverse, factors.null * root, flat, False, noise=factors.noise)
         return Linearization(frame, basis, inverse.T, frame.free)
 
+    def allowing(
+        self, fitted: Linearization, residual: float, *designs: Whitening
+    ) -> Linearization:
+        """The fit with its `fitting_error`, given the factors of X and then of any instruments."""
+        frame = fitted.frame
+        size = float(lengths(designs[0].inverse.T) @ np.abs(frame.center))
+        condition = max(factors.condition for factors in designs)
+        error = fitting_error(len(self.y), condition, size, residual)
+        return replace(fitted, frame=replace(frame, error=error)) if error else fitted
+
+    def precedence(self, name: str) -> Array:
+        """The order in which an array's columns are straightened.
+
+        Dummies go first, so that the directions which a few rows alone inform stay among them.
+        """
+        return 1 - _two_valued(getattr(self, name))
+
+    @cached_property
+    def straightened(self) -> dict[str, tuple[Array, Array]]:
+        """For each design that is nearly collinear, its `straightening` and the new columns."""
+        return self._straightened(vars(self))
+
+    def _straightened(
+        self, given: dict[str, Array], anchors: Array | None = None
+    ) -> dict[str, tuple[Array, Array]]:
+        found = {}
+        for name in self.designs if self.solution.frame.error else ():
+            change = straightening(self.units.scale(getattr(self, name)), self.precedence(name))
+            if np.count_nonzero(change) > np.count_nonzero(change.diagonal()):
+                found[name] = change, changed(given[name], change, anchors)
+        return found
+
+    @cached_property
+    def rebased(self) -> tuple[Self, Array] | None:
+        if not self.straightened:
+            return None
+        twin, kept = object.__new__(type(self)), ("names", "units", "hidden", *self.shared)
+        vars(twin).update({name: getattr(self, name) for name in (*kept, *self.per_row)})
+        vars(twin).update({name: rows for name, (_, rows) in self.straightened.items()})
+        twin.straightened = {}
+        return twin, self.straightened.get("X", [np.eye(self.dim)])[0]
+
 
 class LinearMoments(Regression):
     """A regression whose residual is x'θ - y, so that its sets are algebraic."""
@@ -129,14 +174,20 @@ class LinearMoments(Regression):
         """Take nested fixed effects out of every array, and add hidden columns for the others."""
         effects = [Effect.of(labels, self.units.kept) for labels in sets]
         self.units = self.units.absorbing(effects)
-        project, dummies = remove(effects, self.units)
+        project, dummies, finest = remove(effects, self.units)
         self.hidden = dummies.shape[1]
         self.names += tuple(f"(fixed effect {number + 1})" for number in range(self.hidden))
-        for name in self.per_row:
-            rest = project(getattr(self, name))
-            setattr(
-                self, name, np.hstack([rest, dummies]) if self.hidden and rest.ndim > 1 else rest
-            )
+
+        def joined(rows: Array) -> Array:
+            return np.hstack([rows, dummies]) if self.hidden and rows.ndim > 1 else rows
+
+        given = {name: getattr(self, name) for name in self.per_row}
+        vars(self).update({name: joined(project(rows)) for name, rows in given.items()})
+        if finest is not None and self.solution.frame.error:
+            # The projection rounds, so the columns are straightened as they were given.
+            given = {name: joined(rows) for name, rows in given.items()}
+            found = self._straightened(given, finest.first[finest.groups]).items()
+            self.straightened = {name: (change, project(rows)) for name, (change, rows) in found}
 
     def residuals(self, theta: Array) -> Array:
         residuals = self.X.dot(theta) - self.y
@@ -144,11 +195,17 @@ class LinearMoments(Regression):
         size = (self._squares[0] * float(theta.dot(theta))) ** 0.5 + self._squares[1] ** 0.5
         if abs(residuals).min() > 8 * EPSILON * size / len(residuals) ** 0.5:
             return residuals
+        cleaned = self._without_noise(residuals, theta)
+        if self.rebased is None:
+            return cleaned
+        twin = self.rebased[0]  # which can tell small residuals from rounding
+        return np.where(twin.residuals(twin.solution.frame.center), residuals, cleaned)
+
+    def _without_noise(self, residuals: Array, theta: Array) -> Array:
         noise = 4 * EPSILON * (self._sizes[0] @ np.abs(theta) + self._sizes[1])
         # An exact fit leaves nothing, not rounding, even in the rows that are larger than most.
         exact = residuals @ residuals <= 4 * len(residuals) * noise**2
-        residuals[exact | (np.abs(residuals) <= noise)] = 0.0
-        return residuals
+        return np.where(exact | (np.abs(residuals) <= noise), 0.0, residuals)
 
     def jacobian(self, theta: Array) -> Array:
         return self.instruments.T @ self.units.weigh(self.X) / self.units.count
@@ -169,7 +226,7 @@ class LinearMoments(Regression):
         rows[:, -1] = self.residuals(frame.center)
         return rows
 
-    def solve(self, start: Linearization) -> Linearization:
+    def solve(self, start: Linearization, *designs: Whitening) -> Linearization:
         """Move a new linearization from zero to the estimate. The second step mends rounding."""
 
         def step(values: Array) -> Array:
@@ -177,23 +234,15 @@ class LinearMoments(Regression):
             return start.frame.basis.dot(mean.dot(start.dual))
 
         theta = step(self.y)
-        start.frame.center[:] = theta + step(self.y - self.X.dot(theta))
-        if EPSILON * (condition := start.frame.condition) <= INSIDE:
-            return start
-        error = self._fitting_error(start.frame.center, condition)
-        return replace(start, frame=replace(start.frame, error=error))
-
-    def _fitting_error(self, theta: Array, condition: float) -> float:
-        """How far rounding in the fit may move a set, in units of two standard errors.
-
-        Each product with X errs as if its entries had a relative error u = ε/2. To first order the
-        fitted values then move by u (κ |r| + ||X| |θ||), for the condition number κ and residuals
-        r, while a standard error of theirs is about |r| / √n. No set's frame is smaller than two.
-        """
-        if not (residual := float(lengths(self.residuals(theta)))):
-            return 0.0
-        size = float(lengths(np.abs(self.X) @ np.abs(theta)))
-        return EPSILON / 4 * len(self.y) ** 0.5 * (condition + size / residual)
+        rest = self.y - self.X.dot(theta)
+        start.frame.center[:] = theta + step(rest)
+        fitted = self.allowing(start, float(lengths(self.units.scale(rest))), *designs)
+        if fitted.frame.error and not self.allowing(start, 0.0, *designs).frame.error:
+            # The design is well conditioned, so it is known whether the fit is exact.
+            center = start.frame.center
+            if not self._without_noise(self.X.dot(center) - self.y, center).any():
+                return start
+        return fitted
 
     @cached_property
     def blind_spots(self) -> Array:

@@ -26,6 +26,11 @@ class Whitening:
     null: Array
     noise: float = INSIDE
 
+    @property
+    def condition(self) -> float:
+        """The condition number of X on its range, with columns of length one."""
+        return float(lengths(lengths(self.inverse.T) @ np.abs(self.basis)))
+
 
 def whiten(matrix: Array) -> Whitening:
     """Factor a matrix so that the units of its columns do not matter."""
@@ -52,6 +57,15 @@ def whiten(matrix: Array) -> Whitening:
     return Whitening(
         (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, INSIDE)
     )
+
+
+def independent(null: Array) -> Array:
+    """The indices of columns that span a matrix with this null space, and are independent."""
+    if not null.size:
+        return np.arange(len(null))
+    from scipy.linalg import qr
+
+    return np.sort(qr(null.T, mode="r", pivoting=True)[1][null.shape[1] :])
 
 
 def invert_triangle(lower: Array) -> Array:

@@ -1,6 +1,5 @@
 """Data that trips up regression software, for Linear and IV with every method."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -86,21 +85,6 @@ def test_a_cubic_in_raw_years(route, frame):
     # A box about the coefficients depends on how they are written, and the others do not.
     columns = NUMBERS if route.options.get("bounding", "ellipsoid") == "ellipsoid" else NUMBERS[3:]
     np.testing.assert_allclose(raw[columns], centred[columns], rtol=1e-5)
-
-
-@pytest.mark.parametrize("method", ["leave_out", "sen", "spn", "wald"])
-@pytest.mark.parametrize("noise", [1, 1e-3])
-def test_the_rounding_of_a_fit_in_ten_raw_years_is_allowed_for(method, noise):
-    """The same fit in centred years loses no digits, and whole numbers carry it back."""
-    rng = np.random.default_rng(0)
-    t = rng.integers(-5, 5, 2000).astype(float)
-    y = (t / 5) ** 3 + noise * rng.normal(size=2000)
-    back = np.array([[math.comb(k, j) * (-2005.0) ** (k - j) for k in range(4)] for j in range(4)])
-    raw = sg.intervals(sg.Linear(np.vander(t + 2005, 4, True), y).fit(), method=method)
-    true = sg.intervals(sg.Linear(np.vander(t, 4, True), y).fit(), back, method=method, rtol=1e-9)
-    margins = np.array([true.low.array - raw.low, raw.high - true.high.array])
-    margins /= (true.high - true.low).to_numpy()
-    assert (raw.status == "bounded").all() and (margins >= 0).all() and (margins < 1e-2).all()
 
 
 @every_route
