@@ -19,10 +19,12 @@ from setgeom.solvers.quadratic.lagrangian import Constraints, relax
 from setgeom.solvers.tolerance import roundoff
 from setgeom.solvers.tree import NARROWEST, Cells, branch_and_bound
 
-_PIECES = 4
+_PIECES = 6
 _GAP = 1e-3
 """The duality gap on a box, as a share of its height."""
-_EVEN = 0.3
+_LOOSE = 0.3
+"""The share of the ball's radius from which a side of a box counts as loose."""
+_EVEN = 0.02
 """The worth of a cut across which the relaxation's points do not spread at all."""
 _THINNEST = 1e-9
 """The least radius of a box, which keeps its coordinates regular."""
@@ -120,27 +122,28 @@ class Branching:
             points = centers[rows], centers[rows] + np.matvec(edges[rows], means)
             self.offer(np.tile(boxes.owners[rows], 2), np.vstack(points))
         # A cut is worth most where the relaxation's points lie far from the centre.
-        spreads = np.nan_to_num(np.diagonal(found.moments, axis1=1, axis2=2)[:, :-1]).clip(0, 1)
-        worth[rows] *= _EVEN + spreads
+        offsets = (middles - _centered(boxes.low, boxes.high)[0])[rows] / radii[rows]
+        spreads = np.diagonal(found.moments, axis1=1, axis2=2)[:, :-1]
+        spreads = np.nan_to_num(spreads + offsets * (2 * found.moments[:, -1, :-1] + offsets))
+        worth[rows] *= _EVEN + spreads.clip(0, 4)
         worth[rows, 0] *= ((heights + 1).clip(0) / 2) ** 2
         return upper, worth
 
     def _minorants(self, sums: Inequalities, boxes: _Boxes) -> Array:
         axes, low, high, forms = self.axes[boxes.owners], boxes.low, boxes.high, []
-        middles, radii = (low + high) / 2, (high - low) / 2 + _THINNEST
-        # A coordinate that no cut has touched has the radius that the ball leaves them all.
-        loose = middles == 0
-        rest = np.sqrt(np.maximum(1 + _THINNEST - lengths(np.clip(0, low, high)) ** 2, 0))
-        hull = axes.mT * hulls(radii, rest, loose & (loose.sum(axis=1) > 1)[:, None])[:, None]
+        middles, loose, rest = _centered(low, high)
+        radii = np.maximum(high - middles, middles - low) + _THINNEST
+        hull = axes.mT * hulls(radii, rest, loose)[:, None]
         for part in sums.batches(len(boxes), _PIECES):
             turned = axes[part] @ sums.rows.T
-            box = middles[part, :, None] - radii[part, :, None], (middles + radii)[part, :, None]
+            box = low[part, :, None] - _THINNEST, high[part, :, None] + _THINNEST
             levels = np.vecmat(middles[part], turned)
             ends = -_reach(-turned, *box) - levels, _reach(turned, *box) - levels
             chosen = None if self.chosen is None else self.chosen[boxes.owners[part]]
             centers = np.vecmat(middles[part], axes[part])
             forms.append(sums.minorants(centers, *ends, _PIECES, chosen, axes=hull[part]))
-        return np.concatenate(forms)
+        moves = homogeneous(np.vecmat((low + high) / 2 - middles, axes))
+        return shifted(np.concatenate(forms), moves[:, None])
 
 
 def _tighten(boxes: _Boxes) -> Array:
@@ -151,6 +154,19 @@ def _tighten(boxes: _Boxes) -> Array:
     np.maximum(boxes.low, -reach, out=boxes.low)
     np.minimum(boxes.high, reach, out=boxes.high)
     return (room[:, 0] >= 0) & (boxes.low <= boxes.high).all(axis=1)
+
+
+def _centered(low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Where each box is expanded, its loose coordinates, and the radius that the ball leaves them.
+
+    A coordinate is loose if the ball limits it about as much as the box does. Those are expanded
+    at zero, as the middle of such a box is far from most of what it holds.
+    """
+    nearest = np.clip(0, low, high)
+    rest = np.sqrt(np.maximum(1 + _THINNEST - lengths(nearest) ** 2, 0))
+    loose = (nearest == 0) & (np.maximum(high, -low) > _LOOSE * rest[:, None])
+    loose &= loose.sum(axis=1, keepdims=True) > 2
+    return np.where(loose, 0.0, (low + high) / 2), loose, rest
 
 
 def _reach(columns: Array, low: Array, high: Array) -> Array:

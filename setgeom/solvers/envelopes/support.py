@@ -128,7 +128,7 @@ def _share(limits: Limits, dim: int) -> float:
 def _nodes(sums: Sequence[Inequalities], faces: int) -> int:
     rows, dim = max(s.rows.shape for s in sums)
     cost = faces * (rows * (dim**3 + 4000) + 400 * dim**3)
-    return _NODES if dim <= FEW else int(min(_WORK / cost, 60))
+    return _NODES if dim <= FEW else int(min(_WORK / cost, 45))
 
 
 def _axes(sums: Inequalities, aims: Array, heights: Array, chosen: Array) -> Array:
