@@ -175,10 +175,10 @@ class Probit(Named):
     def loss(self, eta: Array, y: Any) -> Array:
         from scipy.special import log_ndtr
 
-        return -sum(share * log_ndtr(-sign * eta) for sign, share in _sides(y))
+        return -np.sum([share * log_ndtr(-sign * eta) for sign, share in _sides(y)], axis=0)
 
     def residual(self, eta: Array, y: Any) -> Array:
-        return sum(share * sign * _hazard(sign * eta) for sign, share in _sides(y))
+        return np.sum([share * sign * _hazard(sign * eta) for sign, share in _sides(y)], axis=0)
 
     def slopes(self, eta: Array, y: Any) -> tuple[Array, Array]:
         return self.jet(eta, y, 1)[:2]
@@ -205,7 +205,7 @@ class Probit(Named):
 
     def far_residuals(self, rates: Array, eta: Array, y: Array) -> tuple[Array, Array]:
         growth = rates * np.where(rates > 0, 1 - y, y)
-        diverges = growth.any(axis=0)
+        diverges = np.abs(growth).max(axis=0) > 0
         return np.where(diverges, growth, (rates == 0) * self.residual(eta, y)), diverges
 
     def far_losses(self, rates: Array, eta: Array, y: Array) -> tuple[Array, bool]:

@@ -133,7 +133,7 @@ def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> 
     if (change := hull(system)) is None:
         return None
 
-    def excludes(centers: Array, axes: Array) -> Array:
+    def excludes(centers: Array, axes: Array) -> Any:
         sides = [
             [s.sides((at + basis @ center)[None], basis @ edges)[0] for s, at, basis in others]
             for center, edges in zip(centers, axes, strict=True)

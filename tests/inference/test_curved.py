@@ -49,7 +49,7 @@ def test_sets_follow_their_definitions(family, name):
         assert_escapes(found, raw, room, c, 300)
         assert region.contains(raw.center + 1e9 * found.ray)
         return
-    assert found.status == ("exact" if name == "universal" else "local")
+    assert found.status == {"universal": "exact", "sen": "local"}.get(name, "bounded")
     assert region.contains(found.witness) and (room(raw, found.witness) > -1e-8).all()
     best = raw.best(lambda x: room(raw, x), c, starts=5)
     assert found.value == pytest.approx(best, abs=2e-6) and found.upper >= best - 1e-8
@@ -131,7 +131,8 @@ def test_the_spn_slab_in_the_box():
         return np.concatenate([slab, raw.faces(x, raw.Q, limit, True)])
 
     found = sg.interval(fit, c, method="spn", bounding="spn")
-    np.testing.assert_allclose(tuple(found), [-raw.best(room, -c), raw.best(room, c)], atol=1e-6)
+    np.testing.assert_allclose(found.inner, [-raw.best(room, -c), raw.best(room, c)], atol=1e-6)
+    assert found.status == "bounded" and found.width <= 1.01 * np.ptp(found.inner)
 
 
 @pytest.mark.parametrize("nudge", range(4))
@@ -142,7 +143,7 @@ def test_a_distant_part_of_the_box_is_found(nudge):
     y = rng.poisson(np.exp(0.3 * X @ rng.normal(size=d)))
     X[:, 1:] += rng.integers(-nudge, nudge + 1, (n, d - 1)) * np.spacing(X[:, 1:])
     fit, raw = fitted("poisson", X, y)
-    found = sg.interval(fit, "x1", bounding="spn")
+    found = sg.interval(fit, "x1", bounding="spn", max_nodes=100)
     far, limit = found.witnesses[0], stats.norm.isf((1 - (1 - 0.05 / n) ** (1 / d)) / 2)
     assert found.low < -2.3  # the part that holds the estimate ends at -1.21
     assert raw.faces(far, raw.Q, limit, True).min() > -1e-8
@@ -153,7 +154,7 @@ def test_a_restriction_shortens_the_interval():
     fit = sg.GLM(*sample("logistic", 600, 2)).fit()
     free, floor = sg.interval(fit, "x1"), fit.evaluation_estimate[1]
     found = sg.interval(fit, "x1", within=sg.Box([-np.inf, floor], [np.inf, np.inf]))
-    np.testing.assert_allclose(tuple(found), [floor, free.high], atol=1e-6)
+    np.testing.assert_allclose(found.inner, [floor, free.inner[1]], atol=1e-6)
     assert sg.interval(fit, "x1", within=sg.Box([-np.inf, 50], [np.inf, np.inf])).is_empty
 
 

@@ -34,7 +34,10 @@ def normal_density(theta, y):
 
 
 def assert_agree(own, built_in, builders):
-    np.testing.assert_allclose(sg.intervals(own)[COLUMNS], sg.intervals(built_in)[COLUMNS], 1e-5)
+    ours, theirs = (sg.intervals(fit, method="wald")[COLUMNS] for fit in (own, built_in))
+    np.testing.assert_allclose(ours, theirs, 1e-5)
+    for name in own.names:
+        np.testing.assert_allclose(*(sg.interval(fit, name).inner for fit in (own, built_in)), 1e-5)
     for build in builders:
         ours, theirs = sg.project(build(own), "x1"), sg.project(build(built_in), "x1")
         np.testing.assert_allclose(tuple(ours), theirs.inner, rtol=1e-5)
@@ -99,7 +102,7 @@ def test_units_change_nothing(factor):
     X, y = sample("logistic", 400, 2)
     ours = sg.interval(sg.Moments(logistic_score, (X * [1, factor], y), [0, 0]).fit(), "x1")
     theirs = sg.interval(sg.GLM(X, y).fit(), "x1")
-    np.testing.assert_allclose(np.multiply(tuple(ours), factor), tuple(theirs), rtol=1e-6)
+    np.testing.assert_allclose(np.multiply(ours.inner, factor), theirs.inner, rtol=1e-6)
 
 
 def test_spare_moments_are_weighted_efficiently():

@@ -223,3 +223,17 @@ def test_the_bias_correction_does_not_square_the_design():
     points = plain.estimate + np.random.default_rng(0).normal(size=(20, 2))
     found = sg.bias_corrected(mixed).excess(points @ np.linalg.inv(mixing).T)
     np.testing.assert_allclose(found, sg.bias_corrected(plain).excess(points), atol=1e-5)
+
+
+def test_probit_has_the_likelihood_score_and_the_observed_information():
+    X, y = sample("logistic", 300, 3, skew=True)
+    peer, fit = sm.Probit(y, X), sg.GLM(X, y, "probit").fit(pilot=0)
+    np.testing.assert_allclose(fit.estimate, peer.fit(disp=0).params, atol=1e-8)
+    theta = np.array([0.2, -0.4, 0.3])
+    np.testing.assert_allclose(fit.moments(theta), -peer.score_obs(theta), atol=1e-10)
+    np.testing.assert_allclose(fit.jacobian(theta), -peer.hessian(theta) / 300, atol=1e-10)
+    found = sg.project(sg.likelihood_ratio(fit, df=1), "x1")
+    drop = peer.loglike(fit.estimate) - peer.loglike(found.witnesses[1])
+    assert found.status == "exact" and drop == pytest.approx(3.841459 / 2, abs=1e-4)
+    with pytest.raises(sg.FitError, match="separation"):
+        sg.GLM(X, X[:, 1] > 0, "probit").fit()

@@ -17,6 +17,10 @@ MODELS = {
     "OLS": lambda: sm.OLS(COUNTS, X),
     "WLS": lambda: sm.WLS(COUNTS, X, weights=TIME),
     "Logit": lambda: sm.Logit(BINARY, X, offset=TIME / 5),
+    "Probit": lambda: sm.Probit(BINARY, X, offset=TIME / 5),
+    "probit GLM": lambda: sm.GLM(
+        np.column_stack([COUNTS, 1 + BINARY]), X, sm.families.Binomial(sm.families.links.Probit())
+    ),
     "Poisson": lambda: sm.Poisson(COUNTS, X, exposure=TIME, offset=-TIME / 5),
     "Gaussian GLM": lambda: sm.GLM(COUNTS, X, offset=TIME),
     "binomial GLM": lambda: sm.GLM(
@@ -29,7 +33,9 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("covariance", [{"cov_type": "HC0"}, CLUSTERED])
 def test_wald_intervals_carry_over(name, covariance):
-    quiet = {"disp": 0} if name in ("Logit", "Poisson") else {}
+    quiet = {"disp": 0} if name in ("Logit", "Probit", "Poisson") else {}
+    if name == "probit GLM":  # the observed information, which IRLS does not report
+        quiet = {"method": "newton"}
     result = MODELS[name]().fit(**covariance, **quiet)
     table = sg.intervals(sg.from_statsmodels(result).fit(), method="wald")
     np.testing.assert_allclose(table[["low", "high"]], result.conf_int(), rtol=1e-5)

@@ -97,7 +97,7 @@ def enclose(
     wide &= np.abs(steps).max(axis=0) * pieces >= _LONG
     if not wide.any():
         return found
-    for bound, flat in zip(found[3:7], (0.0, 0.0, rate, rate), strict=True):
-        np.copyto(bound, flat, where=wide)
+    found.least[:, wide] = found.most[:, wide] = 0.0
+    found.gentlest[:, wide] = found.steepest[:, wide] = rate[wide]
     value, slope = value + wide * (top + bottom) / 2, np.where(wide, rate, slope)
     return found._replace(value=value, slope=slope, errors=wide * errors)

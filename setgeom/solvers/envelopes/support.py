@@ -46,7 +46,7 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     if sums is None or not rows.size:
         return
     found, aims, count, dim = bounds[rows], directions[rows], len(sums) // 2, directions.shape[1]
-    sides = rows[:, None] % count + [0, count]
+    sides: Array = rows[:, None] % count + np.array([0, count])
     order = np.argsort(-np.take_along_axis(slabs.excess(found.points), sides, axis=1))
     sides = np.take_along_axis(sides, order, axis=1)[:, : 1 + (dim <= FEW)]
     # An interval's width is known where the table holds its other end.
