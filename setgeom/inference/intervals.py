@@ -184,8 +184,8 @@ def _annotated(
     added: list[list[str]] = [[] for _ in found]
     if fit.model.units.clusters is not None and recipe.has_slab:
         low, high = _wald(fit, tangents(fit, wanted, fit.estimate)[0], recipe.alpha)
-        for notes, honest, width in zip(added, found, high - low, strict=True):
-            if 10 * width < honest.width and not honest.notes:
+        for notes, each, honest, width in zip(added, wanted, found, high - low, strict=True):
+            if isinstance(each, Affine) and 10 * width < honest.width and not honest.notes:
                 notes.append(
                     f"over 10 times as wide as Wald's: the evaluation half has n = {fit.counts[1]} "
                     f"clusters for d = {fit.model.dim} coefficients"

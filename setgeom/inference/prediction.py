@@ -22,7 +22,11 @@ from setgeom.quantities.maps import FUNCTIONS, Map
 if TYPE_CHECKING:
     import pandas as pd
 
-_MEANS = {families.Logistic: "logistic", families.Probit: "Phi", families.Poisson: "exp"}
+_MEANS: dict[type, str] = {
+    families.Logistic: "logistic",
+    families.Probit: "Phi",
+    families.Poisson: "exp",
+}
 
 
 def predict(

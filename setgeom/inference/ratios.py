@@ -74,42 +74,53 @@ class _Slabs(_Tests):
         return self.recipe.region(self.fit)
 
     def margins(self, firsts: Array, lasts: Array) -> Array | None:
-        if not self.region.is_convex:
+        """A cell needs no slab if the region alone keeps h from zero, nor `within` if slabs do."""
+        region, within = self.region, self.recipe.restriction(self.fit)
+        if not region.is_convex:
             return None
-        found, within = self._margins(firsts, lasts, None), self.recipe.restriction(self.fit)
-        if within is not None and within.is_convex and (left := ~(found > 0)).any():
-            found[left] = self._margins(firsts[left], lasts[left], within)
+        cells = np.array([firsts, lasts])
+        floors = [self._floors(region, sign * cells).min(axis=0) for sign in (1, -1)]
+        found = np.maximum(*floors)
+        for restriction in [None, within] if within is not None and within.is_convex else [None]:
+            if (left := ~(found > 0)).any():
+                found[left] = self._margins(cells[:, left], restriction)
         return found
 
-    def _margins(self, firsts: Array, lasts: Array, within: Set | None) -> Array:
+    def _floors(self, region: Set, functions: Array) -> Array:
+        """Proved bounds below affine functions on a set."""
+        rows = functions.reshape(-1, functions.shape[-1])
+        floors = rows[:, -1] - region.reach(-rows[:, :-1], self.recipe.limits).upper
+        return floors.reshape(functions.shape[:-1])
+
+    @np.errstate(invalid="ignore")
+    def _margins(self, cells: Array, within: Set | None) -> Array:
+        """`cells` holds h₁ of every cell, and then h₂."""
         fit, recipe, region, limits = self.fit, self.recipe, self.region, self.recipe.limits
-        both, count = np.vstack([firsts, lasts]), len(firsts)
-        contrasts, shifts = both[:, :-1], both[:, -1]
+        whole, contrasts = region if within is None else region & within, np.vstack(cells[..., :-1])
         faces = recipe.faces(fit, contrasts, region)
         assert isinstance(faces, ModelFaces)
         if recipe.method == "leave_out":
             faces = replace(faces, limit=np.tile(self._widest(contrasts), 2))
         found = paired_ranges(faces, contrasts, region, within, limits)
-        ends = np.array([[*each] for each in found]).T + shifts
-        ends[:, [each.status == Status.LOCAL for each in found]] = 0.0
-        signs = np.tile(np.where(ends[0, :count] > 0, 1.0, -1.0), 2)
-        signs[np.tile(ends[0, :count] == np.inf, 2)] = np.nan  # an empty one lies on either side
-        signs = np.where(np.isnan(signs), np.tile(np.where(ends[0, count:] > 0, 1, -1), 2), signs)
-        depths = np.where(signs > 0, ends[0], -ends[1])
-        whole = region if within is None else region & within
-        changes = signs[:, None] * np.vstack([firsts - lasts, lasts - firsts])
+        ends = [(-np.inf, np.inf) if each.status == Status.LOCAL else [*each] for each in found]
+        low, high = np.reshape(np.transpose(ends), (2, 2, -1)) + cells[..., -1]
+        signs = np.where((low > 0).all(axis=0), 1.0, -1.0)
+        cells, depths = signs[:, None] * cells, np.where(signs > 0, low, -high)
         bounded = region if region.frame.natural else whole
-        losses = np.maximum(bounded.reach(changes[:, :-1], limits).upper + changes[:, -1], 0)
-        with np.errstate(invalid="ignore"):
-            margins = (depths - losses).reshape(2, count).min(axis=0)
-        rows = np.flatnonzero(np.tile(margins > 0, 2))
-        lowest = whole.reach(-signs[rows, None] * contrasts[rows], limits) if rows.size else None
-        sides = np.zeros(2 * count)
-        for row, point in zip(rows, lowest.points if lowest else [], strict=True):
-            if np.isfinite(point).all():
-                sides[row] = faces.model.scores(point, faces.columns[:, [row]]).sum()
-        agree = (sides[:count] * sides[count:] > 0) | ~(margins > 0)
-        return np.where(agree, margins, 0.0)
+        losses = np.maximum(-self._floors(bounded, cells[::-1] - cells), 0)
+        margins = (depths - losses).min(axis=0)
+        for cell in np.flatnonzero(margins > 0):
+            lowest = whole.reach(-cells[:, cell, :-1], limits)
+            if (cells[:, cell, -1] - lowest.upper > losses[:, cell]).any():  # there is no such θ
+                continue
+            columns = faces.columns[:, cell :: len(margins)].T
+            sums = [
+                faces.model.scores(point, column[:, None]).sum() if np.isfinite(point).all() else 0
+                for point, column in zip(lowest.points, columns, strict=True)
+            ]
+            if not np.prod(np.sign(sums)) > 0:
+                margins[cell] = 0.0
+        return margins
 
     def _widest(self, contrasts: Array) -> Array:
         """The leave-out limits of each cell. All its contrasts are mixtures of one pair."""

@@ -124,7 +124,7 @@ class Template:
                     raise InputError(f"{factor.label} must hold categories, such as {levels[0]!r}")
                 _require_seen(given, factor.label, values.iloc[:count], levels)
             matrix = sample.matrix(self.terms, self.absorbed, self.spec).matrix
-            offset = self.offset and sample.numbers(self.offset, "the offset")[:count]
+            offset = sample.numbers(self.offset, "the offset")[:count] if self.offset else None
         self._require_unmoved(matrix[count:])
         return matrix[:count], offset, given.index
 
