@@ -113,6 +113,7 @@ def _unions(fit: Fit, contrasts: Array, alpha: float, limits: Limits) -> list[In
         found = grading.intervals(bounds, ends.scales[:count], limits.rtol)
     for row, interval in enumerate(found):
         low, high = (v if v is None else frame.outward(v) for v in interval.witnesses)
+        interval = grading.blurred(interval, frame.error, ends.scales[row], limits.rtol)
         found[row] = replace(interval, witnesses=(low, high), notes=joint.notes)
     return found
 

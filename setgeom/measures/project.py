@@ -15,6 +15,7 @@ from setgeom.sets.base import AffineImage, Intersection, Set, Sum
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.grading import blurred
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import roundoff
@@ -50,7 +51,7 @@ def _is_exact_line(s: Set, directions: Array) -> bool:
 
 def _ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if _is_exact_line(s, directions):
-        return _along_line(s, directions)
+        return _along_line(s, directions, limits)
     hulls = gaps.hulls(s, directions, limits)
     return [_with_gap(s, c, hull) for c, hull in zip(directions, hulls, strict=True)]
 
@@ -97,7 +98,7 @@ def _searched(s: Set, directions: Array, hulls: list[Interval], limits: Limits) 
             return gaps.sampled_line(s, directions, hulls)
         return [replace(hull, is_hull=True) for hull in hulls]
     if rank == 1:
-        return _along_line(s, directions)
+        return _along_line(s, directions, limits)
     whole = gaps.covered(s, directions, hulls, limits.rtol)
     return [
         hull
@@ -123,7 +124,7 @@ def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:
     return replace(hull, pieces=((-np.inf, gap[0]), (gap[1], np.inf))) if gap else hull
 
 
-def _along_line(s: Set, directions: Array) -> list[Interval]:
+def _along_line(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     """Read a one-dimensional set off its crossings, isolated points included."""
     start, step = s.frame.center, s.frame.basis[:, 0]
     probed, origin, pace = s, start, step
@@ -143,5 +144,6 @@ def _along_line(s: Set, directions: Array) -> list[Interval]:
             found.append(Interval(offset, offset, witnesses=(member, member)))
         else:
             image = Interval.union(np.sort(offset + rate * np.array(line.pieces)))
-            found.append(replace(image, witnesses=(ends[int(rate < 0)], ends[int(rate > 0)])))
+            image = replace(image, witnesses=(ends[int(rate < 0)], ends[int(rate > 0)]))
+            found.append(blurred(image, s.frame.error, abs(rate), limits.rtol))
     return found

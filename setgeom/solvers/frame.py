@@ -13,6 +13,8 @@ from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, STRICT, roun
 
 _COARSE = 2e-2
 """The spacing of floats, in a frame's coordinates, at which membership is visibly blurred."""
+HOPELESS = 2 * EPSILON / COLLINEAR
+"""The relative error of a frame from which on nothing is proved in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,8 @@ class Frame:
         upper = found.upper * np.where(np.isfinite(found.upper), lengths(inner), 1.0)
         allowance = self._allowance(directions, inner, np.fmax(lengths(found.points), 1.0))
         upper += np.where(np.isfinite(upper), allowance, 0.0)
+        if self.error > HOPELESS:  # nor is the set proved empty
+            upper[found.upper == -np.inf] = np.inf
         bounds = Bounds(
             shift + scale * found.lower,
             shift + upper,
@@ -158,7 +162,7 @@ class Frame:
         members. There is none if the frame is as thin as one that `whiten` would call flat.
         """
         sizes, widths, scale = np.abs(directions), lengths(self.basis), lengths(inner)
-        if max(self.condition, self.error / EPSILON) * COLLINEAR > 2:
+        if max(self.condition * EPSILON, self.error) > HOPELESS:
             return np.where(scale > 0, np.inf, 0.0)
         terms, step = np.count_nonzero(directions, axis=1), roundoff(1) / 2  # γ(k) is k steps
         skew = self._mismatch + len(self.center) * step * np.abs(self.inverse) @ widths

@@ -6,9 +6,10 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import NO_MEMBER
-from setgeom.results import Bracket, Interval, Status
+from setgeom.results import Bracket, Interval, Status, weakest
 from setgeom.solvers.bounds import Bounds, refuted
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.frame import HOPELESS
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 
 def narrow(bounds: Bounds, floor: Array, scale: Array | float, rtol: float) -> Array:
@@ -69,6 +70,22 @@ def intervals(bounds: Bounds, scale: Array, rtol: float) -> list[Interval]:
     for row in np.flatnonzero(~found.any(axis=0) & ~empty):
         ranges[row] = replace(ranges[row], notes=(NO_MEMBER,))
     return ranges
+
+
+def blurred(found: Interval, error: float, scale: float, rtol: float) -> Interval:
+    """A range read off a frame as it stands, widened by the frame's `error`.
+
+    That is a share of the frame's `scale` in this direction, or of half the width if that is more.
+    """
+    if error <= INSIDE or found.is_empty:
+        return found
+    if error > HOPELESS:
+        return replace(found, status=Status.LOCAL)
+    width = found.width if found.width < np.inf else scale
+    move = error * max(scale, width / 2)
+    wider = Interval.union((low - move, high + move) for low, high in found.pieces)
+    grade = weakest([found.status, status(move, move <= rtol * (width or scale))])
+    return replace(found, low=wider.low, high=wider.high, pieces=wider.pieces, status=grade)
 
 
 def _present(rows: Array) -> list[Array | None]:

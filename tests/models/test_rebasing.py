@@ -122,3 +122,19 @@ def test_longley_against_rational_arithmetic():
     ends = (found[["low", "high"]].to_numpy().T - theta.astype(float)) / half
     assert (found.status == "exact").all()
     np.testing.assert_allclose(ends.T, [[-1, 1]] * 7, rtol=1e-8)
+
+
+@pytest.mark.parametrize("robust", [True, False])
+def test_an_anderson_rubin_set_allows_for_the_rounding_of_its_controls(robust):
+    found, true = (
+        sg.project(sg.anderson_rubin(fit, robust=robust), "x4")
+        for fit in fits(3, 30, 1e5, kind="iv")[:2]
+    )
+    margins = np.array([true.low - found.low, found.high - true.high]) / true.width
+    assert found.status == "bounded" and (margins > 0).all() and (margins < 1e-2).all()
+
+
+def test_a_joint_set_whose_residuals_drown_in_rounding_proves_nothing():
+    raw, leading = fits(4, 12, 1e5)[0], np.eye(6)[4]
+    for region in sg.leave_out(raw, contrasts=[leading]), sg.wald(raw, kind="ellipsoid"):
+        assert sg.project(region, leading).status == "local"
