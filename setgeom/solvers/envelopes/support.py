@@ -22,6 +22,8 @@ _CLOSE, _ROUGH = 0.004, 0.024
 """The gaps, as shares of the width, that are left by default in `FEW` dimensions and in more."""
 _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
+_PATIENCE = 400
+"""The nodes for which a set in `FEW` dimensions goes for `rtol`, as its measures do."""
 _LARGE, _HASTY = 4e5, 1e-4
 """The rows × dimensions² from which a table is large, and the `rtol` of its members' search."""
 
@@ -101,7 +103,8 @@ def maximize(
 
     def target(spent: Array) -> Array:
         widths = np.subtract(inner.lower, floors, out=np.zeros(len(rows)), where=floors < np.inf)
-        return inner.lower + _share(limits, dim) * widths.clip(0)
+        shares = np.where((spent < _PATIENCE) & (dim <= FEW), limits.rtol / 4, _share(limits, dim))
+        return inner.lower + shares * widths.clip(0)
 
     forms = squared(shape.enclosure.substitute(shape.hull).normalized())
     axes = caps.reflections(aims)
