@@ -115,7 +115,8 @@ def _band(
                 ax.fill_between(at, *shown, color=color, alpha=opacity, linewidth=0)
             for side, arrow, height in zip(piece, "v^", heights, strict=True):
                 cut = at[1:-1][np.isinf(side[1:-1])][:: 1 + len(places) // _ARROWS]
-                ax.plot(cut, np.full(len(cut), height), arrow, color=color, ms=4, clip_on=False)
+                if cut.size:  # to a layout, an empty unclipped line lies in the figure's corner
+                    ax.plot(cut, np.full(len(cut), height), arrow, color=color, ms=4, clip_on=False)
     if series.thin:
         return ax.plot([], [], label=label, **edge)
     handles = ax.plot(places[order], series.estimates[order], color=color, lw=1.8, label=label)

@@ -59,9 +59,9 @@ class Key(Legend):
         if not self.isaxes:
             return super().get_bbox_to_anchor()
         ax: Any = self.parent
-        around = decorated(ax)
-        left = max(around.x0, limits(ax).x0)
-        return Bbox.from_extents(min(left, ax.bbox.x0), around.y0 - 1, ax.bbox.x1, around.y0)
+        around, own = decorated(ax), _place(ax)  # a fixed aspect narrows the Axes, not its place
+        left = min(max(around.x0, limits(ax).x0), own.x0)
+        return Bbox.from_extents(left, around.y0 - 1, own.x1, around.y0)
 
     def get_window_extent(self, renderer: Any = None) -> Any:
         self._fit(renderer)
@@ -159,25 +159,31 @@ def decorated(ax: Any, renderer: Any = None) -> Bbox:
 def limits(ax: Any) -> Bbox:
     """How far the writing round an Axes may go: to the edge of the page, or to a neighbour."""
     figure, gap = ax.figure, 0.04 * ax.figure.dpi
-    own = ax.get_position(original=True).transformed(figure.transSubfigure)
+    own = _place(ax)
     left, bottom, right, top = figure.bbox.padded(-gap).extents
     for other in (other for other in figure.axes if other.figure is figure and other is not ax):
-        box = other.get_position(original=True).transformed(figure.transSubfigure)
+        box = _place(other)
         above, beside = np.minimum(box.p1, own.p1) - np.maximum(box.p0, own.p0) > 1
         if beside and box.x1 <= own.x0:
             left = max(left, box.x1 + 2 * gap)
         elif beside and box.x0 >= own.x1:
-            right = own.x1
+            writing = other.bbox.x0 - decorated(other).x0
+            right = min(right, max(own.x1, box.x0 - writing - gap))
         elif above and box.y1 <= own.y0:
             title = other.title.get_window_extent().height + 2 * gap if other.get_title() else 0
             bottom = max(bottom, box.y1 + gap + title)
     return Bbox.from_extents(left, bottom, right, top)
 
 
+def _place(ax: Any) -> Bbox:
+    """The pixels that an Axes was given."""
+    return ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+
+
 def _drawn_back(ax: Any, renderer: Any) -> Bbox:
     """The Axes' own place, less the room that its writing lacks."""
     to_pixels, allowed, key = ax.figure.transSubfigure, limits(ax), ax.get_legend()
-    place = ax.get_position(original=True).transformed(to_pixels).frozen()
+    place = _place(ax).frozen()
     least = 0.2 * place.size
     for _ in range(4):  # a move can change the ticks, and with them the room that they need
         ax.apply_aspect(place.transformed(to_pixels.inverted()))

@@ -1,5 +1,7 @@
 """Legends are judged by the extents at which things are drawn."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +59,21 @@ def test_a_figure_that_is_resized(draw):
     for size in (6.5, 4), (3.25, 3.5):
         figure.set_size_inches(size)
         check(figure, 1)
+
+
+def test_a_layout_keeps_its_panels_when_the_figure_is_saved():
+    figure, (left, right) = pyplot.subplots(1, 2, figsize=(6.5, 3), layout="constrained")
+    sg.plot_intervals(ROWS, left, numbers=True)
+    sg.plot_band(ROWS, [0, 1], right)
+    figure.savefig(io.BytesIO(), format="raw")  # which draws once more, without the engine
+    assert min(left.bbox.width, right.bbox.width) > 2 * figure.dpi
+
+
+def test_a_solid_leaves_its_legend_the_whole_width():
+    ax = pyplot.figure(figsize=(3.25, 2.6), layout="constrained").add_subplot(projection="3d")
+    sg.plot({"A set with a long name": BOXES["Set 0"]}, (0, 1, 2), ax)
+    ax.figure.savefig(io.BytesIO(), format="raw")
+    assert "\n" not in ax.get_legend().get_texts()[0].get_text()
 
 
 def test_rows_of_panels_and_a_removed_legend():
