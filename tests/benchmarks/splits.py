@@ -13,7 +13,7 @@ if __name__ == "__main__":
     print("| splits | Width / Wald | Spread of an end over seeds / Wald's width | Coverage |")
     for splits in 1, 3, 5, 11, 25:
         fits = [model.fit(rng=seed) for model in models for seed in range(SEEDS)]
-        found = [sg.interval(fit, "x0", splits=splits) for fit in fits]
+        found = [sg.interval(fit, "x0", method="sen", splits=splits) for fit in fits]
         ends = np.reshape([tuple(row) for row in found], (SAMPLES, SEEDS, 2)) / wald[:, None, None]
         width, spread = np.diff(ends).mean(), ends.var(axis=1, ddof=1).mean() ** 0.5
         covers = np.mean([0 in interval for interval in found])

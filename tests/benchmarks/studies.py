@@ -45,7 +45,7 @@ def main():
     errors = np.sqrt(2 * coverage * (1 - coverage) / count)
     assert (np.abs(coverage - plain_loop(count)) < 4 * errors).all()
     alone, loop = seconds(lambda: ours(count), 3), seconds(lambda: plain_loop(count), 3)
-    report(f"Coverage of four sets, {count:,} draws, against a NumPy loop", alone, loop, 0.5)
+    report(f"Coverage of four sets, {count:,} draws, against a NumPy loop", alone, loop, 1)
 
     count, tables = round(60 * count / alone), []
     one, two = (seconds(lambda k=k: tables.append(ours(count, k)), 1) for k in (1, 2))

@@ -29,7 +29,7 @@ def stop(*_):
 
 
 def cell(work, clock, limit):
-    signal.setitimer(signal.ITIMER_PROF, limit)
+    signal.setitimer(signal.ITIMER_REAL, limit)
     try:
         return f"{seconds(work, 3, budget=0.5, clock=clock):.2g}"
     except sg.SetgeomError:  # as when a logistic half of 50 rows is separated
@@ -39,7 +39,7 @@ def cell(work, clock, limit):
     except Overtime:
         return f"over {limit:g}"
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def main():
@@ -47,10 +47,10 @@ def main():
     parser.add_argument("sizes", nargs="*", default=SIZES.split())
     parser.add_argument("--only", default="", help="a pattern for the features' names")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, not wall time")
-    parser.add_argument("--limit", type=float, default=60, help="CPU seconds for a Python cell")
+    parser.add_argument("--limit", type=float, default=60, help="the most seconds for one cell")
     options, table = parser.parse_args(), {}
     clock = cpu if options.cpu else time.perf_counter
-    signal.signal(signal.SIGPROF, stop)
+    signal.signal(signal.SIGALRM, stop)
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             for name, work in features(*map(int, size.split("x")), Path(folder)).items():
