@@ -32,9 +32,10 @@ _JUMP = 1e-2
 
 
 class _Change(NamedTuple):
-    """How the design moves with a variable: its derivative, or else to the rows `after`."""
+    """How some columns move with a variable: by their derivative, or else to the rows `after`."""
 
     name: str
+    columns: Array
     before: Array
     after: Array | None = None
 
@@ -79,29 +80,31 @@ def average_effects(
     names, wanted = [], list[Quantity]()
     for variable in known:
         changes = _of_formula(template, variable) if template else _of_column(model, variable)
-        for name, before, after in changes:
+        for name, columns, before, after in changes:
             names.append(name)
             if mean is not None:
                 assert isinstance(model, GLM)
-                wanted.append(_Effect.of(model, mean, weights, before, after))
+                wanted.append(_Effect.of(model, mean, weights, columns, before, after))
             else:
-                wanted.append(Affine(weights @ (before if after is None else after - before)))
+                vector = np.zeros(len(fit.names))
+                vector[columns] = weights @ (before if after is None else after - before)
+                wanted.append(Affine(vector))
     index = pd.Index(names, name="name")
     return tabulate(fit, index, wanted, recipe, simultaneous, pvalues)
 
 
 def _of_column(model: Regression, name: str) -> Iterator[_Change]:
-    rows, at = model.X[:, : model.dim - model.hidden], model.names.index(name)
-    chosen = np.arange(rows.shape[1]) == at
-    if isinstance(model, GLM) and np.isin(rows[:, at], (0, 1)).all():
-        yield _Change(name, np.where(chosen, 0.0, rows), np.where(chosen, 1.0, rows))
+    columns, ones = np.array([model.names.index(name)]), np.ones((len(model.y), 1))
+    if isinstance(model, GLM) and np.isin(model.X[:, columns], (0, 1)).all():
+        yield _Change(name, columns, 0 * ones, ones)
     else:
-        yield _Change(name, np.broadcast_to(1.0 * chosen, rows.shape))
+        yield _Change(name, columns, ones)
 
 
 def _of_formula(template: Template, name: str) -> Iterator[_Change]:
     import pandas as pd
 
+    template, columns = template.about(name)
     column, levels = template.data[name], template.categories(name)
 
     def design(values: Any) -> Array:
@@ -111,11 +114,11 @@ def _of_formula(template: Template, name: str) -> Iterator[_Change]:
     values = column.to_numpy(float) if levels is None else np.empty(0)
     if set(np.unique(values) if levels is None else levels) == {0, 1}:
         off, on = (False, True) if column.dtype.kind == "b" else (0, 1)
-        yield _Change(name, design(off), design(on))
+        yield _Change(name, columns, design(off), design(on))
     elif levels is not None:
         base = design(levels[0])
         for level in levels[1:]:
-            yield _Change(f"{name}[T.{level}]", base, design(level))
+            yield _Change(f"{name}[T.{level}]", columns, base, design(level))
     elif not np.ptp(values):
         raise InputError(f"{name!r} is constant, so it has no effect; choose others by `variables`")
     else:
@@ -129,7 +132,7 @@ def _of_formula(template: Template, name: str) -> Iterator[_Change]:
                 f"a term jumps with {name!r}, which so has no marginal effect; make that term a "
                 "column of the table, or choose other variables by `variables`"
             )
-        yield _Change(name, (above - below) / (high - low)[:, None])
+        yield _Change(name, columns, (above - below) / (high - low)[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,14 +152,20 @@ class _Effect(Quantity):
 
     @classmethod
     def of(
-        cls, model: GLM, mean: Map, weights: Array, before: Array, after: Array | None
+        cls,
+        model: GLM,
+        mean: Map,
+        weights: Array,
+        columns: Array,
+        before: Array,
+        after: Array | None,
     ) -> "_Effect":
         if after is None:
-            columns = np.flatnonzero(before.any(axis=0))
-            return cls(model, mean, weights, columns, before[:, columns], None)
-        columns = np.flatnonzero((before != after).any(axis=0))
-        before, after = (rows[:, columns] - model.X[:, columns] for rows in (before, after))
-        return cls(model, mean, weights, columns, before, after)
+            moved = before.any(axis=0)
+            return cls(model, mean, weights, columns[moved], before[:, moved], None)
+        moved = (before != after).any(axis=0)
+        before, after = ((rows - model.X[:, columns])[:, moved] for rows in (before, after))
+        return cls(model, mean, weights, columns[moved], before, after)
 
     def values(self, points: Array) -> Array:
         found = np.empty(len(points))

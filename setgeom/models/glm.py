@@ -233,7 +233,7 @@ class GLM(Regression):
     def _tiles(self, count: int, whole: bool) -> Iterator[tuple[slice, slice]]:
         """Blocks of points and of rows that fit the cache. Clusters need `whole` columns."""
         size = len(self.y)
-        height = size if whole else min(size, 1024)
+        height = size if whole else min(size, max(2**10, 2**13 // max(count, 1)))
         for rows in blocks(size, 1, budget=height):
             for part in blocks(count, height, budget=max(2**14, 16 * self.dim**2)):
                 yield part, rows

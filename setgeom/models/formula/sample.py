@@ -22,18 +22,33 @@ from setgeom.models.formula.terms import Term
 from setgeom.models.labels import LARGEST_WHOLE
 from setgeom.names import Names
 
-_KEY = re.compile(r"_factor(\d+)_")
+_KEY = re.compile(r"_factor\d+_")
 _COPIES = 6
 """Building and fitting a design takes up to about this many times its own memory."""
 _Check: TypeAlias = Callable[[str, Any], None]
 
 
+class Encoding(NamedTuple):
+    """formulaic's record of how a matrix was made, and the keys by which it knows the factors."""
+
+    spec: Any
+    keys: dict[Expression, str]
+
+    def involving(self, factors: list[Expression]) -> tuple["Encoding", list[int]]:
+        """That of the terms with any of these factors, and their columns in the matrix."""
+        keys = {self.keys[factor] for factor in factors}
+        terms = [term for term in self.spec.terms if keys & {f.expr for f in term.factors}]
+        part = self.spec.subset(terms)
+        columns = [column for term in part.terms for column in self.spec.term_indices[term]]
+        return Encoding(part, self.keys), columns
+
+
 class Encoded(NamedTuple):
-    """A design matrix, with formulaic's record of how it was made."""
+    """A design matrix, and how it was made."""
 
     matrix: Array
     names: Names
-    spec: Any
+    encoding: Encoding
 
 
 class Sample:
@@ -88,8 +103,8 @@ class Sample:
             raise InputError(f"{what} {factor.label} must be one column of numbers")
         return _stacked(values).ravel()
 
-    def matrix(self, terms: list[Term], absorbed: bool, spec: Any = None) -> Encoded:
-        """Let formulaic encode and multiply the factors, as in the `spec` of an earlier matrix."""
+    def matrix(self, terms: list[Term], absorbed: bool, known: Encoding | None = None) -> Encoded:
+        """Let formulaic encode and multiply the factors, afresh or in a way that is `known`."""
         import pandas as pd
         from formulaic import SimpleFormula
         from formulaic.errors import DataMismatchWarning
@@ -98,8 +113,8 @@ class Sample:
         # formulaic merges what shares a name, such as a column "a:b" and that product, so it
         # gets keys in place of the labels.
         factors = list(dict.fromkeys(factor for term in terms for factor in term))
-        keys = {factor: f"_factor{number}_" for number, factor in enumerate(factors)}
-        values = {key: self.evaluate(factor) for factor, key in keys.items()}
+        spec, keys = known or (None, {f: f"_factor{number}_" for number, f in enumerate(factors)})
+        values = {keys[factor]: self.evaluate(factor) for factor in factors}
         if spec is None:
             self.check_size(terms)
             intercept = types.Factor("1", eval_method="literal")
@@ -118,14 +133,15 @@ class Sample:
             raise InputError(f"cannot encode the factors: {error}") from None
         spec, table = table.model_spec, table.iloc[:, int(absorbed) :]
         matrix = _by_rows(table)
-        names = tuple(_KEY.sub(lambda key: factors[int(key[1])].label, n) for n in table.columns)
+        labels = {key: factor.label for factor, key in keys.items()}
+        names = tuple(_KEY.sub(lambda key: labels[key[0]], name) for name in table.columns)
         for name, count in Counter(names).most_common(1):
             if count > 1:
                 raise InputError(f"{count} coefficients would be named {name!r}; rename the column")
         if any(len(term) > 1 for term in terms):
             for name, column in zip(names, matrix.T, strict=True):
                 self.refuse(~np.isfinite(column), f"{name} overflows")
-        return Encoded(matrix, names, spec)
+        return Encoded(matrix, names, Encoding(spec, keys))
 
     def evaluate(self, factor: Expression) -> Any:
         if factor not in self.values:

@@ -1,7 +1,7 @@
 """A formula as it was fitted, which turns new rows into rows of the same design."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric
 from setgeom.models.formula.expressions import Expression
-from setgeom.models.formula.sample import Encoded, Sample, is_factor
+from setgeom.models.formula.sample import Encoded, Encoding, Sample, is_factor
 from setgeom.models.formula.terms import Term
 from setgeom.solvers.tolerance import STRICT
 
@@ -25,7 +25,7 @@ class Template:
     terms: list[Term]
     offset: Expression | None
     absorbed: bool
-    spec: Any
+    encoding: Encoding
     states: dict[Expression, Any]
     levels: dict[Expression, list[Any]]
     coarse: list[Expression]
@@ -59,13 +59,13 @@ class Template:
         used = [p for factor in [*factors, *filter(None, [offset])] for p in factor.positions]
         data = {sample.names[p]: sample.scope[f"raw{p}"] for p in used}
         probes = np.linspace(0, sample.rows - 1, min(sample.rows, _PROBES)).astype(int)
-        X, coefficients, spec = encoded
+        X, coefficients, encoding = encoded
         states, names = sample.states, sample.names
         return cls(
             terms,
             offset,
             absorbed,
-            spec,
+            encoding,
             states,
             levels,
             coarse,
@@ -101,6 +101,27 @@ class Template:
         """Whether some factor turns a variable into categories, or into true and false."""
         return any(self.names[p] == name for f in self.coarse for p in f.positions)
 
+    def about(self, name: str) -> tuple[Self, Array]:
+        """The template of the terms in which a variable stands, and their columns in the design."""
+        own = [f for f in self.factors if name in (self.names[p] for p in f.positions)]
+        terms = [term for term in self.terms if any(factor in own for factor in term)]
+        factors = [factor for term in terms for factor in term]
+        used = {self.names[p] for factor in factors for p in factor.positions}
+        encoding, places = self.encoding.involving(own)
+        columns = np.array(places, dtype=int) - self.absorbed
+        part = replace(
+            self,
+            terms=terms,
+            offset=None,
+            absorbed=False,
+            encoding=encoding,
+            levels={f: levels for f, levels in self.levels.items() if f in factors},
+            coefficients=tuple(self.coefficients[column] for column in columns),
+            data={key: column for key, column in self.data.items() if key in used},
+            probed=self.probed[:, columns],
+        )
+        return part, columns
+
     def design(self, frame: Any) -> tuple[Array, Array | None, Any]:
         """The design at a table's rows, any offset that the formula computes, and their index."""
         import pandas as pd
@@ -123,7 +144,7 @@ class Template:
                 if not is_factor(values):
                     raise InputError(f"{factor.label} must hold categories, such as {levels[0]!r}")
                 _require_seen(given, factor.label, values.iloc[:count], levels)
-            matrix = sample.matrix(self.terms, self.absorbed, self.spec).matrix
+            matrix = sample.matrix(self.terms, self.absorbed, self.encoding).matrix
             offset = sample.numbers(self.offset, "the offset")[:count] if self.offset else None
         self._require_unmoved(matrix[count:])
         return matrix[:count], offset, given.index
