@@ -11,6 +11,7 @@ from setgeom.errors import NO_MEMBER, InputError
 from setgeom.progress import progress
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
+from setgeom.sets.placed import sums_of
 from setgeom.sets.ellipsoid import square_root
 from setgeom.solvers.bounds import Bounds, Limits, refuted
 from setgeom.solvers.grading import status
@@ -34,6 +35,7 @@ COARSE = Limits(0.5, 0)
 
 _MOST_NODES = 2**16
 """The measures' searches hold all their nodes at once, so memory limits them whatever is asked."""
+_DEAR_DIRECTIONS = 200
 
 
 def as_limits(rtol: float, max_nodes: int | None) -> Limits:
@@ -110,6 +112,12 @@ def hasty(limits: Limits) -> Limits:
 def rounds(limits: Limits, most: int) -> int:
     """How often a local search may repeat. A round costs about as much as 16 nodes."""
     return min(most, 1 + limits.nodes(16 * most) // 16)
+
+
+def affordable(directions: int, *sets: Set) -> int:
+    """How many directions to try by default: few, if each one branches over a model's rows."""
+    leaves = [leaf.set for s in sets for leaf in s._leaves(s.frame.center, s.frame.basis)]
+    return min(directions, _DEAR_DIRECTIONS) if any(map(sums_of, leaves)) else directions
 
 
 def reach(s: Set, directions: Array, limits: Limits) -> Bounds:

@@ -246,7 +246,7 @@ class _Search:
             return widths[cones].max(axis=1), goal if self.is_open else np.inf
 
         if self.is_open:
-            nodes = self.limits.nodes(_DIRECTIONS[len(axes)])
+            nodes = self.limits.nodes(common.affordable(_DIRECTIONS[len(axes)], self.s))
             self.upper = min(self.upper, directions.maximize(probe, len(axes), nodes, even=True))
 
     def _enclose(self, axes: Array) -> None:

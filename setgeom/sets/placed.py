@@ -123,7 +123,7 @@ def mixture(
 
 def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> Enveloped | None:
     """The intersection as sums of curves, if some are not convex and it is proved to be bounded."""
-    curved = [(leaf, sums) for leaf in leaves if (sums := _sums(leaf.set))]
+    curved = [(leaf, sums) for leaf in leaves if (sums := sums_of(leaf.set))]
     if all(leaf.set.is_convex for leaf, _ in curved) or not leaves[0].basis.size:
         return None
     others = [leaf for leaf in leaves if leaf.set.system is None and not leaf.set.is_searched]
@@ -144,7 +144,8 @@ def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> 
     return Enveloped(placed, system, change, excludes if others else None).shrunk()
 
 
-def _sums(s: "Hooks") -> Inequalities | None:
+def sums_of(s: "Hooks") -> Inequalities | None:
+    """A set's inequalities as sums of curves, in its chart, if it has such."""
     form = s.form.slabs if isinstance(s.form, Cut) else s.form
     return form.sums if isinstance(form, Statistic) else None
 
