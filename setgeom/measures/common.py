@@ -11,8 +11,8 @@ from setgeom.errors import NO_MEMBER, InputError
 from setgeom.progress import progress
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
-from setgeom.sets.placed import sums_of
 from setgeom.sets.ellipsoid import square_root
+from setgeom.sets.placed import sums_of
 from setgeom.solvers.bounds import Bounds, Limits, refuted
 from setgeom.solvers.grading import status
 from setgeom.solvers.norms import Norm
@@ -117,7 +117,8 @@ def rounds(limits: Limits, most: int) -> int:
 def affordable(directions: int, *sets: Set) -> int:
     """How many directions to try by default: few, if each one branches over a model's rows."""
     leaves = [leaf.set for s in sets for leaf in s._leaves(s.frame.center, s.frame.basis)]
-    return min(directions, _DEAR_DIRECTIONS) if any(map(sums_of, leaves)) else directions
+    is_dear = any(not leaf.is_convex and sums_of(leaf) for leaf in leaves)
+    return min(directions, _DEAR_DIRECTIONS) if is_dear else directions
 
 
 def reach(s: Set, directions: Array, limits: Limits) -> Bounds:
