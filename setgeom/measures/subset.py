@@ -9,8 +9,8 @@ from setgeom.arrays import Array, lengths
 from setgeom.errors import UndecidableError
 from setgeom.measures import bodies, common, enclosures, nesting
 from setgeom.measures.predicates import Verdict, decided, emptiness, every
-from setgeom.sets.algebra import Hull
-from setgeom.sets.base import Preimage, Set, check_set, shared_names, united
+from setgeom.sets.algebra import Hull, Product
+from setgeom.sets.base import Preimage, Set, Sum, check_set, shared_names, united
 from setgeom.sets.shape import Shape
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Bounds, Limits
@@ -121,15 +121,21 @@ class _Test:
 
     def _under(self, a: Set, b: Set, form: Array) -> Verdict:
         """Whether a quadratic q of `b` stays negative on `a`: the largest t <= min(q(x), 1)."""
-        axes, rank = np.eye(a.dim + 1), b.frame.rank
+        source, onto, rank = a, np.eye(a.dim), b.frame.rank
+        if isinstance(a, Sum) and a.system is None:  # its terms may be quadratic, though it is not
+            source, onto = Product(a.terms), a.matrix
+        axes = np.eye(source.dim + 1)
         above = np.insert(np.insert(-form, rank, 0.0, axis=0), rank, 0.0, axis=1)
         above[rank, -1] = above[-1, rank] = 0.5
         height = Quadratics(above[None], np.eye(1, rank + 1, rank), -np.ones(1), np.ones(1))
         graph = stacked([b.frame, Frame.identity(np.zeros(1), natural=True)])
-        lifted = Preimage(a, axes[:-1], np.zeros(a.dim), None) & Shape(graph, height)
+        under: Set = Shape(graph, height)
+        if source is not a:
+            under = Preimage(under, np.vstack([onto @ axes[:-1], axes[-1]]), np.zeros(under.dim))
+        lifted = Preimage(source, axes[:-1], np.zeros(source.dim), None) & under
         for rtol in _STAGES:
             found = lifted.reach(axes[-1:], Limits(rtol, self.limits.max_nodes))
-            found.points = found.points[:, :-1]
+            found.points = found.points[:, :-1] @ onto.T
             verdict = _judged(found, _allowance(a, b), b)
             if verdict is not None or found.lower[0] + 10 * rtol < found.upper[0]:
                 break

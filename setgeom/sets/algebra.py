@@ -1,6 +1,7 @@
 """Cartesian products and convex hulls."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
@@ -54,6 +55,10 @@ class Hull(Envelope, Set):
 
     def __init__(self, s: Set) -> None:
         super().__init__(s, s.pieces)
+
+    @cached_property
+    def near(self) -> Set | None:
+        return Hull(self.base.near) if isinstance(self.base.near, Set) else None
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         return hull(self.base.image(matrix, shift, names))

@@ -9,6 +9,7 @@ from setgeom.arrays import Array, unit
 from setgeom.names import Names
 from setgeom.sets.composite import Composite, Pullback
 from setgeom.sets.hooks import Hooks
+from setgeom.sets.near import without_huge_limits
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
@@ -48,6 +49,10 @@ class Cartesian(Composite):
     def anchor(self) -> Array | None:
         members = [term.anchor for term in self.terms if term.anchor is not None]
         return np.concatenate(members) if len(members) == len(self.terms) else None
+
+    @cached_property
+    def near(self) -> Hooks | None:
+        return type(self)(terms) if (terms := without_huge_limits(self.terms)) else None
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         """Supports add. An empty term empties the whole, however far the others reach."""

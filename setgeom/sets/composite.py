@@ -11,6 +11,7 @@ from setgeom.names import Names
 from setgeom.sets import placed, refining
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
+from setgeom.sets.near import without_huge_limits
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
@@ -200,8 +201,8 @@ class Meet(Composite):
 
     @cached_property
     def near(self) -> Hooks | None:
-        some = any(part.near for part in self.parts) and self._lifted is None
-        return Meet([part.near or part for part in self.parts]) if some else None
+        parts = without_huge_limits(self.parts)
+        return type(self)(parts) if parts and self._lifted is None else None
 
     @cached_property
     def _exact_rows(self) -> Array:

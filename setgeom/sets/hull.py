@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.sets.hooks import Hooks
+from setgeom.sets.near import doubts_of_both, inside_both
 from setgeom.sets.supported import Supported
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import perspective
@@ -31,6 +32,12 @@ class Envelope(Supported):
     @cached_property
     def anchor(self) -> Array | None:
         return self.base.anchor
+
+    def inside(self, points: Array) -> Array:
+        return inside_both(self.near, super().inside, points)
+
+    def doubts(self, points: Array) -> Array:
+        return doubts_of_both(self.near, super().doubts, points)
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         return self.base.reach(directions, limits)

@@ -10,6 +10,7 @@ from setgeom.names import Names
 from setgeom.sets import placed
 from setgeom.sets.conic import ConicForm
 from setgeom.sets.hooks import Hooks
+from setgeom.sets.near import inside_both
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import presolve
@@ -81,11 +82,11 @@ class Image(ConicForm):
 
     @cached_property
     def near(self) -> Hooks | None:
-        return self.base.near and Image(self.base.near, self.matrix, self.shift)
+        return self.base.near and type(self)(self.base.near, self.matrix, self.shift)
 
     def inside(self, points: Array) -> Array:
         if not self.is_faithful:
-            return super().inside(points) & (self.near is None or self.near.inside(points))
+            return inside_both(self.near, super().inside, points)
         inside = self.base.inside(self._source(points)) & self.frame.holds(points)
         if self.tolerance > 2 * self.base.tolerance and not inside.all():
             inside[~inside] = super().inside(points[~inside])  # the map adds rounding of its own

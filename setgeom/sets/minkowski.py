@@ -11,6 +11,7 @@ from setgeom.sets.cartesian import Cartesian
 from setgeom.sets.fibres import Fibres
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
+from setgeom.sets.near import doubts_of_both, inside_both, without_huge_limits
 from setgeom.sets.supported import Supported
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
@@ -29,14 +30,20 @@ class Minkowski(Image):
         """What decides membership, where a point can be split among the terms in many ways."""
         return _Convex(self) if self.is_convex else Fibres(self)
 
+    @cached_property
+    def near(self) -> Hooks | None:
+        return type(self)(terms) if (terms := without_huge_limits(self.terms)) else None
+
     def excess(self, points: Array) -> Array:
         return super().excess(points) if self.is_faithful else self._judge.excess(points)
 
     def inside(self, points: Array) -> Array:
-        return super().inside(points) if self.is_faithful else self._judge.inside(points)
+        whole = super() if self.is_faithful else self._judge
+        return inside_both(self.near, whole.inside, points)
 
     def doubts(self, points: Array) -> Array:
-        return super().doubts(points) if self.is_faithful else self._judge.doubts(points)
+        whole = super() if self.is_faithful else self._judge
+        return doubts_of_both(self.near, whole.doubts, points)
 
 
 class _Convex(Supported):

@@ -85,6 +85,10 @@ class Box(Parallelotope):
             return None
         return Polyhedron(np.kron([[1], [-1]], np.eye(self.dim)), levels, self.names)
 
+    @cached_property
+    def near(self) -> Set | None:
+        return self._polyhedron and self._polyhedron.near
+
     @property
     def _factors(self) -> tuple[Set, ...]:
         return (self._polyhedron or self,)

@@ -1,14 +1,16 @@
 """Slices and coordinate projections of a set."""
 
 from collections.abc import Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import as_array
+from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
-from setgeom.sets.base import Preimage, Set, Union, check_set
+from setgeom.sets.base import Preimage, Set, check_set, united
+from setgeom.solvers.bounds import Bounds, Limits
 
 
 def marginal(s: Set, coords: Any) -> Set:
@@ -41,8 +43,22 @@ def section(s: Set, fixed: Mapping[Any, float]) -> Set:
     shift[held] = as_array(list(fixed.values()), "the fixed values", (len(held),))
     names = s.names and tuple(s.names[index] for index in kept)
     slices = [Section(piece, np.eye(s.dim)[:, kept], shift, names) for piece in s.pieces]
-    return (Union(slices) if slices[1:] else slices[0]).labelled(s.label, s.alpha, s.notes)
+    return united(slices).labelled(s.label, s.alpha, s.notes)
 
 
 class Section(Preimage):
     """A slice. `shift` holds the fixed values, and `matrix` places the free coordinates."""
+
+    @cached_property
+    def near(self) -> Set | None:
+        return self.base.near and Section(self.base.near, self.matrix, self.shift, self.names)
+
+    @cached_property
+    def _exact_rows(self) -> Array:
+        """The slopes stay exact, as the matrix only picks coordinates."""
+        rows = self.base._exact_rows
+        return np.column_stack([rows[:, :-1] @ self.matrix, rows @ np.append(self.shift, 1.0)])
+
+    def reach(self, directions: Array, limits: Limits) -> Bounds:
+        near_first = partial(self._near_first, whole=super().reach)
+        return self._checking_rays(near_first, directions, limits)

@@ -10,6 +10,7 @@ from setgeom.arrays import Array, lengths, nonzero
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
 from setgeom.sets.hooks import Hooks
+from setgeom.sets.near import without_huge_limits
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.framing import around
@@ -27,6 +28,10 @@ class Join(Hooks):
     @cached_property
     def frame(self) -> Frame:
         return around([part.frame for part in self.parts])
+
+    @cached_property
+    def near(self) -> Hooks | None:
+        return type(self)(parts) if (parts := without_huge_limits(self.parts)) else None
 
     def excess(self, points: Array) -> Array:
         """One column: the least, over the parts, of the largest excess."""
