@@ -37,7 +37,7 @@ def is_built_inside(a: Set, b: Set) -> bool:
     if parts := enclosures.parts(a):
         return any(is_built_inside(part, b) for part in parts)
     if isinstance(b, Sum):  # the terms that `a` lacks must hold the origin
-        ours, theirs = (Counter(term.original for term in _terms(s)) for s in (a, b))
+        ours, theirs = (Counter(term.original for term in terms(s)) for s in (a, b))
         origin = np.zeros((1, b.dim))
         return ours <= theirs and all(
             not t.is_costly and t.inside(origin)[0] for t in theirs - ours
@@ -58,9 +58,9 @@ def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
     if isinstance(a, Product) and isinstance(b, Product) and a.spans == b.spans:
         yield list(zip(a.terms, b.terms, strict=True))
     if isinstance(b, Sum):  # term by term, where the terms left over must hold the origin
-        terms = [*_terms(a)]
-        terms += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(terms))
-        for order in islice(permutations(terms), _ORDERS if len(terms) == len(b.terms) else 0):
+        ours = [*terms(a)]
+        ours += [Box(np.zeros(a.dim), 0)] * (len(b.terms) - len(ours))
+        for order in islice(permutations(ours), _ORDERS if len(ours) == len(b.terms) else 0):
             yield list(zip(order, b.terms, strict=True))
     if isinstance(a, AffineImage | Preimage) and isinstance(b, AffineImage | Preimage):
         alike = np.array_equal(a.matrix, b.matrix) and np.array_equal(a.shift, b.shift)
@@ -68,7 +68,7 @@ def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:
             yield [(a.base, b.base)]
 
 
-def _terms(s: Set) -> tuple[Set, ...]:
+def terms(s: Set) -> tuple[Set, ...]:
     return s.terms if isinstance(s, Sum) else (s,)
 
 

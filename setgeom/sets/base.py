@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from typing import Any, Self
 
@@ -229,7 +229,9 @@ def distributed(operation: Callable[[Sequence[Set]], Set], sets: Sequence[Set], 
     """An operation on each choice of one piece from every set. Their miss rates add up."""
     if (count := math.prod(len(s.pieces) for s in sets)) > MOST_PIECES:
         raise InputError(f"the result would have {count} pieces, and the limit is {MOST_PIECES}")
-    pieces = [operation(choice) for choice in product(*(s.pieces for s in sets))]
+    # A box with huge limits has one factor, whose frame keeps the near ends.
+    sharp = ([p if p._factors[1:] else p._factors[0] for p in s.pieces] for s in sets)
+    pieces = [operation(choice) for choice in product(*sharp)]
     return _inheriting(united(pieces), sets, sign, sum)
 
 
@@ -284,6 +286,11 @@ class AffineImage(Image, Set):
     """The set of matrix @ x + shift over the members x of another set."""
 
     base: Set
+
+    @cached_property
+    def near(self) -> Set | None:
+        near = self.base.near
+        return AffineImage(near, self.matrix, self.shift) if isinstance(near, Set) else None
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)

@@ -202,7 +202,7 @@ class Meet(Composite):
     @cached_property
     def near(self) -> Hooks | None:
         parts = without_huge_limits(self.parts)
-        return type(self)(parts) if parts and self._lifted is None else None
+        return type(self)(parts) if parts and not isinstance(self._lifted, Image) else None
 
     @cached_property
     def _exact_rows(self) -> Array:

@@ -12,6 +12,7 @@ from setgeom.sets import placed
 from setgeom.sets.composite import Pullback
 from setgeom.sets.image import Image
 from setgeom.sets.placed import Placed
+from setgeom.sets.supported import Supported
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.membership import SOLVED_INSIDE
 from setgeom.solvers.linalg import whiten
@@ -22,6 +23,8 @@ _TREE_DIM, _NODES, _WAVE = 3, 1024, 16
 """The most dimensions of a fibre that is cut into boxes; the boxes for a point, and for a round."""
 _SOLVED = 64
 """The most points of one stack whose fibres are handed to the solvers one by one."""
+_SORTED = 256
+"""The size of a stack beyond which it pays to sort it by the hull first."""
 _ROOM = 1.05
 """How much wider than the members found the boxes are drawn."""
 _UNDECIDED = (
@@ -35,6 +38,8 @@ class Fibres:
     """A point is in the image exactly if its fibre, a flat, meets the base."""
 
     image: Image
+    hull: Supported
+    """The image's convex hull, which spares the search of the points beyond it."""
 
     def excess(self, points: Array) -> Array:
         """The least that was found, along each fibre, of the base's largest excess."""
@@ -91,7 +96,11 @@ class Fibres:
             lost = lost @ np.linalg.inv(lost[rows])
             places, lost = places + (middle - places[:, rows]) @ lost.T, lost * radii
         starts, axes = base.frame.center + places @ moves.T, moves @ lost
-        for part in blocks(len(points), _WAVE) if self._box else ():
+        rows = np.arange(len(points))
+        if len(points) > _SORTED and self._box:
+            beyond, open_ = self.hull.sort(self.hull.frame.inward(points))
+            empty, rows = beyond > SOLVED_INSIDE, rows[open_ & (beyond <= SOLVED_INSIDE)]
+        for part in (rows[p] for p in blocks(len(rows), _WAVE) if self._box and rows.size):
             found = self._tree(starts[part], axes)
             least[part], empty[part] = -found.lower, (found.upper <= found.lower) & proved
             starts[part] += np.nan_to_num(found.points) @ axes.T

@@ -82,7 +82,7 @@ class Image(ConicForm):
 
     @cached_property
     def near(self) -> Hooks | None:
-        return self.base.near and type(self)(self.base.near, self.matrix, self.shift)
+        return self.base.near and Image(self.base.near, self.matrix, self.shift)
 
     def inside(self, points: Array) -> Array:
         if not self.is_faithful:

@@ -28,7 +28,7 @@ class Minkowski(Image):
     @cached_property
     def _judge(self) -> "_Convex | Fibres":
         """What decides membership, where a point can be split among the terms in many ways."""
-        return _Convex(self) if self.is_convex else Fibres(self)
+        return _Convex(self) if self.is_convex else Fibres(self, _Convex(self))
 
     @cached_property
     def near(self) -> Hooks | None:
@@ -38,16 +38,16 @@ class Minkowski(Image):
         return super().excess(points) if self.is_faithful else self._judge.excess(points)
 
     def inside(self, points: Array) -> Array:
-        whole = super() if self.is_faithful else self._judge
-        return inside_both(self.near, whole.inside, points)
+        inside = super().inside if self.is_faithful else self._judge.inside
+        return inside_both(self.near, inside, points)
 
     def doubts(self, points: Array) -> Array:
-        whole = super() if self.is_faithful else self._judge
-        return doubts_of_both(self.near, whole.doubts, points)
+        doubts = super().doubts if self.is_faithful else self._judge.doubts
+        return doubts_of_both(self.near, doubts, points)
 
 
 class _Convex(Supported):
-    """A convex set, seen through its support function."""
+    """The convex hull of a set, seen through its support function."""
 
     def __init__(self, s: Hooks) -> None:
         super().__init__(s.dim)

@@ -18,7 +18,11 @@ def without_huge_limits(parts: Sequence[Hooks]) -> list[Hooks]:
 
 def inside_both(near: Hooks | None, inside: Callable[[Array], Array], points: Array) -> Array:
     """A member must pass the set's own test, and the sharper one of its `near`."""
-    return inside(points) if near is None else inside(points) & near.inside(points)
+    if near is None:
+        return inside(points)
+    if (held := near.inside(points)).any():
+        held[held] = inside(points[held])
+    return held
 
 
 def doubts_of_both(near: Hooks | None, doubts: Callable[[Array], Array], points: Array) -> Array:

@@ -60,5 +60,17 @@ class Section(Preimage):
         return np.column_stack([rows[:, :-1] @ self.matrix, rows @ np.append(self.shift, 1.0)])
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        near_first = partial(self._near_first, whole=super().reach)
+        near_first = partial(self._near_first, whole=self._reach)
         return self._checking_rays(near_first, directions, limits)
+
+    def _reach(self, directions: Array, limits: Limits) -> Bounds:
+        """A huge limit may be lost in the section's frame, so ask the base before an escape."""
+        bounds = super().reach(directions, limits)
+        if self.near is None:
+            return bounds
+        ends = self.base.reach(directions @ self.matrix.T, limits).upper
+        if (rows := (bounds.lower == np.inf) & (ends < np.inf)).any():
+            bounds.lower[rows], bounds.upper[rows], bounds.rays[rows] = -np.inf, ends[rows], np.nan
+            members = self._near_first(0 * directions[rows], limits, super().reach).points
+            bounds.improve(Bounds.attained(directions[rows], members), rows)
+        return bounds

@@ -12,6 +12,7 @@ from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.membership import SOLVED_INSIDE
 from setgeom.solvers.sandwich import Sandwich
+from setgeom.solvers.tolerance import roundoff
 
 _MANY = 32
 """The size of a stack that is first sorted by a fine sandwich."""
@@ -47,6 +48,11 @@ class Supported(ConicForm):
     def _is_explicit(self) -> bool:
         return self.system is not None or not self.frame.rank or self.frame.void
 
+    def sort(self, places: Array) -> tuple[Array, Array]:
+        """For points in the frame: a proved bound below the distance, and which may be inside."""
+        outer = self.fine[0] if self.frame.rank in sandwich.DIRECTIONS else self.coarse
+        return outer.beyond(places).clip(-1), sandwich.highest(outer.guesses, places) <= _GUESSED
+
     @remembered
     def _distances(self, points: Array) -> tuple[Array, Array]:
         """Bounds on each point's distance in the frame, or on some measure of its violation."""
@@ -55,12 +61,11 @@ class Supported(ConicForm):
         open_ = np.ones(len(points), dtype=bool)
         many = len(points) >= _MANY and self.frame.rank in sandwich.DIRECTIONS
         if many:
-            outer, inner = self.fine
-            lower = np.maximum(outer.beyond(places), lower)
-            open_ = sandwich.highest(outer.guesses, places) <= _GUESSED
-            if inner is not None:
+            lower, open_ = self.sort(places)
+            if (inner := self.fine[1]) is not None:
                 depths = sandwich.highest(inner, places)
-                upper[depths <= 0] = depths[depths <= 0]
+                held = depths <= roundoff(self.dim + 1)
+                upper[held] = depths[held].clip(max=0)
         rows = np.flatnonzero(open_ & (lower <= SOLVED_INSIDE) & (upper > 0))
         if self.cones is not None and rows.size:
             lower[rows] = upper[rows] = super().excess(points[rows]).max(axis=1)

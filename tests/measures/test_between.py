@@ -69,3 +69,10 @@ def test_the_one_norm_in_other_measures():
     for found, wanted in cases:
         assert found.lower - 1e-6 <= wanted <= found.upper + 1e-6
         assert found.value == pytest.approx(wanted, rel=1e-4)
+
+
+def test_a_huge_limit_blurs_no_distance():
+    strip = sg.Polyhedron([[1, 0], [-1, 0], [0, 1], [0, -1]], [1e20, 3, 1, 0])
+    assert sg.distance(strip, [-50, 0]).value == pytest.approx(47)
+    assert sg.distance(strip, [3e20, 0]).value == pytest.approx(2e20)
+    assert sg.distance(strip, sg.Box([-51, 0], [-50, 1])).lower == pytest.approx(47)

@@ -247,3 +247,38 @@ def test_new_sets_restrict_an_interval(method):
         found = sg.interval(fit, [1, 0], method=method, within=within)
         np.testing.assert_allclose([*found], middle + step * np.array([-2, 2]), atol=1e-6)
         assert (middle in found) == (within is not cases[0])
+
+
+@pytest.mark.parametrize("join", [lambda a, b: a + b, lambda a, b: sg.hull(a | b)])
+@pytest.mark.parametrize("part", [ball([0, 0], 1), ring()[0]], ids=["disc", "ring"])
+def test_a_huge_limit_blurs_no_other(join, part):
+    radius = part.support([-1, 0]).value
+    s, away = join(part, sg.Box([0, 0], [1e20, 1])), ball([-50, 0], 1)
+    assert s.contains([[-radius - 0.5, 0], [5, 0]]).tolist() == [False, True]
+    assert not sg.is_subset(away, s)
+    assert (s & sg.Box([-9, -9], 9)).support([-1, 0]).value == pytest.approx(radius, rel=1e-5)
+    assert sg.distance(s, [-50, 0]).value == pytest.approx(50 - radius)
+    apart = sg.distance(s, away)
+    assert (
+        apart.upper - 1e-2 < apart.lower <= 49 - radius + 1e-9 and 49 - radius < apart.upper + 1e-9
+    )
+    lifted = sg.marginal(sg.product(part, sg.Box([-1], [1e20])), [0, 2]) & sg.Box([-9, -9], 9)
+    assert lifted.support([0, -1]).value == pytest.approx(1)
+
+
+def test_sections_escape_only_where_their_sets_do():
+    long = sg.hull(ball([0, 0], 1) | sg.Box([0, 0], [1e20, 1]))
+    right, left = sg.section(long, {1: 0}).support([[1], [-1]])
+    assert -1 <= right.lower <= 1e20 <= right.upper < 1.1e20
+    assert left.value == pytest.approx(1)
+    wedge = sg.Polyhedron([[1 + 2**-50, -1, 0], [-1, 1, 0], [-1, 0, 0]], [1, 0, 0])
+    assert sg.section(wedge, {2: 0}).support([1, 0]).lower <= 2**50
+
+
+def test_sums_are_compared_through_their_terms():
+    disc = ball([0, 0], 1)
+    assert sg.is_subset(disc + disc, 2 * disc) and not sg.is_subset(disc + disc, 1.999 * disc)
+    found = sg.hausdorff(sg.Box([2, 0], [3, 1]) + ring()[0], ring()[0] + [2, 0])
+    assert (found.status, found.value) == ("exact", pytest.approx(2**0.5))
+    found = sg.hausdorff(ball(np.zeros(5), 1) + sg.Box(np.zeros(5), 1), ball(np.zeros(5), 1))
+    assert found.lower <= 5**0.5 <= found.upper < 1.001 * found.lower

@@ -18,6 +18,11 @@ _LIFTS, _RESCALED = 4, 0.2
 
 def between(a: Set, b: Set, norm: Norm, limits: Limits) -> Bracket:
     """The distance between two sets that are not unions. The witness is a member of each."""
+    if any(isinstance(s.near, Set) for s in (a, b)):  # huge limits blur the others
+        ours, theirs = (s.near if isinstance(s.near, Set) else s for s in (a, b))
+        found = between(ours, theirs, norm, limits)
+        if not found.witness or Product([a, b]).inside(np.hstack(found.witness)[None])[0]:
+            return found
     (first, a_is_empty), (second, b_is_empty) = (common.member(s, limits) for s in (a, b))
     if first is None or second is None:
         return common.infinite() if a_is_empty or b_is_empty else common.UNREACHED

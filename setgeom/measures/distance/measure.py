@@ -53,6 +53,10 @@ def _nearest(found: list[Bracket]) -> Bracket:
 
 
 def _to_point(s: Set, point: Array, norm: Norm, limits: Limits) -> Bracket:
+    if isinstance(s.near, Set):  # the frame of a set with huge limits does not show the others
+        apart = _to_point(s.near, point, norm, limits)
+        if apart.witness is None or s.inside(apart.witness[None])[0]:
+            return apart
     if isinstance(s, Sum):  # x is as far from a + b as x - b is from a
         first, *rest = s.terms
         apart = between(first, -(Sum(rest) if rest[1:] else rest[0]) + point, norm, limits)

@@ -5,18 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from setgeom.arrays import Array, lengths, unit
-from setgeom.measures import bodies, common, enclosures, subdivision
+from setgeom.measures import bodies, common, enclosures, nesting, subdivision
 from setgeom.measures.distance.projector import Nearest
 from setgeom.measures.hausdorff.directed import Directed, probe, sliced
 from setgeom.measures.hausdorff.sandwich import sandwich
-from setgeom.sets.base import Set
+from setgeom.sets.algebra import Hull
+from setgeom.sets.base import Set, Sum
+from setgeom.sets.parallelotope import Box
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import corners, secular
 from setgeom.solvers.quadratic.unbounded import escapes
-from setgeom.solvers.tolerance import CANCELLED, STRICT
+from setgeom.solvers.tolerance import CANCELLED, STRICT, roundoff
 
 _DIRECTIONS = (0, 2, 2_000, 8_000)
 """By rank, how many directions the search over all directions may try."""
@@ -25,7 +27,7 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 def prove(way: Directed, floor: float, tolerance: float) -> None:
     """Bring the bound down to `floor` or to the lower one, by the first method that can."""
     way.tolerance, way.floor = tolerance, floor
-    exact = _pieces, _vertices, _ellipsoid_to_box, _match
+    exact = _pieces, _vertices, _ellipsoid_to_box, _match, _terms
     general = _branch, _subdivide, _radii, sandwich
     # In a round norm and many dimensions, the overhangs are dear and seldom the best bound.
     late = way.norm.is_round and way.a.frame.rank > 3 and way.a.enclosure is not None
@@ -37,26 +39,76 @@ def prove(way: Directed, floor: float, tolerance: float) -> None:
 
 
 def _pieces(way: Directed) -> None:
-    """A union is as far as its farthest piece. Toward one, any piece gives a bound."""
-    if len(way.a.pieces) > 1:
-        way.cap(max(_between(way, piece, way.b) for piece in way.a.pieces))
+    """A union is as far as its farthest piece. Toward one, any piece gives a bound.
+
+    Toward a convex set the distance is convex, so a hull is as far as what it is the hull of.
+    """
+    a = way.a.base if isinstance(way.a, Hull) and way.b.is_convex else way.a
+    if len(a.pieces) > 1:
+        way.cap(max(_between(way, piece, way.b) for piece in a.pieces))
     elif len(way.b.pieces) > 1:
         way.cap(max(min(_between(way, way.a, piece) for piece in way.b.pieces), way.value))
 
 
 def _between(way: Directed, a: Set, b: Set) -> float:
     """A bound from a piece of one set to a piece of the other, whose worst point is offered."""
+    upper, point = _apart(way, a, b, way.target - way.tolerance)
+    if point is not None:
+        way.settle(point)
+    return upper
+
+
+def _terms(way: Directed) -> None:
+    """Sums are no farther apart than their terms together, and a missing term is the origin.
+
+    Terms are shifted onto each other, and the whole of the shifts goes to the worst match.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    a, b = way.a, way.b
+    if not any(isinstance(s, Sum) for s in (a, b)) or b.is_convex and a.dim < len(_DIRECTIONS):
+        return  # or else the search over all directions does better
+    origin = [Box(np.zeros(a.dim), 0)]
+    ours, theirs = ([*nesting.terms(s)] for s in (a, b))
+    count = max(len(ours), len(theirs))
+    ours, theirs = ((terms + origin * count)[:count] for terms in (ours, theirs))
+    along = way.probes[0]
+    widths = [[_widths(term, along) for term in terms] for terms in (ours, theirs)]
+    if not np.isfinite(widths).all():
+        return
+    mismatch = np.abs(np.array(widths[0])[:, None] - widths[1]).sum(axis=2)
+    matches = sorted(zip(*linear_sum_assignment(mismatch), strict=True), key=mismatch.__getitem__)
+    shifts = np.array([theirs[j].frame.center - ours[i].frame.center for i, j in matches])
+    shifts[-1] = -shifts[:-1].sum(axis=0)
+    found = (
+        _apart(way, ours[i] + shift if shift.any() else ours[i], theirs[j], 0.0)
+        for (i, j), shift in zip(matches, shifts, strict=True)
+    )
+    uppers, points = zip(*found, strict=True)
+    sizes = np.abs([term.frame.center for term in ours + theirs]).sum(axis=0)
+    way.cap(sum(uppers) + roundoff(2 * count) * way.norm.length(np.abs(way.norm.factor) @ sizes))
+    if way.upper > way.target and all(point is not None for point in points):
+        way.settle(np.sum(np.array(points), axis=0))
+
+
+def _widths(s: Set, along: Array) -> Array:
+    """How far a set reaches beyond its centre, by which like terms are recognised."""
+    return s.reach(along, common.COARSE).lower - along @ s.frame.center
+
+
+def _apart(way: Directed, a: Set, b: Set, floor: float) -> tuple[float, Array | None]:
+    """A bound from one set to another, which need not come below `floor`, and the worst point."""
     (first, is_empty), (second, _) = (common.member(s, way.limits) for s in (a, b))
     if first is None or second is None:
-        return 0.0 if is_empty else np.inf
+        return 0.0 if is_empty else np.inf, None
     pair, norm, limits = (first, second), way.norm, way.limits
     part = Directed(a, b, pair, probe(a, b, pair, True, norm, limits), norm, limits)
     part.escape()
-    if part.ray is None:
-        part.explore()
-        prove(part, way.target - way.tolerance, way.tolerance)
-        way.settle(part.pair[0])
-    return part.upper if part.ray is None else np.inf
+    if part.ray is not None:
+        return np.inf, None
+    part.explore()
+    prove(part, floor, way.tolerance)
+    return part.upper if part.ray is None else np.inf, part.pair[0]
 
 
 def _vertices(way: Directed) -> None:
@@ -229,7 +281,8 @@ def _subdivide(way: Directed) -> None:
             a = a & hole
     if a.frame.rank > 3 or a.frame.free.size or b.frame.rank + b.frame.free.shape[1] > 3:
         return
-    if b.is_convex and way.upper < way.target + common.GUIDING * way.size / 2:
+    hopeless = a.is_costly and (way.probes[1].gap == np.inf).all()
+    if b.is_convex and (hopeless or way.upper < way.target + common.GUIDING * way.size / 2):
         return
     start, empty = (way.pair[0], False) if a is way.a else common.member(a, way.limits)
     if start is None:

@@ -27,7 +27,7 @@ def hausdorff(
 ) -> Bracket:
     """The farthest that a point of either set lies from the other; if `directed`, of `a` from `b`.
 
-    `norm` is 2, inf, or a matrix M for √(x'Mx). The witness is a member of `a` and one of `b`.
+    `norm` is 1, 2, inf, or M for √(x'Mx). The witness is a member of `a` and one of `b`.
 
     >>> import setgeom as sg
     >>> print(sg.hausdorff(sg.Interval(0, 10), sg.Interval.union([(0, 1), (9, 10)])))
