@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_DIM = 3
 _NODES, _FOCUS = 100_000, 0.7
+_DEAR_NODES = 4_000
+"""The nodes for a set on which each costs a pass over a model's rows."""
 
 
 def maximize(shape: "Problem", objective: Objective, bounds: Bounds, limits: Limits) -> Bounds:
@@ -52,5 +54,6 @@ def maximize(shape: "Problem", objective: Objective, bounds: Bounds, limits: Lim
         return bounds.lower + 0.5 * limits.rtol * widths
 
     whole = Boxes.between(-ends.upper[dim:], ends.upper[:dim], count)
-    branch_and_bound(whole, examine, bounds, limits, nodes=_NODES, target=target, focus=_FOCUS)
+    nodes = _DEAR_NODES if shape.enveloped else _NODES
+    branch_and_bound(whole, examine, bounds, limits, nodes=nodes, target=target, focus=_FOCUS)
     return bounds
