@@ -84,6 +84,8 @@ def covered(s: Set, directions: Array, found: list[Interval], rtol: float) -> Ar
     A chord maps to a stretch of the range, so it is enough that some chords cover all of it. First
     come the lines that join two witnesses and a member between them, and then a fan of others.
     """
+    if s.form is not None and s.form.is_connected:
+        return np.ones(len(directions), dtype=bool)
     frame, anchor = s.frame, s.anchor
     middle = frame.center if anchor is None else anchor
     axes = unit(directions @ frame.basis) @ frame.basis.T

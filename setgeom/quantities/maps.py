@@ -65,7 +65,12 @@ def _logarithm(function: Callable[[Any], Any], base: float) -> Map:
     return Map(function, lambda x: 1 / (x * np.log(base)), lambda y: np.power(base, y), _RIGHT)
 
 
-_LOGISTIC = Map(special.expit, lambda x: special.expit(x) * special.expit(-x), special.logit)
+def _logistic_density(x: Any) -> Any:
+    tail = np.exp(-np.abs(x))
+    return tail / (1 + tail) ** 2
+
+
+_LOGISTIC = Map(special.expit, _logistic_density, special.logit)
 _NORMAL = Map(special.ndtr, lambda x: np.exp(-x * x / 2) / (2 * np.pi) ** 0.5, special.ndtri)
 FUNCTIONS = {
     "exp": Map(np.exp, np.exp, np.log),

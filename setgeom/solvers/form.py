@@ -40,6 +40,11 @@ class Form(ABC):
         return None
 
     @property
+    def is_connected(self) -> bool:
+        """Whether the members are proved to form one part, so that no range has a gap."""
+        return False
+
+    @property
     def hollow(self) -> "tuple[Form, Form] | None":
         """A solid and a convex hole in it: the members are the solid's, less the hole's inside."""
         return None

@@ -352,3 +352,16 @@ def test_a_section_is_proved_by_the_supporting_plane(kind):
     members = raw.cloud(2000)
     members[:, 0] = held
     assert members[raw.holds(members), 1].max() <= found.upper
+
+
+@pytest.mark.parametrize("kind", ["gan", "studentized"])
+def test_a_set_that_claims_one_part_shows_no_gap_on_a_grid(kind):
+    claims = []
+    for seed in range(12):
+        raw = Raw(kind, *skewed(8 + 4 * seed, 2, seed))
+        claims.append(raw.set.form.is_connected)
+        if claims[-1]:
+            ends = [np.linspace(*sg.project(raw.set, axis), 150) for axis in np.eye(2)]
+            inside = raw.holds(np.dstack(np.meshgrid(*ends)).reshape(-1, 2)).reshape(150, 150)
+            assert inside.any(axis=0)[5:-5].all() and inside.any(axis=1)[5:-5].all()
+    assert any(claims) and (kind != "studentized" or not all(claims))

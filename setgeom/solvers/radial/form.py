@@ -138,6 +138,20 @@ class Radial(Form):
         return np.where(real, roots.real, np.nan)
 
     @property
+    def is_connected(self) -> bool:
+        """Read off the rays t e from the origin, for unit e, where q = t (t - drift'e).
+
+        If s is linear in t, a ray meets |q| <= s in one stretch about t = drift'e. That stretch
+        reaches the origin or the sphere q = 0, which holds the origin and beyond one dimension is
+        connected. And s / t is convex in t, so (q - s) / t is concave. If T4 < 1 it grows without
+        bound, so it never falls, and the stretch with q <= s starts at the origin.
+        """
+        if (self.signs != 1).any() or self.sides == CORE or self.dim < 2:
+            return False
+        quartic = self.spread.norms.quartic
+        return bool(quartic < 1 if self.sides == OUTER else quartic == 0)
+
+    @property
     def hollow(self) -> tuple[Form, Form] | None:
         if self.sides != SHELL or (self.signs <= 0).any() or self.spread.norms.quartic:
             return None
