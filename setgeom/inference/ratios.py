@@ -96,7 +96,10 @@ class _Slabs(_Tests):
     def _margins(self, cells: Array, within: Set | None) -> Array:
         """`cells` holds h₁ of every cell, and then h₂."""
         fit, recipe, region, limits = self.fit, self.recipe, self.region, self.recipe.limits
-        whole, contrasts = region if within is None else region & within, np.vstack(cells[..., :-1])
+        whole, contrasts = (
+            region if within is None else region & within,
+            np.vstack([*cells])[:, :-1],
+        )
         faces = recipe.faces(fit, contrasts, region)
         assert isinstance(faces, ModelFaces)
         if recipe.method == "leave_out":

@@ -126,6 +126,11 @@ def along(found: Interval, contrast: Array, quantity: Quantity, limits: Limits) 
         boxes = (Box([low], [high]) for low, high in pieces)
         return Interval.union(searched(box, quantity, limits, origin, step) for box in boxes)
 
+    if found.width == np.inf:  # a search has no scale to go by, so nothing is left out
+        status = weakest([Status.BOUNDED, found.status])
+        return Interval(
+            -np.inf, np.inf, over(_attained(found)).inner, (), status, notes=found.notes
+        )
     outer = over(found.pieces)
     inner = outer if found.inner == (found.low, found.high) else over(_attained(found))
     outer = replace(outer, status=weakest([outer.status, found.status]), notes=found.notes)

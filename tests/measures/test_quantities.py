@@ -60,3 +60,8 @@ def test_domains_and_poles_of_one_contrast():
     assert [*logarithm] == pytest.approx([-np.inf, np.log(1.5)])
     assert np.ravel(inverse.pieces) == pytest.approx([-np.inf, -2, 2 / 3, np.inf])
     assert nothing.is_empty and "undefined" in nothing.notes[0]
+
+
+def test_no_value_is_lost_on_an_endless_interval():
+    found = sg.project(sg.Box([-np.inf, 0], [np.inf, 1], AB), "a * exp(-a)")
+    assert 1 / np.e in found and found.status == "bounded"
