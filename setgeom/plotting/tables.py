@@ -10,6 +10,7 @@ from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting import style
 from setgeom.results import Interval, Status
+from setgeom.tables.paper import pieces_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,13 +70,13 @@ def _pair(table: Any, most: int) -> tuple[Series, Series]:
         as_array(table[name], f"the column {name!r}", (None,), infinite=name != "estimate")
         for name in _COLUMNS
     )
-    gaps = table.attrs.get("pieces", {})
     statuses = list(table.get("status", [Status.EXACT] * len(table)))
     for status in statuses:
         check_choice(status, "a status", list(Status))
+    records = table.filter(["note"]).assign(low=low, high=high).to_dict("records")
     honest = [
-        replace(Interval.union(gaps.get(name, [ends])), status=Status(status))
-        for name, status, *ends in zip(table.index, statuses, low, high, strict=True)
+        replace(Interval.union(pieces_of(table, name, record)), status=Status(status))
+        for name, status, record in zip(table.index, statuses, records, strict=True)
     ]
     label = "Interval" if "method wald" in table.attrs.get("title", "") else "Honest"
     # A name may repeat, so each comes with the count of its earlier uses.

@@ -19,12 +19,16 @@ _GREEK = dict(
         strict=True,
     )
 )
+_GREEK |= {"ς": "varsigma", "ϵ": "epsilon", "ϕ": "phi", "ϑ": "vartheta", "Υ": "Upsilon"}
 _SIGNS = {"∪": "cup", "∩": "cap", "∅": "emptyset", "∞": "infty", "≤": "le", "≥": "ge", "√": "surd"}
+_SIGNS |= {"≠": "ne", "≈": "approx", "∈": "in", "∆": "Delta"}
 _LATEX = str.maketrans(
     {symbol: f"\\{symbol}" for symbol in "#$%&_{}"}
     # After the end of a row, LaTeX would take these for options.
     | {symbol: f"{{{symbol}}}" for symbol in "[]*"}
     | {symbol: f"$\\{name}$" for symbol, name in (_GREEK | _SIGNS).items()}
+    | dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))  # LaTeX has no names for these
+    | {"\u200b": "", "\u2009": r"\,", "\u202f": r"\,"}
     | {symbol: f"${symbol}$" for symbol in "<>|"}
     | {symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {symbol: f"$^{plain}$" for symbol, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-", strict=True)}
@@ -102,7 +106,8 @@ def _markdown(cell: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Line breaks and other control characters become spaces."""
+    """Line breaks and other control characters become spaces, and accents join their letters."""
+    text = unicodedata.normalize("NFC", text)
     return "".join(
         " " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text
     ).strip()

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from setgeom.arrays import Array
 from setgeom.errors import InputError
-from setgeom.results import Pair, Status
+from setgeom.results import Interval, Pair, Status
 from setgeom.tables import markup
 from setgeom.tables.layout import Layout, Number, Row, cell
 
@@ -82,13 +83,15 @@ def arrange(table: "pd.DataFrame", digits: int | None = None) -> Layout:
     labelled = table.index.names != [None] or table.index.dtype.kind != "i"
     titles = [_TITLES.get(column, _label(column)) if ends else _label(column) for column in shown]
     rows = [Row([""] * labelled + titles)]
+    if ends:
+        numeric = [*ends, *ends.values(), *{"estimate", "pvalue"} & set(table)]
+        table = table.assign(**{column: _numbers(table[column]) for column in numeric})
     for name, record in zip(table.index, table.to_dict("records"), strict=True):
         pieces = {low: [(record[low], record[high])] for low, high in ends.items()}
         note = cell(record.get("note")) if ends else ""
         if "status" in shown:
             note = re.sub(f"^{re.escape(str(record['status']))}(; |$)", "", note)
-        gaps = table.attrs.get("pieces", {}).get(name)
-        if gaps and pieces.get("low") == [(gaps[0][0], gaps[-1][1])]:
+        if "low" in ends and (gaps := pieces_of(table, name, record))[1:]:
             pieces["low"], note = gaps, re.sub(r"(^|; )in pieces: [^;]*", "", note).lstrip("; ")
         cells = _cells({column: record[column] for column in shown}, pieces, digits)
         rows.append(Row([_label(name)] * labelled + cells, [note]))
@@ -96,6 +99,22 @@ def arrange(table: "pd.DataFrame", digits: int | None = None) -> Layout:
     if not rows[0].cells:
         raise InputError("the table has no columns")
     return Layout([rows], "<" * labelled + "".join(sides))
+
+
+def pieces_of(table: "pd.DataFrame", name: Any, record: Mapping[Any, Any]) -> Sequence[Pair]:
+    """A row's interval. Its stored gaps follow it to a new name, but not to other ends."""
+    stored, note = table.attrs.get("pieces", {}), str(record.get("note"))
+    noted = (each for each in stored.values() if str(Interval.union(each)) in note)
+    gaps = stored.get(name) or ("in pieces" in note and next(noted, None))
+    ends = record["low"], record["high"]
+    return gaps if gaps and (gaps[0][0], gaps[-1][1]) == ends else [ends]
+
+
+def _numbers(column: "pd.Series") -> Array:
+    try:
+        return column.to_numpy(float, na_value=math.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"in a table of intervals, {column.name!r} must hold numbers") from None
 
 
 def _cells(record: dict[Any, Any], pieces: dict[str, Any], digits: int | None) -> list[str]:

@@ -123,6 +123,6 @@ def test_a_band_shows_gaps_infinite_ends_and_doubts(printed):
     points = (0.5, 2), (2, 0.5), (4.9, 6.3), (2, 2), (0.5, 3)
     assert [any(p.contains_point(at) for p in paths) for at in points] == [1, 1, 1, 0, 0]
     assert {"$x$", "Honest", "Wald", "Not exact: local"} <= set(printed(ax.figure))
-    assert [line.get_xdata().tolist() for line in ax.lines if line.get_marker() == "^"][-2] == [5]
+    assert [line.get_xdata().tolist() for line in ax.lines if line.get_marker() == "^"] == [[5]]
     with pytest.raises(sg.InputError, match="several estimates"):
         sg.plot_band(rows, [0, 1, 2] * 2)

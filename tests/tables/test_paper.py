@@ -85,3 +85,25 @@ def test_edited_tables_keep_what_a_reader_must_know(table):
 def test_refusals(table, options):
     with pytest.raises(sg.InputError):
         sg.to_latex(**{"table": table, **options})
+
+
+def test_gaps_follow_a_new_name_but_not_new_ends():
+    z, u, e = np.random.default_rng(4).normal(size=(3, 100))
+    table = sg.intervals(sg.IV(u, 9 * u + e + 2 * z, z).fit())
+    renamed, moved = table.set_axis(["Price"]), table.assign(low=0.0, high=1.0)
+    assert "∪" in sg.to_markdown(renamed).splitlines()[4]
+    bars = [sg.plot_intervals(each).axes[0].collections[0] for each in (renamed, moved)]
+    assert [len(bar.get_segments()) for bar in bars] == [2, 1]
+
+
+def test_missing_and_unreadable_ends():
+    table = pd.DataFrame({"estimate": [1, None], "low": [0, None], "high": [2, None]})
+    assert sg.to_markdown(table.convert_dtypes()) == sg.to_markdown(table)
+    with pytest.raises(sg.InputError, match="'low' must hold numbers"):
+        sg.to_latex(table.assign(low="a"))
+
+
+def test_latex_leaves_pdflatex_no_letter_that_it_lacks():
+    greek = "".join(map(chr, [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)]))
+    assert sg.to_latex(pd.DataFrame({greek: ["a\u202f≠ b"]})).isascii()
+    assert "\xe9" in sg.to_latex(pd.DataFrame({"e\u0301": [1]}))
