@@ -79,7 +79,7 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
         return Ellipsoid.framed(resized(frame, 0.0), fit.model.names)
     values = values.clip(0)
     ridged = values + values.mean() * (1 + frame.rank / count) ** 2
-    weights, tail = values / ridged, -math.log((1 - SLAB_SHARE) * alpha)
+    weights, tail = values / ridged, -math.log(1 - SLAB_SHARE) - math.log(alpha)
     square = weights.sum() + 2 * (tail * weights @ weights) ** 0.5 + 2 * tail * weights.max()
     radii = np.sqrt(square * ridged)
     inner = Frame.identity(np.zeros(frame.rank), natural=True)

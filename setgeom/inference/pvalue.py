@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import LARGEST, Array, as_array, check_choice, nonzero
+from setgeom.arrays import LARGEST, Array, as_array, check_choice, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
@@ -21,6 +21,7 @@ from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio
 from setgeom.quantities.reading import labelled, quantities
 from setgeom.results import Interval
+from setgeom.solvers.tolerance import roundoff
 
 _MIDDLE = 0.7
 _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
@@ -111,12 +112,18 @@ def _depths(
     """A function of α and some rows, which says how deep each value lies in its interval."""
     tested, nulls = zip(*map(_simplest, wanted, values, [recipe] * len(wanted)), strict=True)
     vectors = tangents(fit, tested, fit.estimate)[0]
-    scales = nonzero(fit.model.solution.frame.scale(padded(fit, np.nan_to_num(vectors))))
+    frame = fit.model.solution.frame
+    scales = frame.scale(padded(fit, np.nan_to_num(vectors)))
+    # The fitted values round by a share of their terms, and so does the point of an exact fit.
+    terms = lengths(frame.inverse.T) @ np.abs(frame.center)
+    blurs = roundoff(len(frame.center) + 8) * terms * scales
 
     def depths(alpha: float, rows: Array) -> Array:
         chosen, family = [tested[row] for row in rows], wanted if together else False
         found = solve(fit, chosen, replace(recipe, alpha=alpha), family)
-        return np.array(list(map(_depth, np.take(nulls, rows), found))) / scales[rows]
+        return np.array(list(map(_depth, np.take(nulls, rows), found, blurs[rows]))) / nonzero(
+            scales[rows]
+        )
 
     return depths
 
@@ -145,8 +152,13 @@ def _level(quantile: float) -> float:
     return math.erfc(quantile / math.sqrt(2))
 
 
-def _depth(number: float, found: Interval) -> float:
-    """How far inside an interval a number lies, or a negative distance. It is never zero."""
+def _depth(number: float, found: Interval, blur: float) -> float:
+    """How far inside an interval a number lies, or a negative distance. It is never zero.
+
+    An interval that is one point holds what lies within `blur` of it.
+    """
+    if found.low == found.high and abs(number - found.low) <= blur:
+        return _TOUCHING
     depth = max((min(number - low, high - number) for low, high in found.pieces), default=-LARGEST)
     return min(depth, LARGEST) or _TOUCHING
 

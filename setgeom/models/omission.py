@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero
+from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
@@ -56,11 +56,12 @@ class Omission(ABC):
         noise = max(frame.noise, accuracy, 64 * EPSILON * frame.condition)
         self.lone[np.abs(self.lone) <= noise * lengths(frame.basis)[:, None]] = 0.0
         rest = np.linalg.qr(seen.T, mode="complete")[0][:, len(seen) :]
-        inverse = np.linalg.inv(np.hstack([rest, own]))[: rest.shape[1]] @ frame.inverse
-        free = np.hstack([frame.free, self.lone])
-        self.frame = replace(
-            frame, basis=frame.basis @ rest, inverse=inverse, free=free, noise=noise
-        )
+        basis, free = frame.basis @ rest, np.hstack([frame.free, self.lone])
+        # Not even by rounding may the coordinates see a free move, which can be of any length.
+        across = whiten(unit((free / nonzero(lengths(frame.basis))[:, None]).T)).null.T
+        across = across / nonzero(lengths(frame.basis))
+        inverse = np.linalg.pinv(across @ basis, rtol=0) @ across
+        self.frame = replace(frame, basis=basis, inverse=inverse, free=free, noise=noise)
         return rest
 
 

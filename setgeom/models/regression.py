@@ -61,7 +61,7 @@ class Regression(Model):
     def instruments(self) -> Array:
         return self.X
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return bool(np.isin(self.y, (0, 1)).all())
 
@@ -170,12 +170,18 @@ class Regression(Model):
 class LinearMoments(Regression):
     """A regression whose residual is x'θ - y, so that its sets are algebraic."""
 
+    _absorbed_spots: tuple[Array, ...] = ()
+    """The blind spots that showed in the rows as given, before fixed effects were taken out."""
+
     def absorb(self, sets: list[Any]) -> None:
         """Take nested fixed effects out of every array, and add hidden columns for the others."""
         effects = [Effect.of(labels, self.units.kept) for labels in sets]
         self.units = self.units.absorbing(effects)
         project, dummies, finest = remove(effects, self.units)
         self.hidden = dummies.shape[1]
+        if self.is_binary or _two_valued(self.y):  # which the projection is about to hide
+            spots = _eventless(np.column_stack([self.X, np.ones(len(self.y))]), self.y)
+            self._absorbed_spots = tuple(np.pad(s[:-1], [(0, self.hidden), (0, 0)]) for s in spots)
         self.names += tuple(f"(fixed effect {number + 1})" for number in range(self.hidden))
 
         def joined(rows: Array) -> Array:
@@ -249,11 +255,9 @@ class LinearMoments(Regression):
         """Directions that only rows without a residual, or without a rare outcome, inform."""
         residuals = np.abs(self.residuals(self.solution.frame.center))
         spots = [self.blind_to(residuals > STRICT * residuals.mean())]
-        if residuals.any() and _two_valued(self.y):
-            dummies = np.flatnonzero(_two_valued(self.X))
-            for side in (self.y == self.y[0], self.y != self.y[0]) if dummies.size else ():
-                null = whiten(self.X[np.ix_(side, dummies)]).null
-                spots.append(np.eye(self.dim)[:, dummies] @ null)
+        if residuals.any():
+            spots += _eventless(self.X, self.y) if _two_valued(self.y) else []
+            spots += self._absorbed_spots
         return np.hstack(spots)
 
     @cached_property
@@ -289,6 +293,13 @@ def as_column(value: Any, what: str, rows: int) -> Array:
     """A checked copy of a vector. A matrix of one column is a vector."""
     array = as_floats(value, what)
     return as_array(array[:, 0] if array.shape[1:] == (1,) else array, what, (rows,))
+
+
+def _eventless(X: Array, y: Array) -> list[Array]:
+    """For each of an outcome's two values, the mixtures of dummies that vanish on all its rows."""
+    dummies = np.flatnonzero(_two_valued(X))
+    sides = (y == y[0], y != y[0]) if dummies.size else ()
+    return [np.eye(X.shape[1])[:, dummies] @ whiten(X[np.ix_(s, dummies)]).null for s in sides]
 
 
 def _two_valued(values: Array) -> Array:

@@ -204,6 +204,47 @@ def test_a_constant_outcome_on_a_dummys_rows_leaves_no_false_precision():
     assert np.isfinite(sg.interval(fit, "x0").width)
 
 
+@pytest.mark.parametrize("crossed", [False, True])
+@pytest.mark.parametrize("base", [False, True])
+def test_absorbing_does_not_hide_a_constant_outcome(crossed, base):
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    group, absorb = rows < 12, [rows % 10, rows % 3][: 1 + crossed]
+    X, y = np.column_stack([group ^ base, rng.normal(size=200)]), (rng.random(200) < 0.3) & ~group
+    table = sg.intervals(sg.Linear(X, y, absorb=absorb).fit())
+    assert table.high["x0"] == np.inf and "the outcome is constant" in table.note["x0"]
+    assert np.isfinite(table.high["x1"])
+    assert sg.interval(sg.Linear(X, rows % 10 < 4, absorb=absorb).fit(), "x1").width == np.inf
+
+
+def test_an_exact_fit_rejects_no_true_value():
+    X = skewed(50, 4)[0]
+    truth = np.array([3.0, 0.0, 0.1, 0.0])
+    fit = sg.Linear(X, X @ truth).fit()
+    assert list(sg.intervals(fit, pvalues=True).pvalue) == [0, 1, 0, 1]
+    assert sg.pvalue(fit, truth, fit.names) == 1 and sg.pvalue(fit, 1e-10, "x1") == 0
+
+
+def test_a_restriction_does_not_move_along_a_row_of_leverage_one():
+    X, y = ANES[["educ", "educ", "educ"]].to_numpy(float, copy=True), ANES.selfLR
+    X[:, 0], X[:, 2] = 1, np.arange(len(y)) == 3
+    fit = sg.Linear(X, y).fit()
+    low = np.array([fit.estimate[0], -np.inf, -np.inf])
+    found = sg.interval(fit, "x1", within=sg.Box(low, np.full(3, np.inf)))
+    X[3] = 0
+    plain = sg.interval(sg.Linear(X[:, :2], y).fit(), "x1", within=sg.Box(low[:2], [9, 9]))
+    assert found.status == "exact"
+    assert_close(found, plain)
+
+
+def test_the_witnesses_of_a_very_thin_slab_are_members():
+    rng = np.random.default_rng(0)
+    for far in 300, 1e3, 3e3, 1e4, 3e4:
+        x = np.append(rng.normal(size=100), far)
+        fit = sg.Linear(np.column_stack([np.ones(101), x]), x**3).fit()
+        region = sg.leave_out(fit, 0.5, contrasts="x0")
+        assert region.contains(np.array(sg.interval(fit, "x0", 0.5).witnesses)).all()
+
+
 @pytest.mark.parametrize("y", [np.zeros(40), np.arange(40) < 10])
 def test_a_binary_outcome_that_is_fitted_exactly_does_not_collapse(y):
     fit = sg.Linear(np.column_stack([np.ones(40), np.arange(40) < 10]), y).fit()
@@ -229,6 +270,15 @@ def test_the_default_follows_the_call():
     assert method(median) == "sen"
     assert "split" not in sg.intervals(fit).attrs["sample"]
     assert "seed 0" in sg.intervals(fit, method="wald", rows="evaluation").attrs["sample"]
+
+
+def test_intervals_are_nested_at_every_level():
+    fit = sg.Linear(*skewed(60, 2)).fit()
+    for together in False, True:
+        levels = 1 - 1e-12, 0.5, 1e-8, 1e-300, 5e-324
+        tables = [sg.intervals(fit, alpha=alpha, simultaneous=together) for alpha in levels]
+        assert all((table.status == "exact").all() for table in tables)
+        assert (np.diff([[-table.low, table.high] for table in tables], axis=0) > 0).all()
 
 
 def test_the_pvalue_is_the_level_at_which_an_end_is_reached():

@@ -215,13 +215,16 @@ def _flatten(sketch: Sketch, ends: _Ends) -> Bounds:
     means = means * np.copysign(1, np.vecdot(means, homogeneous(directions)))[:, None]
     slopes, square = scores.central[faces, :-1], scores.central[faces, -1]
     square = square + sketch.curvature_below(1.5 * _OPEN * scores.central[:, -1])[faces]
+    known = np.isfinite(square)
+    square[~known] = 0.0
     guess = nonzero(np.sqrt(np.fmax(square + 2 * np.vecdot(slopes, bounds.points), 0)))
     normals, top = means[:, :-1] - slopes / guess[:, None], (guess**2 + square) / (2 * guess)
     height = top - means[:, -1]
     price = np.fmax(cut_ball(directions, normals, np.full(len(rows), -np.inf), height)[1], 0)
     terms = 1 + price * (lengths(means) + lengths(slopes) / guess + top)
     reach = lengths(directions - price[:, None] * normals)
-    bounds.cap(price * height + reach + roundoff(directions.shape[1] + 8) * terms)
+    ceiling = price * height + reach + roundoff(directions.shape[1] + 8) * terms
+    bounds.cap(np.where(known, ceiling, np.inf))
     return bounds
 
 
@@ -245,7 +248,10 @@ def _finish(
         body = Quadratics.cube(dim) if cube else Quadratics.ball(dim)
         face = Quadratics.curved((np.outer(means[row], means[row]) - grams[row])[None])
         search = Search(Quadratics.joined([body, face]), limits)
-        bounds.improve(search.maximize(directions[[row]], bounds[[row]]), [row])
+        found = search.maximize(directions[[row]], bounds[[row]])
+        if not cube:  # the search's tolerance is wide beside a very thin slab
+            found.lower[~slices.holds(means[row], grams[row], found.points)] = -np.inf
+        bounds.improve(found, [row])
 
 
 def _doubtful(bounds: Bounds, share: float) -> Array:

@@ -75,13 +75,19 @@ def maximize(means: Array, grams: Array, directions: Array, rtol: float) -> Boun
     points = heights[:, None] * directions + np.matvec(axes, places)
     points /= np.maximum(lengths(points), 1)[:, None]
     # The ball's own maximiser, and a centre that is all there is, lie on no slice with any room.
-    lifted = homogeneous(np.array([directions, points, np.zeros_like(points)]))
-    squares = np.vecdot(lifted, np.matvec(grams, lifted))
-    member = np.vecdot(means, lifted) ** 2 <= squares * (1 + FEASIBLE)
-    lifted[~member] = np.nan
-    bounds = Bounds.attained(directions, lifted[member.argmax(axis=0), np.arange(count), :-1])
+    tried = np.array([directions, points, np.zeros_like(points)])
+    member = holds(means, grams, tried)
+    tried[~member] = np.nan
+    bounds = Bounds.attained(directions, tried[member.argmax(axis=0), np.arange(count)])
     bounds.cap(np.where(tops < -1 - face.share, -np.inf, tops))
     return bounds
+
+
+def holds(means: Array, grams: Array, points: Array) -> Array:
+    """Whether each point lies in its face."""
+    lifted = homogeneous(points)
+    squares = np.vecdot(lifted, np.matvec(grams, lifted))
+    return np.vecdot(means, lifted) ** 2 <= squares * (1 + FEASIBLE)
 
 
 def _diagonalize(means: Array, grams: Array, directions: Array) -> tuple[_Face, Array]:
