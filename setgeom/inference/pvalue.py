@@ -16,6 +16,7 @@ from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
 from setgeom.inference.recipe import Recipe, default_method
 from setgeom.models.base import Fit
+from setgeom.models.glm import GLM
 from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio
@@ -28,6 +29,8 @@ _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
 _RESOLUTION, _SEARCHED = 1e-9, 1e-4
 """How finely that quantile is found, and how finely where each try is a search."""
+_NARROW = 0.4
+"""Above this α a GLM's bounds are not branched, which on so narrow an interval is slow."""
 _TOUCHING = 1e-300
 """The depth of an end, which belongs to its interval."""
 
@@ -120,7 +123,10 @@ def _depths(
 
     def depths(alpha: float, rows: Array) -> Array:
         chosen, family = [tested[row] for row in rows], wanted if together else False
-        found = solve(fit, chosen, replace(recipe, alpha=alpha), family)
+        limits = recipe.limits
+        if alpha > _NARROW and limits.max_nodes is None and isinstance(fit.model, GLM):
+            limits = replace(limits, max_nodes=2)
+        found = solve(fit, chosen, replace(recipe, alpha=alpha, limits=limits), family)
         return np.array(list(map(_depth, np.take(nulls, rows), found, blurs[rows]))) / nonzero(
             scales[rows]
         )
