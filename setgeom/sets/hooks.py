@@ -29,6 +29,7 @@ from setgeom.solvers.resizing import widened
 from setgeom.solvers.smooth.cuts import Mixture
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey, take
+from setgeom.solvers.tolerance import STRICT
 
 
 class Hooks(ABC):
@@ -260,11 +261,21 @@ class Hooks(ABC):
     def _near_first(
         self, directions: Array, limits: Limits, whole: Callable[[Array, Limits], Bounds]
     ) -> Bounds:
-        """The answers of `near` where no huge limit binds, and elsewhere those of `whole`."""
+        """The answers of `near` where no huge limit binds, and elsewhere those of `whole`.
+
+        A weight that `near` takes for rounding can add up to much on the way to such a limit.
+        """
         if self.near is None:
             return whole(directions, limits)
         bounds, near = Bounds.unknown(*directions.shape), self.near.reach(directions, limits)
         shared = self._attains(near) | (near.upper == -np.inf)
+        sizes = np.abs(directions)
+        slight = ((sizes > 0) & (sizes < STRICT * sizes.max(axis=1, keepdims=True))).any(axis=1)
+        if (slight := slight & shared).any():
+            far = whole(directions[slight], limits)
+            margins = limits.rtol * np.vecdot(sizes[slight], np.abs(far.points))
+            claimed = np.where(near.upper < np.inf, near.upper, near.lower)[slight]
+            shared[slight] = ~(self._attains(far) & (far.lower - margins > claimed))
         bounds.improve(near[shared], shared)
         if not shared.all():
             bounds.improve(whole(directions[~shared], limits), ~shared)

@@ -282,3 +282,10 @@ def test_sums_are_compared_through_their_terms():
     assert (found.status, found.value) == ("exact", pytest.approx(2**0.5))
     found = sg.hausdorff(ball(np.zeros(5), 1) + sg.Box(np.zeros(5), 1), ball(np.zeros(5), 1))
     assert found.lower <= 5**0.5 <= found.upper < 1.001 * found.lower
+
+
+@pytest.mark.parametrize("far", [1e12, 1e20])
+def test_a_slight_slope_adds_up_before_a_huge_limit(far):
+    strip = sg.Polyhedron([[1, 0], [-1, 0], [0, 1], [0, -1]], [far, 0, 1, 0])
+    assert strip.support([1 / far, 1]).value == pytest.approx(2)
+    assert sg.log_volume(ball([0, 0]) + strip).value == pytest.approx(np.log(3 * far))

@@ -267,7 +267,8 @@ def _branch(way: Directed) -> None:
         levels = np.minimum(levels.max(axis=1), shifted.max(axis=2).min(axis=1))
         return levels, max(way.target, lead + way.tolerance)
 
-    nodes = way.limits.nodes(_DIRECTIONS[len(axes)] * (1 + 9 * bool(bodies.of(a))))
+    count = _DIRECTIONS[len(axes)] * (1 + 9 * bool(bodies.of(a)))
+    nodes = way.limits.nodes(common.affordable(count, a, b))
     way.cap(directions.maximize(probe, len(axes), nodes, sphere=norm.is_round))
     way.settle(leader)
 
