@@ -56,7 +56,8 @@ class ModelStatistic(Statistic):
         if self.sums is None or not self.frame.rank:
             return None
         model = cast("GLM", self.model)
-        return self._enclosure(model, self.sums, model.units.weigh(np.ones(model.units.rows)))
+        with np.errstate(all="ignore"):  # what overflows proves nothing
+            return self._enclosure(model, self.sums, model.units.weigh(np.ones(model.units.rows)))
 
     def _enclosure(self, model: "GLM", sums: Inequalities, weights: Array) -> Quadratics | None:
         """`enclosure`, for a GLM of a named family whose rows have these weights."""

@@ -62,7 +62,7 @@ class _Growth:
         typical = nonzero(np.sqrt(np.trace(self.gauges, axis1=1, axis2=2) / rows.shape[1]))
         rising = (rows.T * (self.weights * bends[0])) @ rows + self.penalty
         falling = (self.gauges.T / typical).sum(axis=-1) / (2 * radius)
-        if not np.isfinite(rising).all():
+        if not np.isfinite(rising - falling).all():
             return False
         least = np.linalg.eigvalsh(rising - falling)[0] * radius
         least -= lengths((self.weights * slopes) @ rows) + typical.sum() / 2

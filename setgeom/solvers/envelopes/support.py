@@ -92,7 +92,8 @@ def maximize(
         values = np.vecdot(aims[owners], points)
         better = np.flatnonzero(values > inner.lower[owners])
         if better.size:
-            better = better[region.inside(center + points[better] @ basis.T)]
+            tried = center + points[better] @ basis.T
+            better = better[region.inside(tried) & (region.excess(tried).max(axis=1) <= 0)]
         for row in better[np.argsort(values[better])]:
             inner.lower[owners[row]], inner.points[owners[row]] = values[row], points[row]
             floors[owners[row]] = min(floors[owners[row]], values[row])

@@ -91,7 +91,7 @@ class Statistic(Form):
     def cell_sides(self, centers: Array, axes: Array) -> Array | None:
         if self.sums is None:
             return None
-        return self.sums.cell_sides(centers, axes, (self.excess(centers) <= 0).all(axis=1))
+        return self.sums.cell_sides(centers, axes, self.excess(centers).max(axis=1) <= 0)
 
     def gradients(self, point: Array) -> Array | None:
         slopes = self.slopes(self.frame.outward(point))
