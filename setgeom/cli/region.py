@@ -29,7 +29,7 @@ _MEASURES = {
     "hausdorff": "Hausdorff distance to Wald",
 }
 _MOST_PAIRED = 6
-_UNMEASURED = "Sizes are left out, as each point of this set takes a search over the fixed effects."
+_UNMEASURED = "Other sizes are left out, as each point takes a search over the fixed effects."
 _CENTRE = "Centring the regressors, as in center(x), may make this set bounded."
 
 
@@ -104,8 +104,8 @@ def _record(
         if sg.diameter(wald, np.inf).upper < np.inf:
             measures["hausdorff"] = infinite
     if isinstance(region, Shadow) and not region.is_convex:
-        bar.update(len(measures))
-        measures, notes = {}, [*notes, _UNMEASURED]
+        bar.update(len(measures) - 1)  # only the diameter needs no test of membership
+        measures, notes = {"diameter": measures["diameter"]}, [*notes, _UNMEASURED]
     record: Record = {
         "set": name,
         "label": region.label,

@@ -37,7 +37,7 @@ class Leverage:
         """
         if self.units.clusters is None:
             return loadings * _power(np.vecdot(self.columns, self.columns), exponent)[:, None]
-        scaled = loadings.copy()
+        scaled = np.empty_like(loadings) if exponent else loadings.copy()
         for rows, grams in self._batches:
             if exponent == 0 and grams.spectra is None:
                 continue

@@ -35,6 +35,17 @@ def test_each_format_gives_the_measures_with_their_statuses(shell, anes):
     assert float(line[4]) == pytest.approx(distance.value, rel=1e-3) and line[-1] == distance.status
 
 
+def test_a_set_over_crossing_effects_has_its_diameter_and_no_other_size(shell):
+    rng, rows = np.random.default_rng(0), np.arange(1200)
+    frame = pd.DataFrame(rng.normal(size=(1200, 2)), columns=["x", "y"])
+    frame = frame.assign(state=rows // 4, year=rows % 4)
+    effects = "--absorb", "state", "--absorb", "year"
+    [found] = shell.json("region", frame, "y ~ x", *effects, "--set", "sen")
+    [ends] = found["projections"]
+    assert found["diameter"]["value"] == pytest.approx(ends["high"] - ends["low"], rel=1e-5)
+    assert "hausdorff" not in found and "left out" in found["notes"][-1]
+
+
 def test_instruments_default_to_anderson_rubin(shell, anes):
     found = shell.json("region", anes, "selfLR ~ age + [PID ~ vote]")
     assert [record["set"] for record in found] == ["anderson_rubin", "wald"]

@@ -114,7 +114,10 @@ class Scores(Form):
 
     def gradients(self, point: Array) -> Array:
         lifted, means = homogeneous(point), self.means
-        images = self.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
+        if self._prefers_grams(1):
+            images = self.grams @ lifted
+        else:
+            images = self.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
         levels = means @ lifted
         return 2 * ((levels / self.widths(levels) ** 2)[:, None] * means - images)[:, :-1]
 
