@@ -24,7 +24,7 @@ _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
 _PATIENCE = 400
 """The nodes for which a set in `FEW` dimensions goes for `rtol`, as its measures do."""
-_LARGE, _HASTY = 4e5, 1e-4
+_LARGE, _HASTY = 4e5, 2e-3
 """The rows × dimensions² from which a table is large, and the `rtol` of its members' search."""
 
 
