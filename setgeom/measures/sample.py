@@ -140,19 +140,21 @@ class Drawer:
         spread = whiten(chains - chains.mean(axis=0)).inverse
         shape = spread if len(spread) == rank else self.body.basis.T
         across, chains = np.linalg.inv(self.body.basis), chains.copy()
-        for _ in range(steps):
-            lines = rng.normal(size=(count, rank)) @ shape
-            lines *= 2 / bodies.magnitudes(lines @ across.T, self.body.order)[:, None]
-            rows, high = np.arange(count), rng.random(size=(count,))
-            low = high - 1
-            for _ in range(_SHRINKS):
-                moves = rng.uniform(low, high)
-                trials = chains[rows] + moves[:, None] * lines[rows]
-                held = s.inside(s.frame.outward(trials))
-                chains[rows[held]] = trials[held]
-                low, high = np.where(moves < 0, [moves, high], [low, moves])[:, ~held]
-                if not (rows := rows[~held]).size:
-                    break
+        lines, (low, high) = np.empty_like(chains), np.empty((2, count))
+        left, shrinks = np.full(count, steps), np.zeros(count, dtype=int)
+        while (rows := np.flatnonzero(left)).size:  # no chain waits for another to end its step
+            fresh = rows[shrinks[rows] == 0]
+            drawn = rng.normal(size=(len(fresh), rank)) @ shape
+            lines[fresh] = 2 * drawn / bodies.magnitudes(drawn @ across.T, self.body.order)[:, None]
+            high[fresh] = rng.random(len(fresh))
+            low[fresh] = high[fresh] - 1
+            moves = rng.uniform(low[rows], high[rows])
+            trials = chains[rows] + moves[:, None] * lines[rows]
+            held = s.inside(s.frame.outward(trials))
+            chains[rows[held]] = trials[held]
+            low[rows], high[rows] = np.where(moves < 0, [moves, high[rows]], [low[rows], moves])
+            shrinks[rows] = np.where(held, 0, shrinks[rows] + 1) % _SHRINKS
+            left[rows] -= shrinks[rows] == 0
         return chains
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, blocks
 from setgeom.names import Names
 from setgeom.sets.cartesian import Cartesian
 from setgeom.sets.fibres import Fibres
@@ -13,9 +13,12 @@ from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.near import doubts_of_both, inside_both, without_huge_limits
 from setgeom.sets.supported import Supported
+from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.sandwich import DIRECTIONS
+from setgeom.solvers.splitting import Splitting
 
 
 class Minkowski(Image):
@@ -49,7 +52,7 @@ class Minkowski(Image):
 class _Convex(Supported):
     """The convex hull of a set, seen through its support function."""
 
-    def __init__(self, s: Hooks) -> None:
+    def __init__(self, s: Minkowski) -> None:
         super().__init__(s.dim)
         self.set = s
 
@@ -60,6 +63,26 @@ class _Convex(Supported):
     @cached_property
     def cones(self) -> Cones | None:
         return self.set.cones
+
+    @cached_property
+    def _splitting(self) -> Splitting | None:
+        """For balls and cubes, in more dimensions than a fine sandwich can sort."""
+        terms, frame = self.set.terms, self.frame
+        bodies = [t.form for t in terms if isinstance(t.form, Ball | Cube) and t.form.is_bounded]
+        if len(bodies) < len(terms) or frame.rank <= max(DIRECTIONS) or frame.free.size:
+            return None
+        return Splitting(bodies, [frame.inverse @ term.chart.basis for term in terms])
+
+    def inside(self, points: Array) -> Array:
+        if self._splitting is None or self._is_explicit:
+            return super().inside(points)
+        places = self.frame.inward(points)
+        parts = blocks(len(points), self.set.base.dim)
+        sides = np.concatenate([self._splitting.sides(places[part]) for part in parts])
+        inside = (sides > 0) & self.frame.holds(points)
+        if (open_ := sides == 0).any():
+            inside[open_] = super().inside(points[open_])
+        return inside
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         return self.set.reach(directions, limits)

@@ -289,3 +289,17 @@ def test_a_slight_slope_adds_up_before_a_huge_limit(far):
     strip = sg.Polyhedron([[1, 0], [-1, 0], [0, 1], [0, -1]], [far, 0, 1, 0])
     assert strip.support([1 / far, 1]).value == pytest.approx(2)
     assert sg.log_volume(ball([0, 0]) + strip).value == pytest.approx(np.log(3 * far))
+
+
+@pytest.mark.parametrize("dim", [5, 12])
+def test_stacks_of_points_in_a_rounded_box(dim):
+    rng = np.random.default_rng(dim)
+    turn, halves = rng.normal(size=(dim + 1, dim)), rng.random(dim)
+    s = turn @ (sg.Box(-halves, halves) + ball(np.zeros(dim), 0.5))
+    points = rng.normal(size=(300, dim))
+    moves = points - (nearest := points.clip(-halves, halves))
+    radii = 0.5 + rng.choice([-1, 1], 300) * np.geomspace(1e-6, 0.4, 300)
+    sizes = np.linalg.norm(moves, axis=1)
+    points = nearest + moves * (radii / sizes.clip(1e-300))[:, None]
+    assert np.array_equal(s.contains(points @ turn.T), (radii < 0.5) | (sizes == 0))
+    assert not s.contains(np.linalg.svd(turn)[0][:, -1] / 100)
