@@ -54,6 +54,11 @@ class Fibres:
         return ~self._search(points, True)[1] & self.image.frame.holds(points)
 
     @cached_property
+    def _is_empty(self) -> bool:
+        found = self.image.reach(np.zeros((1, self.image.dim)), Limits(_ROOM - 1))
+        return self.image.base.frame.void or bool(found.upper[0] == -np.inf)
+
+    @cached_property
     def _moves(self) -> tuple[Array, Array, Array]:
         """The base's moves as columns, a lift of the image's into them, and those that are lost."""
         base, frame = self.image.base.frame, self.image.frame
@@ -87,8 +92,8 @@ class Fibres:
     def _search(self, points: Array, thorough: bool = False) -> tuple[Array, Array]:
         """For each point: the least excess found, and whether its fibre is proved empty."""
         base, (moves, lift, lost) = self.image.base, self._moves
-        least, empty = np.ones(len(points)), np.full(len(points), base.frame.void)
-        if base.frame.void:
+        least, empty = np.ones(len(points)), np.full(len(points), self._is_empty)
+        if self._is_empty:
             return least, empty
         places = (points - self.image.frame.center) @ lift.T
         if self._box:

@@ -136,6 +136,7 @@ def test_a_nonconvex_sum_in_many_dimensions_decides_single_points():
 
 
 def test_empty_parts():
+    assert not ((ring()[0] & ball([0, 0])) + ball([0, 0])).contains(np.zeros((99, 2))).any()
     disc, half = ball([0, 0]), sg.Polyhedron([[1, 0]], [0])
     for s in EMPTY + disc, half + EMPTY, EMPTY | EMPTY, sg.hull(EMPTY | EMPTY), ring()[0] + EMPTY:
         assert sg.is_empty(s) and sg.project(s, [0, 1]).is_empty and not s.contains([0, 0])
