@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.measures import bodies, chords, gaps
+from setgeom.measures import bodies, chords, gaps, planar
 from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
 from setgeom.sets.algebra import Product
@@ -103,7 +103,7 @@ def _searched(s: Set, directions: Array, hulls: list[Interval], limits: Limits) 
     return [
         hull
         if done
-        else gaps.in_plane(s, c, hull, limits)
+        else planar.in_plane(s, c, hull, limits)
         if rank == 2
         else gaps.cut(hull, (), True)
         for c, hull, done in zip(directions, hulls, whole, strict=True)

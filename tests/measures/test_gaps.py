@@ -84,3 +84,18 @@ def test_fiellers_set_is_two_rays(seed):
     left, right = np.sort(np.roots([c, -2 * b, a]))
     assert np.array(found.pieces) == pytest.approx(np.array([(-INF, left), (right, INF)]))
     assert found.status == "local"
+
+
+@pytest.mark.parametrize("seed", [0, 2, 16])
+def test_the_robust_anderson_rubin_set_shows_its_gap(seed):
+    rng = np.random.default_rng(seed)
+    Z, u = rng.normal(size=(80, 2)), rng.normal(size=80)
+    X = Z / 4 + 0.8 * u[:, None] + 0.6 * rng.normal(size=(80, 2))
+    region = sg.anderson_rubin(sg.IV(X, X @ [1, -1] + u, Z).fit())
+    found = sg.project(region, [-2, 0])
+    (_, left), (right, _) = found.pieces
+    assert found.status == "exact" and not found.is_hull
+    across = np.tan(np.linspace(-1.57, 1.57, 4000))
+    for share, meets in (-0.01, True), (1e-4, False), (0.5, False), (0.9999, False), (1.01, True):
+        line = np.c_[np.full(4000, (left + share * (right - left)) / -2), across]
+        assert region.contains(line).any() == meets

@@ -37,6 +37,25 @@ def maximize(test: Hotelling, objective: Linear | Radical, limits: Limits) -> Bo
     return bounds
 
 
+def nearest(test: Hotelling, axis: Array, value: float, limits: Limits) -> tuple[Array, Array]:
+    """The ends of a stretch of t = axis'v round m = `value` that holds no member, and witnesses.
+
+    The axis has unit length. Turning w so that the flat t = m goes to infinity gives another such
+    test, with the coordinate u = m + (1 + m²) / (t - m). A bound on u keeps t away from m.
+    """
+    across = np.linalg.svd(axis[None])[2][1:]
+    plane = np.array([[*(value * axis), 1], [*axis, -value]]) / np.hypot(1, value)
+    turn = np.vstack([plane[0], homogeneous(across, 0.0), plane[1]])
+    turned = Hotelling(turn @ test.sums, np.einsum("ac,bd,cdij->abij", turn, turn, test.grams))
+    signs = np.array([-1.0, 1.0])
+    objective = Linear(np.outer(signs, np.eye(len(axis))[0]))
+    found = maximize(turned, objective, Limits(limits.rtol / 4, limits.max_nodes))
+    members = homogeneous(found.points) @ turn
+    with np.errstate(all="ignore"):
+        room = (1 + value**2) / (found.upper - signs * value).clip(min=0)
+        return value + signs * room, members[:, :-1] / members[:, -1:]
+
+
 def _search(test: Hotelling, objectives: Radical, limits: Limits) -> Bounds:
     count, size = objectives.linear.shape
     bounds, tolerance = Bounds.unknown(count, size - 1), np.zeros(count)
