@@ -15,6 +15,11 @@ from setgeom.results import Interval
 from setgeom.sets.base import AffineImage, Preimage, Set
 from setgeom.solvers.bounds import Limits
 
+_SEARCHES = 300
+"""The most points of one stack for which fixed effects are sought."""
+_LIMITS = Limits(max_nodes=200)
+"""The work on each question about one point."""
+
 
 def padded(fit: Fit, contrasts: Array) -> Array:
     """Contrasts, as rows, over all of the model's coefficients."""
@@ -68,18 +73,26 @@ class Shadow(AffineImage):
     def inside(self, points: Array) -> Array:
         if self.is_faithful or self.is_convex:
             return super().inside(points)
-        return np.array([self._has_slice(point) for point in points], dtype=bool)
+        inside = self.base.inside(self._source(points)) & self.frame.holds(points)
+        if (~inside).sum() > _SEARCHES:
+            raise UndecidableError(
+                f"each point of this set takes a search over the fixed effects, so no more than "
+                f"{_SEARCHES} are tried at once, and its size is out of reach; use `project`, or "
+                "a convex set such as `spn`"
+            )
+        inside[~inside] = [self._has_slice(point) for point in points[~inside]]
+        return inside
 
     def _has_slice(self, point: Array) -> bool:
         """Try a supporting plane, then the sheet over the line from the centre, then the slice."""
         base, center = self.base, self.base.frame.center
         away = self.frame.inward(point) @ self.frame.inverse
-        if self.reach(away[None], Limits()).upper[0] < away @ point:
+        if self.reach(away[None], _LIMITS).upper[0] < away @ point:
             return False
         sheet = np.eye(base.dim)[:, self.dim - 1 :]
         sheet[: self.dim, 0] = point - center[: self.dim]  # so the slice has first coordinate 1
         if sheet[:, 0].any():
-            found = Preimage(base, sheet, center, None).reach(np.eye(1, len(sheet.T)), Limits())
+            found = Preimage(base, sheet, center, None).reach(np.eye(1, len(sheet.T)), _LIMITS)
             if found.upper[0] < 1:
                 return False
             if 1 <= (far := found.lower[0]) < np.inf:
@@ -87,7 +100,7 @@ class Shadow(AffineImage):
                 if base.inside(member)[0]:
                     return True
         piece = Preimage(base, sheet[:, 1:], point @ self.matrix, None)
-        found = piece.reach(np.zeros((1, piece.dim)), Limits())
+        found = piece.reach(np.zeros((1, piece.dim)), _LIMITS)
         if found.lower[0] == -np.inf < found.upper[0]:
             raise UndecidableError(
                 "no fixed effects were found that put this point in the set, nor were all ruled "

@@ -18,6 +18,7 @@ from tests.hostile import fits, refusals, shapes
 FAMILIES = {
     "linear": fits.linear,
     "grouped": fits.grouped,
+    "panel": fits.panel,
     "glm": fits.glm,
     "iv": fits.instrumented,
     "shapes": shapes.Figure,

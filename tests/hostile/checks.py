@@ -1,7 +1,7 @@
 """What must hold of any set's measures: no bound contradicts a member or another bound."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,8 @@ class Subject:
     rounding: float
     """The share of its own size by which a coordinate is in doubt."""
     rng: np.random.Generator
+    draws: int = field(default=300, kw_only=True)
+    """How many points are tried as members."""
 
     @cached_property
     def reach(self):
@@ -43,9 +45,9 @@ class Subject:
     @cached_property
     def members(self):
         seeds = np.array([*self.landmarks, *present(self.reach.witnesses)])
-        moves = self.rng.normal(size=(300, len(seeds))) @ (seeds - seeds.mean(axis=0))
-        moves *= 10 ** self.rng.uniform(-3, 1, (300, 1))
-        points = seeds[self.rng.integers(len(seeds), size=300)] + moves
+        moves = self.rng.normal(size=(self.draws, len(seeds))) @ (seeds - seeds.mean(axis=0))
+        moves *= 10 ** self.rng.uniform(-3, 1, (self.draws, 1))
+        points = seeds[self.rng.integers(len(seeds), size=self.draws)] + moves
         points = askable(points)
         return points[self.region.contains(points)]
 

@@ -42,8 +42,8 @@ INTERVALS = {
 ROUNDING = 1e-8
 """The doubt in a coefficient, as a share of its size: collinear columns cost half the digits."""
 
-GLM_SHARE = 0.15
-"""The share of a GLM's sets that get every measure. Each needs many local searches."""
+COSTLY_SHARE = 0.15
+"""The share of a GLM's or a panel's sets that get every measure. Each needs many searches."""
 
 
 @dataclass
@@ -58,9 +58,12 @@ class Sample:
     instruments: np.ndarray | None = None
     endogenous: int = 0
     """How many of the last columns of X the instruments do not repeat."""
+    absorb: list[np.ndarray] | None = None
 
     def __str__(self):
-        extras = [name for name in ("weights", "clusters") if getattr(self, name) is not None]
+        extras = [
+            name for name in ("weights", "clusters", "absorb") if getattr(self, name) is not None
+        ]
         return " ".join([str(self.X.shape), *filter(None, [self.family]), *extras])
 
     @cached_property
@@ -70,7 +73,7 @@ class Sample:
             return sg.GLM(self.X, self.y, self.family, **shared).fit()
         if self.endogenous:
             return sg.IV(self.X, self.y, self.instruments, **shared).fit()
-        return sg.Linear(self.X, self.y, **shared).fit()
+        return sg.Linear(self.X, self.y, absorb=self.absorb, **shared).fit()
 
     def tasks(self, rng):
         yield "fit", lambda: self.fit.estimate
@@ -80,7 +83,7 @@ class Sample:
             yield f"interval: {name}", partial(self.check_interval, options, rng)
         for name, method in (SETS | (INSTRUMENT_SETS if self.endogenous else {})).items():
             subject = cache(partial(self.subject, method, rng))
-            costly = self.family and rng.random() > GLM_SHARE
+            costly = (self.family or self.absorb) and rng.random() > COSTLY_SHARE
             for check in [checks.support] if costly else checks.MEASURES:
                 yield f"{name}: {check.__name__}", lambda c=check, s=subject: c(s())
 
@@ -103,7 +106,8 @@ class Sample:
         rival = sg.marginal(sg.wald(self.fit), own)
         direction = rng.normal(size=region.dim) / self.units[own]
         landmarks = np.vstack([self.estimates, self.fit.estimate + self.units])[:, own]
-        return checks.Subject(region, direction, landmarks, rival, ROUNDING, rng)
+        draws = {"draws": 6} if self.absorb else {}  # each takes a search over the effects
+        return checks.Subject(region, direction, landmarks, rival, ROUNDING, rng, **draws)
 
     def check_interval(self, options, rng):
         contrast = np.eye(len(self.units))[rng.choice([0, -1])]
@@ -149,6 +153,17 @@ def grouped(rng):
         weights=weights if rng.random() < 0.6 else None,
         clusters=clusters if rng.random() < 0.8 else None,
     )
+
+
+def panel(rng):
+    """An unbalanced panel, whose period effects cross the clusters."""
+    n, d, periods = rng.integers([60, 1, 2], [160, 3, 4])
+    groups = [rng.integers(0, n // 4, n), rng.integers(0, periods, n)]
+    shocks = sum(rng.standard_t(3, n)[labels] for labels in groups)
+    X = rng.standard_t(rng.choice([2, 30]), size=(n, d)) + rng.choice([0, 5]) * shocks[:, None]
+    y = X @ rng.normal(size=d) + shocks + rng.standard_t(2, size=n)
+    weights = rng.exponential(size=n) if rng.random() < 0.3 else None
+    return Sample(X * 10.0 ** rng.uniform(-6, 6, d), y, weights, groups[0], absorb=groups)
 
 
 def glm(rng):

@@ -111,6 +111,13 @@ REFUSALS = [
         lambda s: s.clusters is not None,
     ),
     (
+        ".*: (volume|hausdorff)",
+        sg.UndecidableError,
+        "takes a search over the fixed effects|membership of a projected",
+        lambda s: getattr(s, "absorb", None),
+    ),
+    ("", sg.UndecidableError, "no fixed effects were found", lambda s: getattr(s, "absorb", None)),
+    (
         "definition|volume|distance|hausdorff",
         sg.UndecidableError,
         "membership of a projected",
