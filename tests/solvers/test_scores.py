@@ -38,13 +38,14 @@ def room(scores, face, points):
 
 @pytest.mark.parametrize(("count", "dim"), [(30, 20), (400, 12), (3000, 3)])
 @pytest.mark.parametrize("slack", [0.5, 0.9999, 1.02, 3])
-def test_curvature_bounds_hold_and_reach_any_goal_that_is_true(count, dim, slack):
+@pytest.mark.parametrize("slow", [False, True])
+def test_curvature_bounds_hold_and_reach_any_goal_that_is_true(count, dim, slack, slow):
     rng = np.random.default_rng(count)
     rows, loadings = rng.standard_t(4, (count, dim + 1)), rng.normal(size=(count, 6))
     rows[0], normals = 0, count**0.5 * rng.normal(size=(6, dim))
     scaled = loadings.T[:, :, None] * rows[:, :-1]
     true = np.linalg.eigvalsh(scaled.mT @ scaled - normals[:, :, None] * normals[:, None])[:, -1]
-    sketch = Sketch(Scores(np.zeros((6, dim + 1)), rows, loadings))
+    sketch = Sketch(Scores(np.zeros((6, dim + 1)), rows, loadings), slow)
     bounds = sketch.curvature_below(slack * true, normals)
     assert (true <= bounds).all()
     assert slack < 1 or (bounds <= slack * true).all()

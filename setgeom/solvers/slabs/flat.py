@@ -13,17 +13,19 @@ from setgeom.arrays import Array, lengths, nonzero, unit
 def cut_ball(directions: Array, normals: Array, low: Array, high: Array) -> tuple[Array, Array]:
     """The maximiser lies in the plane of c and p, at the permitted height nearest to that of c."""
     length = lengths(normals)
-    axes = normals / nonzero(length)[:, None]
+    size = nonzero(length)
+    axes = normals / size[:, None]
     slope = np.vecdot(directions, axes)
     across = directions - slope[:, None] * axes
     across -= np.vecdot(across, axes)[:, None] * axes  # again, in case the first one cancelled
     best = slope / nonzero(lengths(directions))
-    height = np.clip(np.clip(best, low / nonzero(length), high / nonzero(length)), -1, 1)
+    height = np.minimum(np.maximum(best, low / size), high / size).clip(-1, 1)
     radius = np.sqrt((1 - height) * (1 + height))
-    points = height[:, None] * axes + radius[:, None] * unit(across)
-    multipliers = (slope - height * lengths(across) / nonzero(radius)) / nonzero(length)
-    uncut = height == best
-    points[uncut], multipliers[uncut] = unit(directions[uncut]), 0.0
+    sideways = lengths(across)
+    points = height[:, None] * axes + (radius / nonzero(sideways))[:, None] * across
+    multipliers = (slope - height * sideways / nonzero(radius)) / size
+    if (uncut := height == best).any():
+        points[uncut], multipliers[uncut] = unit(directions[uncut]), 0.0
     points[(low > length) | (high < -length)] = np.nan
     return points, multipliers
 

@@ -76,7 +76,8 @@ def maximize(cut: Cut, directions: Array, limits: Limits, faces: Array | None = 
     widths = np.where(facing < 0, scores.widths(-np.ones(len(scores.means)))[faces], 1.0)
     ends = _Ends(directions, faces, scores.means[faces] / widths[:, None])
 
-    bounds, sketch, share = Bounds.unknown(count, dim), Sketch(scores), 0.5 * limits.rtol
+    bounds, share = Bounds.unknown(count, dim), 0.5 * limits.rtol
+    sketch = Sketch(scores, slow=cut.is_square)
     bounds.cap(np.abs(directions).sum(axis=1) if cube else lengths(directions))
     square = cut.is_square and not cube and dim > 0
     costly = scores.groups is None and len(scores.rows) * (dim + 1) ** 2 > _COSTLY
@@ -120,10 +121,10 @@ def _climb(sketch: Sketch, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds
         (sketch.paired, max(rtol, _SKETCHED), 16 * SINGLE),
         (scores.paired, rtol / 10, rounding),
     ):
-        slabs, some = _slabs(scores, paired, ends), ends.at(rows)
+        slabs, some = _slabs(paired, ends), ends.at(rows)
         climb = partial(ascend, steps=_STEPS, margin=rounding, rtol=aim, short=short)
         points = climb(slabs, cube, ends.directions, rows, points).points
-        state = _slabs(scores, scores.paired, ends)(rows, points)
+        state = _slabs(scores.paired, ends)(rows, points)
         found, price, pull = _tangent_cut(cube, some.directions, points, *state)
         bounds.improve(found, rows)
         multipliers = price / (2 * nonzero(state[1]))
@@ -147,12 +148,12 @@ def _climb(sketch: Sketch, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds
     return bounds, prices
 
 
-def _slabs(scores: Scores, paired: Callable[[Array, Array], Array], ends: _Ends) -> Slabs:
+def _slabs(paired: Callable[[Array, Array], Array], ends: _Ends) -> Slabs:
     """The ends' slabs as the ascent sees them, where `paired` gives each G_j w."""
 
     def slabs(rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
         faces, means, lifted = ends.faces[rows], ends.means[rows], homogeneous(points)
-        images = paired(faces, lifted) if points.any() else scores.central[faces]
+        images = paired(faces, lifted)
         spread = np.sqrt(np.maximum(np.vecdot(images, lifted), 0))
         slopes = images[:, :-1] / nonzero(spread)[:, None]
         return np.vecdot(means, lifted), spread, means[:, :-1], slopes
@@ -210,7 +211,7 @@ def _flatten(sketch: Sketch, ends: _Ends) -> Bounds:
     """
     scores, (directions, faces, means) = sketch.scores, ends
     rows, center = np.arange(len(faces)), np.zeros_like(directions)
-    state = _slabs(scores, scores.paired, ends)(rows, center)
+    state = _slabs(lambda faces, _: scores.central[faces], ends)(rows, center)
     bounds = _tangent_cut(False, directions, center, *state)[0]
     means = means * np.copysign(1, np.vecdot(means, homogeneous(directions)))[:, None]
     slopes, square = scores.central[faces, :-1], scores.central[faces, -1]

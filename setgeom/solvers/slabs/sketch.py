@@ -17,6 +17,8 @@ _RUN = 1024
 """The most rows that one sum in single precision takes."""
 _HUGE = 1e12
 """Entries are cut off here, so that no product overflows."""
+_SHORT, _NARROW = 4096, 72
+"""Up to this many rows and coordinates, a table's matrices cost less than its passes over rows."""
 _LIGHT = 0.6
 """The share of a goal that is first left to the light rows."""
 
@@ -24,14 +26,21 @@ _LIGHT = 0.6
 class Sketch:
     """The faces of `scores`, for work that need not see every digit."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: Scores, slow: bool = False) -> None:
+        """`slow` says that a search will take many steps."""
         self.scores = scores
+        small = len(scores.rows) <= _SHORT and scores.dim <= min(_NARROW, 2 * len(scores.means))
+        self._is_formed = slow and small and scores.groups is None
 
     def paired(self, faces: Array, points: Array) -> Array:
         """About G_j w, for each face j and its own point w."""
         if self.scores.groups is not None:
             return self.scores.paired(faces, points)
         images, points = np.zeros_like(points), points.astype(np.float32)
+        if self._is_formed:
+            return images + np.matvec(self._grams[faces], points)
+        if not points[:, :-1].any():
+            return self.scores.central[faces]
         for part in blocks(len(self._rows), len(points), budget=max(2**17, 4 * points.size)):
             values = points @ self._rows[part].T
             values *= self._weights[faces, part]
@@ -47,12 +56,10 @@ class Sketch:
         """
         scores, dim = self.scores, self.scores.dim
         if scores.groups is not None:
-            squares = scores.grams[:, :-1, :-1]
-            bounds = np.trace(squares, axis1=1, axis2=2)
-            for face in np.flatnonzero(bounds > goals).tolist():
-                if _lies_below(squares[face].copy(), goals[face], _row(normals, face)):
-                    bounds[face] = goals[face]
-            return bounds * (1 + roundoff(dim))
+            return _below(scores.grams, 0.0, goals, normals)
+        if self._is_formed:
+            bounds = _below(self._grams, _error(len(scores.rows)), goals, normals)
+            return np.where(self._weights.max(axis=1) < _HUGE / 2, bounds, np.inf)
         traces = self._weights.sum(axis=1, dtype=float) * (1 + 2 * SINGLE)
         bounds, share = np.where(traces < _HUGE / 2, traces, np.inf), _LIGHT
         hopeful = bounds < (2 * dim * goals if normals is None else np.inf)
@@ -65,11 +72,7 @@ class Sketch:
         return bounds
 
     def _try(self, face: int, goal: float, light: float, normal: Array) -> float:
-        """A bound that leaves about this share of the goal to the light rows, or else inf.
-
-        A weight is off by at most ε times itself. A sum of r <= _RUN products of rounded factors is
-        off by at most (r / 2 + 8) ε times the trace.
-        """
+        """A bound that leaves about this share of the goal to the light rows, or else inf."""
         (even, top), weights = self._even, self._weights[face]
         level = np.float32(light * goal / top)
         heavy = (weights > level).nonzero()[0]
@@ -83,8 +86,21 @@ class Sketch:
             rows = self._rows.take(run, axis=0) if "_rows" in vars(self) else self._units(run)
             rows *= roots[start : start + _RUN]
             square += (rows.T @ rows)[:-1, :-1]
-        error = SINGLE * (trace * (min(len(heavy), _RUN) / 2 + 8) + 4 * goal)
+        error = _error(min(len(heavy), _RUN)) * trace + 4 * SINGLE * goal
         return goal if _lies_below(square, goal - error, normal) else np.inf
+
+    @cached_property
+    def _grams(self) -> Array:
+        """Every G_j, from products of two columns that all the faces share."""
+        columns, size = np.ascontiguousarray(self._rows.T), self.scores.dim + 1
+        grams = np.empty((len(self._weights), size, size), np.float32)
+        for band in blocks(size, 1, budget=2):
+            rest = slice(band.start, None)
+            pairs = columns[band, None] * columns[rest]
+            sums = self._weights @ pairs.reshape(-1, columns.shape[1]).T
+            sums = sums.reshape(-1, *pairs.shape[:2])
+            grams[:, band, rest], grams[:, rest, band] = sums, sums.mT
+        return grams
 
     @cached_property
     def _sizes(self) -> Array:
@@ -119,6 +135,23 @@ class Sketch:
         for part in blocks(len(loadings), len(weights), budget=2**15):
             weights[:, part] = np.minimum((loadings[part] * self._sizes[part]) ** 2, _HUGE).T
         return weights
+
+
+def _error(rows: int) -> float:
+    """The share of its trace by which a sum over these rows is off, with its rounded factors."""
+    return SINGLE * (rows / 2 + 8)
+
+
+def _below(grams: Array, error: float, goals: Array, normals: Array | None) -> Array:
+    """`curvature_below`, from matrices that are off by at most this share of their traces."""
+    squares = grams[:, :-1, :-1]
+    traces = np.trace(squares, axis1=1, axis2=2, dtype=float) / (1 - error)
+    bounds = traces.copy()
+    for face in np.flatnonzero(traces > goals).tolist():
+        goal = goals[face] - error * traces[face]
+        if _lies_below(squares[face].astype(float), goal, _row(normals, face)):
+            bounds[face] = goals[face]
+    return bounds * (1 + roundoff(squares.shape[1]))
 
 
 def _row(normals: Array | None, face: int) -> Array:
