@@ -4,6 +4,7 @@ import datetime
 import warnings
 from argparse import Namespace
 from collections.abc import Container
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -16,15 +17,29 @@ _ROUNDED_FROM = 1e15
 """Excel keeps 15 digits of a number."""
 
 
+def _stored(sheet: Any) -> dict[tuple[int, int], Any]:
+    """The cells in the file, by row and column. openpyxl's iterators make all those in between."""
+    return dict(sheet._cells)
+
+
 class Sheet(Cells):
     """The values that a sheet was saved with, indexed by row. No formula is computed."""
 
     def __init__(self, options: Namespace) -> None:
         super().__init__(options)
         self.sheet = self._choose(self._workbook(), options.sheet)
+        filled = [at for at, cell in _stored(self.sheet).items() if cell.value is not None]
+        height, width = map(max, zip((1, 1), *filled, strict=True))
+        values = self.sheet.iter_rows(max_row=height, max_col=width, values_only=True)
+        # What is saved without a value is a formatted blank, or a formula that was never computed.
+        self.blank = {
+            at
+            for at, cell in _stored(self.sheet).items()
+            if cell.value is None and cell.data_type == "n"
+        }
         rows = {
             number: cells
-            for number, row in enumerate(self.sheet.values, 1)
+            for number, row in enumerate(values, 1)
             if number > self.skip and "".join(cells := list(map(self._text, row))).strip()
         }
         if not rows:
@@ -53,17 +68,22 @@ class Sheet(Cells):
             self._require_values(name)
         super().convert(names, labels)
 
-    def _workbook(self) -> Any:
+    def _workbook(self, data_only: bool = True) -> Any:
         from openpyxl import load_workbook
 
         with open(self.path, "rb") as stream, warnings.catch_warnings(action="ignore"):
             try:  # the faster read-only mode does not show merged cells
-                return load_workbook(stream, data_only=True, keep_links=False)
+                return load_workbook(stream, data_only=data_only, keep_links=False)
             except Exception as error:  # a damaged file fails in any way
                 raise InputError(
                     f"cannot read {self.path} as Excel: {' '.join(str(error).split())}; "
                     "is it damaged, locked by a password, or a renamed file of another kind?"
                 ) from None
+
+    @cached_property
+    def _written(self) -> dict[tuple[int, int], Any]:
+        """The cells with their formulas, which takes a second reading."""
+        return _stored(self._workbook(data_only=False)[self.sheet.title])
 
     def _choose(self, workbook: Any, name: str | None) -> Any:
         """The named sheet, or the only one that is visible and holds something."""
@@ -73,7 +93,7 @@ class Sheet(Cells):
                 title: sheet
                 for title, sheet in sheets.items()
                 if sheet.sheet_state == "visible"
-                and any(cell is not None for row in sheet.values for cell in row)
+                and any(cell.value is not None for cell in _stored(sheet).values())
             }
             if len(sheets) == 1:
                 return sheets.popitem()[1]
@@ -107,11 +127,12 @@ class Sheet(Cells):
                     f"column {name!r} has the merged cells {merged.coord}; "
                     "unmerge them, and give each row its own value"
                 )
-        if len(cells) and (cells == "").all():
-            raise InputError(
-                f"column {name!r} holds no values; if it holds formulas, open the workbook in a "
-                "spreadsheet program and save it, which stores their results"
-            )
+        for row in cells.index[cells == ""]:
+            if (row, column) in self.blank and self._written[row, column].data_type == "f":
+                raise InputError(
+                    f"column {name!r} holds formulas without results, the first on row {row}; open "
+                    "the workbook in a spreadsheet program and save it, which stores them"
+                )
         if (failed := cells.isin({*ERROR_CODES} - {"#N/A", *self.missing})).any():
             row = failed.idxmax()
             raise InputError(

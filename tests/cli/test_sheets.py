@@ -35,7 +35,7 @@ def saved(book, tmp_path):
 def test_a_sheet_gives_what_its_csv_gives(shell, frame, book, saved):
     sheet = book.active
     sheet["B5"], sheet["B6"], sheet["B7"] = None, "#N/A", f" {frame.x[5]} "
-    sheet["H60"].number_format = "0.0"  # formatting alone widens the sheet
+    sheet["ZZ90000"].number_format = "0.0"  # formatting alone widens the sheet
     book.create_sheet("Sheet2")
     book.create_sheet("Lookup").sheet_state = "hidden"
     book["Lookup"]["A1"] = 1
@@ -72,6 +72,7 @@ def test_a_stated_decimal_mark_is_for_text_alone(shell, frame, book, saved):
     "cell, value, message",
     [
         ("B9", "#DIV/0!", "the error #DIV/0! on row 9"),
+        ("B9", "=B8+1", "formulas without results, the first on row 9"),
         ("B9", "12 kg", "row 9 holds '12 kg'"),
         ("B9", datetime.date(2020, 3, 1), "row 9 holds '2020-03-01'"),
         ("C9", 1234567890123456789, "has been rounded"),
