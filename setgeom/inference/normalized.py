@@ -63,7 +63,13 @@ def score_ellipsoid(fit: Fit, alpha: float = 0.05) -> Set:
 
     Its guarantee is the classical one for a fixed number of coefficients.
     """
-    return nuisance.shown(fit, _score_ellipsoid(fit, common.check(fit, alpha)))
+    whole = _score_ellipsoid(fit, common.check(fit, alpha))
+    region = nuisance.shown(fit, whole)
+    if whole.critical is None or region is whole:
+        return region
+    # The least value over the hidden coefficients is the projection's own quadratic form.
+    statistic = partial(statistics.elliptical, region.frame, whole.critical)
+    return region.tested(whole.critical, statistic)
 
 
 def _score_ellipsoid(fit: Fit, alpha: float) -> Set:

@@ -401,9 +401,7 @@ class Fit:
     def _check_counts(self) -> None:
         units, dim = self.model.units, self.model.dim
         pilot, evaluation = self.counts
-        # With a pilot estimate from elsewhere, only a search for the other half's needs the rows.
-        has_enough = evaluation >= dim or evaluation >= 2 and not self.model.is_iterative
-        if min(self.counts) < dim if self.estimator is None else not has_enough:
+        if min(self.counts) < dim if self.estimator is None else evaluation < min(dim, 2):
             raise InputError(
                 f"too few {units.noun} for {dim} coefficients: the pilot half has {pilot} and "
                 f"the evaluation half has {evaluation}, and each needs at least {dim}"

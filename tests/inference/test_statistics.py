@@ -103,3 +103,22 @@ def test_more_coefficients_than_rows(build):
     for refused in partial(sg.wald, rows="evaluation"), sg.score_ellipsoid:
         with pytest.raises(sg.InputError, match="too few rows"):
             refused(fit)
+
+
+def test_a_mean_with_more_coordinates_than_a_half_has_rows():
+    data = np.random.default_rng(0).normal(size=(20, 12))
+    fit = sg.Moments(lambda theta, rows: rows - theta, data, np.zeros(12))
+    fit = fit.fit(estimator=lambda rows: np.median(rows, axis=0))
+    half = data[~fit.pilot_mask]
+    largest = len(half) ** 0.5 * np.abs(half.mean(axis=0) / half.std(axis=0)).max()
+    assert sg.sen(fit, orient="identity").statistic(np.zeros(12)) == pytest.approx(largest)
+
+
+def test_the_score_ellipsoid_profiles_out_crossing_effects():
+    x, y = np.random.default_rng(0).normal(size=(2, 60))
+    unit, period = np.divmod(np.arange(60), 2)
+    hidden = sg.score_ellipsoid(sg.Linear(x, y, absorb=[unit, period]).fit())
+    whole = sg.score_ellipsoid(sg.Linear(np.c_[x, period], y, absorb=unit).fit())
+    least = whole.statistic(np.c_[np.full(4001, 0.5), np.linspace(-2, 2, 4001)]).min()
+    assert hidden.statistic([0.5]) == pytest.approx(least, rel=1e-4)
+    assert hidden.critical == pytest.approx(whole.critical)
