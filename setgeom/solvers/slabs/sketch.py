@@ -146,12 +146,12 @@ def _below(grams: Array, error: float, goals: Array, normals: Array | None) -> A
     """`curvature_below`, from matrices that are off by at most this share of their traces."""
     squares = grams[:, :-1, :-1]
     traces = np.trace(squares, axis1=1, axis2=2, dtype=float) / (1 - error)
-    bounds = traces.copy()
-    for face in np.flatnonzero(traces > goals).tolist():
+    bounds = traces * (1 + roundoff(squares.shape[1]))
+    for face in np.flatnonzero(bounds > goals).tolist():
         goal = goals[face] - error * traces[face]
         if _lies_below(squares[face].astype(float), goal, _row(normals, face)):
             bounds[face] = goals[face]
-    return bounds * (1 + roundoff(squares.shape[1]))
+    return bounds
 
 
 def _row(normals: Array | None, face: int) -> Array:
