@@ -76,3 +76,5 @@ def test_a_huge_limit_blurs_no_distance():
     assert sg.distance(strip, [-50, 0]).value == pytest.approx(47)
     assert sg.distance(strip, [3e20, 0]).value == pytest.approx(2e20)
     assert sg.distance(strip, sg.Box([-51, 0], [-50, 1])).lower == pytest.approx(47)
+    found = sg.hausdorff(sg.Ellipsoid([-50, 0], np.eye(2)), strip, directed=True)
+    assert found.lower <= 48 + 1e-9 and found.upper == pytest.approx(48)

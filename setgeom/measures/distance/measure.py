@@ -41,7 +41,12 @@ def distance(
     points, shape = naming.points(x, s.names, s.dim)
     if shape:
         raise InputError(f"a distance is from one point, not from a stack of shape {shape}")
-    return _nearest([_to_point(piece, points[0], metric, limits) for piece in s.pieces])
+    return nearest_to(s, points[0], metric, limits)
+
+
+def nearest_to(s: Set, point: Array, norm: Norm, limits: Limits) -> Bracket:
+    """`distance` to a point, with its arguments checked."""
+    return _nearest([_to_point(piece, point, norm, limits) for piece in s.pieces])
 
 
 def _nearest(found: list[Bracket]) -> Bracket:

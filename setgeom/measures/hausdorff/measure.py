@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
+from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common, nesting
+from setgeom.measures.distance.measure import nearest_to
 from setgeom.measures.hausdorff import ceilings, intervals
 from setgeom.measures.hausdorff.directed import Directed, probe
 from setgeom.measures.project import ranges
 from setgeom.results import Bracket, Interval
 from setgeom.sets.base import Set
+from setgeom.sets.parallelotope import Box
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.conic import huge
+from setgeom.solvers.norms import Norm
 
 
 def hausdorff(
@@ -58,6 +63,8 @@ def hausdorff(
         return common.infinite() if one_is_empty else common.UNKNOWN
     if nesting.is_built_inside(a, b) and (directed or nesting.is_built_inside(b, a)):
         return replace(common.NOTHING, witness=(first, first))
+    if directed and isinstance(b.near, Set):
+        b, second = _within_reach(b, a, first, metric, limits) or (b, second)
     along, ours, theirs = probe(a, b, (first, second), directed, metric, limits)
     ways = [Directed(a, b, (first, second), (along, ours, theirs), metric, limits)]
     if not directed:
@@ -65,6 +72,22 @@ def hausdorff(
     doubts = (common.doubt(s, metric.factor) for s in (a, b))
     doubt = 0.0 if a is b else metric.length(np.add(*doubts))
     return _largest(ways, float(doubt), limits)
+
+
+def _within_reach(
+    b: Set, a: Set, start: Array, norm: Norm, limits: Limits
+) -> tuple[Set, Array] | None:
+    """The part of `b` that can be nearest to `a`, and a member. Huge limits no longer blur it."""
+    axes, gap = np.eye(a.dim), nearest_to(b, start, norm, limits)
+    high, low = a.reach(np.vstack([axes, -axes]), common.hasty(limits)).upper.reshape(2, -1)
+    if gap.witness is None or not np.isfinite(high + low).all():
+        return None
+    # No point of `a` is farther than this from the witness, and each norm is above the ∞-norm.
+    radius = gap.upper + norm.length(np.abs(norm.factor) @ (high + low))
+    room = 2 * radius * np.abs(np.linalg.inv(norm.factor)).sum(axis=1)
+    if huge.among(np.append(room, 1.0)).any():  # such a window would only blur `b` more
+        return None
+    return b & Box(-low - room, high + room), gap.witness
 
 
 def _largest(ways: list[Directed], doubt: float, limits: Limits) -> Bracket:
