@@ -179,7 +179,7 @@ class LinearMoments(Regression):
         self.units = self.units.absorbing(effects)
         project, dummies, finest = remove(effects, self.units)
         self.hidden = dummies.shape[1]
-        if self.is_binary or _two_valued(self.y):  # which the projection is about to hide
+        if self.is_binary or _two_valued(self.y):  # noted now, as the projection hides both
             spots = _eventless(np.column_stack([self.X, np.ones(len(self.y))]), self.y)
             self._absorbed_spots = tuple(np.pad(s[:-1], [(0, self.hidden), (0, 0)]) for s in spots)
         self.names += tuple(f"(fixed effect {number + 1})" for number in range(self.hidden))
@@ -276,7 +276,8 @@ def _score_sizes(loadings: Array, residuals: Array, columns: Array | None = None
     With `columns` the loadings are multiplied by those, a few rows at a time.
     """
     weights, sums = np.array([residuals**2, np.ones(len(residuals))]), 0.0
-    for part in blocks(len(loadings), loadings.shape[1], budget=max(2**15, 4 * np.size(columns))):
+    budget = 2**15 if columns is None else max(2**15, 4 * columns.size)
+    for part in blocks(len(loadings), loadings.shape[1], budget):
         block = loadings[part] if columns is None else loadings[part] @ columns
         sums += weights[:, part] @ block**2
     squares, ceiling = np.asarray(sums)
