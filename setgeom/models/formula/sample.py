@@ -247,7 +247,7 @@ def _can_allocate(size: int) -> bool:
 def _by_rows(table: Any) -> Array:
     """A table as a matrix that is stored row by row, turned in blocks that stay in the cache."""
     matrix, columns = np.empty(table.shape), [column.to_numpy(float) for _, column in table.items()]
-    for rows in blocks(*table.shape, budget=2**12 * len(columns)) if columns else ():
+    for rows in blocks(len(matrix), 1, budget=2**12) if columns else ():
         matrix[rows] = np.transpose([column[rows] for column in columns])
     return matrix
 
