@@ -70,7 +70,7 @@ def _guesses(
     """Edges to edges, an erosion, the projection on each ellipsoid, and two copies."""
     eye, factor, frame = np.eye(b.dim), way.norm.factor, b.frame
     if body.order == 2:
-        yield _eroded(body, factor, way.target)
+        yield eroded(body, factor, way.target)
     elif bodies.kind(b) is bodies.Square and body.basis.shape == eye.shape:
         from scipy.optimize import linear_sum_assignment
 
@@ -117,7 +117,7 @@ def _share(
     return 1 / max(1.0, *shares)
 
 
-def _eroded(body: bodies.Body, factor: Array, depth: float) -> Map:
+def eroded(body: bodies.Body, factor: Array, depth: float) -> Map:
     """Take `depth` off each of an ellipsoid's radii, which moves no point farther than that."""
     axes, radii, _ = np.linalg.svd(factor @ body.basis, full_matrices=False)
     kept = np.linalg.solve(factor, axes) * (1 - depth / nonzero(np.maximum(radii, depth)))
@@ -132,7 +132,7 @@ def by_erosion(
     low, high = way.target, min(way.upper, float(np.linalg.norm(factor @ body.basis, 2)))
     best, depth = None, low
     for step in range(_BISECTIONS):
-        guess = _eroded(body, factor, depth)
+        guess = eroded(body, factor, depth)
         inner = system.substitute(frame.transition(body.center, guess.matrix @ body.basis))
         if (outside := protrusion(inner)) is None:
             best, high = guess, depth

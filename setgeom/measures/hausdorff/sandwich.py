@@ -7,6 +7,7 @@ import numpy as np
 from setgeom.measures import bodies, common, enclosures
 from setgeom.measures.distance.projector import Nearest
 from setgeom.measures.hausdorff import cells, maps
+from setgeom.measures.hausdorff.cover import cover
 from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.radii import toward_ellipsoid
 from setgeom.measures.hausdorff.source import Ceiling
@@ -36,9 +37,10 @@ def sandwich(way: Directed) -> None:
             way.consider(way.follow(found.lead))
         if upper <= way.target:
             break
-    if sliced := cells.slices(way, solid, upper):
-        upper = min(upper, sliced.upper)
-        way.consider(way.follow(sliced.lead))
+    for refine in cover, cells.slices:
+        if finer := refine(way, solid, upper):
+            upper = min(upper, finer.upper)
+            way.consider(way.follow(finer.lead))
     if way.value > way.target:
         way.settle(way.pair[0])
     way.cap(max(upper, depth, way.value))  # the pair's second point need not be the nearest
