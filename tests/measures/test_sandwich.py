@@ -129,3 +129,22 @@ def test_a_long_ellipsoid_is_cut_until_the_gap_is_narrow():
     assert found.upper <= 1.05 * found.lower
     for end in wald.support(rng.normal(size=(12, 4))):
         assert sg.distance(s, end.witness, max_nodes=0).lower <= found.upper
+
+
+@pytest.mark.parametrize("method", [sg.gan, sg.bias_corrected])
+def test_the_dent_at_a_pinch_is_covered(method):
+    fit, rng = sg.Linear(*design2(4000, 5, seed=3)).fit(), np.random.default_rng(0)
+    wald, s = sg.wald(fit, kind="ellipsoid"), method(fit)
+    found = checked(wald, s, True)
+    assert found.upper <= 1.1 * found.lower
+    pinch, size = fit.pilot_solution.frame.center, found.upper
+    points = pinch + size * rng.normal(size=(4000, 5))
+    members = points[s.contains(points)]
+
+    def apart(x):
+        return nearest(lambda at: -s.excess(at[None])[0], x, members, size)
+
+    assert found.lower <= apart(found.witness[0]) * (1 + 1e-4)
+    places = wald.frame.inward(found.witness[0]) + 0.07 * rng.normal(size=(8, 5))
+    for x in wald.frame.outward(places / np.linalg.norm(places, axis=1)[:, None]):
+        assert apart(x) <= found.upper

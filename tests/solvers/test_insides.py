@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import setgeom as sg
-from setgeom.solvers.quadratic.containment import protrusion
+from setgeom.solvers.quadratic.containment import protrusion, uncovered
 from setgeom.solvers.quadratic.form import Quadratics
 from tests.samples import design2, skewed
 from tests.shapes import fitted
@@ -61,3 +61,11 @@ def test_protrusion_against_the_sampled_disc(seed):
     margin = np.diag([0, 0, 2e-3])
     assert protrusion(Quadratics.curved((form - margin)[None])) is None
     assert protrusion(Quadratics.curved((form + 1e-6 * margin)[None])) is not None
+
+
+@pytest.mark.parametrize(("radius", "covered"), [(0.85, True), (0.75, False)])
+def test_a_patch_must_hold_all_that_a_form_leaves(radius, covered):
+    """The half-plane x <= 0.6 leaves a cap of the disc, whose corners are 0.8 from (0.6, 0)."""
+    form = np.array([[0, 0, 0.5], [0, 0, 0], [0.5, 0, -0.6]])
+    patch = np.array([[1, 0, -0.6], [0, 1, 0], [-0.6, 0, 0.36 - radius**2]])
+    assert (uncovered(form[None], patch[None]) is None) == covered

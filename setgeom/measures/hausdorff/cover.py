@@ -86,12 +86,11 @@ def cover(way: Directed, solid: Set, known: float) -> Ceiling | None:
                 if patch := _patch(way, solid, point, patches):
                     patches.append(patch)
                     if patch.distance > farthest:
-                        worst, farthest, misses = point, patch.distance, 0
-            if (misses := misses + 1) > 2:  # the bound is what falls short, and not the patches
+                        worst, farthest = point, patch.distance
+            misses += farthest < depth
+            if misses > 2:  # the bound is what falls short, and not the patches
                 low, depth = depth, (2 * depth + high) / 3
             depth = max(depth, (low := max(low, farthest)) * (1 + _NEAR))
-        import os
-        if os.environ.get("V"): print(depth / way.lower, len(patches), int(places is None))
         if high <= low * (1 + 2 * _NEAR):
             break
     way.consider(worst[None])
@@ -99,9 +98,9 @@ def cover(way: Directed, solid: Set, known: float) -> Ceiling | None:
 
 
 def _patch(way: Directed, solid: Set, point: Array, known: list[_Patch]) -> _Patch | None:
-    """The nearest patch that is found. Each step takes the one that touches the last's nearest point.
+    """The nearest patch that is found. Each step takes the one that is tight at the last `touch`.
 
-    The walls of a dent have several such summits, so the walk starts from two places.
+    The opposite wall of a dent may be nearer, so a second walk starts there.
     """
     found = [_Patch.toward(way, patch.ball, point) for patch in known]
     nearest = min(found, key=_DISTANCE).touch if found else way.pair[1]

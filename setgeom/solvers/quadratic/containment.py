@@ -32,7 +32,9 @@ def uncovered(forms: Array, patches: Array) -> Array | None:
     of the ball. Where that may be positive, some likely points are returned.
     """
     dim = forms.shape[-1] - 1
-    forms, patches = (f / nonzero(np.abs(f).max(axis=(1, 2)))[:, None, None] for f in (forms, patches))
+    forms, patches = (
+        f / nonzero(np.abs(f).max(axis=(1, 2)))[:, None, None] for f in (forms, patches)
+    )
     if not len(forms := forms[~(_peaks(forms)[0] <= 0)]):
         return None
     # The coordinates are (t, v, 1).
