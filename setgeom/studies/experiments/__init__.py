@@ -8,7 +8,7 @@ from setgeom.arrays import check_choice
 from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
 from setgeom.studies import store
-from setgeom.studies.experiments import leave_out, universal, zfunctionals
+from setgeom.studies.experiments import distances, leave_out, universal, zfunctionals
 from setgeom.studies.experiments.base import INTERVALS, Experiment
 from setgeom.studies.summary import summarize
 
@@ -24,6 +24,7 @@ EXPERIMENTS: dict[str, Experiment] = {
     "diameter-rate": zfunctionals.DIAMETER,
     "contrasts": zfunctionals.CONTRASTS,
     "hausdorff-rate": zfunctionals.HAUSDORFF,
+    "joint-distance": distances.JOINT_DISTANCE,
     "bounding-sets": zfunctionals.BOUNDING,
 }
 
