@@ -184,7 +184,7 @@ def _drawn_back(ax: Any, renderer: Any) -> Bbox:
     """The Axes' own place, less the room that its writing lacks."""
     to_pixels, allowed, key = ax.figure.transSubfigure, limits(ax), ax.get_legend()
     place = _place(ax).frozen()
-    least = 0.2 * place.size
+    least = 0.2 * np.array(place.size)
     for _ in range(4):  # a move can change the ticks, and with them the room that they need
         ax.apply_aspect(place.transformed(to_pixels.inverted()))
         needed = decorated(ax, renderer)

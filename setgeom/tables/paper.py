@@ -92,7 +92,8 @@ def arrange(table: "pd.DataFrame", digits: int | None = None) -> Layout:
         if "status" in shown:
             note = re.sub(f"^{re.escape(str(record['status']))}(; |$)", "", note)
         if "low" in ends and (gaps := pieces_of(table, name, record))[1:]:
-            pieces["low"], note = gaps, re.sub(r"(^|; )in pieces: [^;]*", "", note).lstrip("; ")
+            pieces["low"] = list(gaps)
+            note = re.sub(r"(^|; )in pieces: [^;]*", "", note).lstrip("; ")
         cells = _cells({column: record[column] for column in shown}, pieces, digits)
         rows.append(Row([_label(name)] * labelled + cells, [note]))
     sides = [">" if table[column].dtype.kind in "fiu" else "<" for column in shown]
