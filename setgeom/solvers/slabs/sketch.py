@@ -21,6 +21,8 @@ _SHORT, _NARROW = 4096, 72
 """Up to this many rows and coordinates, a table's matrices cost less than its passes over rows."""
 _LIGHT = 0.6
 """The share of a goal that is first left to the light rows."""
+_PATIENCE = 4
+"""Without normals, the other faces keep their traces once failures lead successes by this many."""
 
 
 class Sketch:
@@ -63,12 +65,15 @@ class Sketch:
         traces = self._weights.sum(axis=1, dtype=float) * (1 + 2 * SINGLE)
         bounds, share = np.where(traces < _HUGE / 2, traces, np.inf), _LIGHT
         hopeful = bounds < (2 * dim * goals if normals is None else np.inf)
+        patience = _PATIENCE if normals is None else np.inf
         for face in np.flatnonzero((bounds > goals) & hopeful).tolist():
             goal, light, normal = float(goals[face]), share, _row(normals, face)
             while (bound := self._try(face, goal, light, normal)) > goal and light:
                 light = 0.0 if light < 0.6 * share or light < 0.1 else 0.7 * light
             bounds[face] = min(bounds[face], bound)
             share = min(1.01 * light, _LIGHT) if light else max(0.7 * share, 0.1)
+            if (patience := patience + (1 if bound <= goal else -1)) <= 0:
+                break
         return bounds
 
     def _try(self, face: int, goal: float, light: float, normal: Array) -> float:
