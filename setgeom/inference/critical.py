@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from setgeom.arrays import Array, as_array, check_choice, nonzero
+from setgeom.arrays import Array, as_array, check_choice, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.solvers.tolerance import CANCELLED
 
 DRAWS = 10_000
 SMALLEST_BOOTSTRAP_LEVEL = 50 / DRAWS
 """Below this level too few draws lie in the tail, and Šidák's value is used."""
+_MOST_DRAWN = 600
+"""The most normals whose joint level is simulated, at a cost of their number cubed."""
 _SMALLEST = 1e-150
 """The least divisor of a quantile, whose square must not overflow."""
 
@@ -103,7 +105,16 @@ def _normals(count: int) -> Array:
 
 
 def each_of_scores(scores: Array, miss: float) -> float:
-    """`each_of`, for normals that are correlated like the columns of `scores`."""
+    """`each_of`, for normals that are correlated like the columns of `scores`.
+
+    Past `_MOST_DRAWN` columns nothing is drawn. The level is then Šidák's or, if that is larger,
+    Scheffé's, which serves every combination of the normals.
+    """
+    rows, count = scores.shape
+    if count > _MOST_DRAWN:
+        rank = np.linalg.matrix_rank(unit(scores.T), rtol=CANCELLED) if rows < count else count
+        scheffe = math.erfc(math.sqrt(chi_square(max(rank, 1), miss) / 2))
+        return max(scheffe, sidak_level(count, miss))
     covariance = scores.T @ scores
     scale = nonzero(np.sqrt(covariance.diagonal()))
     return each_of(covariance / np.outer(scale, scale), miss)

@@ -13,9 +13,10 @@ from setgeom.inference import strength, wald
 from setgeom.inference.functions import require_weights, solve, tangents, wald_level
 from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
+from setgeom.measures.functions import mapped
 from setgeom.measures.hausdorff.intervals import farthest
 from setgeom.models.base import Fit
-from setgeom.quantities.kinds import Affine, Mapped, Quantity
+from setgeom.quantities.kinds import Affine, Quantity
 from setgeom.quantities.maps import Map
 from setgeom.quantities.reading import labelled, quantity
 from setgeom.results import Interval, Status
@@ -116,20 +117,23 @@ def tabulate(
     pvalues: bool,
     link: Map | None = None,
 ) -> "pd.DataFrame":
-    """The table of `intervals`. A rising `link` takes every number to another scale at the end."""
+    """The table of `intervals`. A rising `link` takes estimates and ends to another scale."""
     import pandas as pd
 
     for name, flag in ("simultaneous", simultaneous), ("pvalues", pvalues):
         if not isinstance(flag, bool | np.bool_):
             raise InputError(f"{name} must be True or False, not {flag!r}")
     vectors, shifts = tangents(fit, wanted, fit.estimate)
-    shown = wanted if link is None else [Mapped(link, each) for each in wanted]
-    honest = _annotated(fit, shown, solve(fit, shown, recipe, simultaneous), recipe)
+    found = solve(fit, wanted, recipe, simultaneous)
+    if link is not None:
+        found = [mapped(each, [link], recipe.limits.rtol) for each in found]
+    honest = _annotated(fit, wanted, found, recipe)
     level = wald_level(fit, vectors, recipe.alpha) if simultaneous else recipe.alpha
     numbers = np.vstack([vectors @ fit.estimate, _wald(fit, vectors, level)]) + shifts
     estimate, wald_low, wald_high = numbers if link is None else link.value(numbers)
-    zeros = np.zeros(len(shown))
-    tests = {"pvalue": least_levels(fit, shown, zeros, recipe, simultaneous)} if pvalues else {}
+    tests = {}
+    if pvalues:
+        tests["pvalue"] = least_levels(fit, wanted, np.zeros(len(wanted)), recipe, simultaneous)
     table = pd.DataFrame(
         {
             "estimate": estimate,

@@ -1,6 +1,6 @@
 """Intervals for the fitted mean at new rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +44,8 @@ def predict(
 
     The rows go through the fit's own formula. A fit from arrays takes rows of its design, and
     their `offset` if it has one. With `simultaneous` the intervals are a band, which holds at all
-    the rows together. The other options are those of `interval`.
+    the rows together. A GLM's `pvalues` test that the linear predictor is zero. The other options
+    are those of `interval`.
 
     >>> import setgeom as sg
     >>> fit = sg.Linear.from_formula("y ~ x", {"x": [0, 1, 2, 3], "y": [1, 2, 6, 7]}).fit()
@@ -58,9 +59,9 @@ def predict(
             "dummies with C(...), or use average_effects"
         )
     if model.template is None:
-        (rows, index), computed = _design(fit, frame), None
+        (rows, index), computed = _design(fit, _table(frame, fit.names)), None
     else:
-        rows, computed, index = model.template.design(frame)
+        rows, computed, index = model.template.design(_table(frame, model.template.data))
     if (offset is None) == (computed is None and getattr(model, "offset", None) is not None):
         raise InputError(
             "this fit has an offset, so give `offset`, with a value for each new row"
@@ -103,13 +104,21 @@ def response(model: Regression) -> Map | None:
     return Map(mean, lambda eta: family.derivatives(np.asarray(eta))[1])
 
 
+def _table(given: Any, columns: Iterable[str]) -> Any:
+    """One row may come as a Series or a mapping of single values."""
+    import pandas as pd
+
+    if isinstance(given, pd.Series) and set(columns) <= set(given.index):
+        return pd.DataFrame([given.to_dict()], [0 if given.name is None else given.name])
+    is_row = isinstance(given, Mapping) and all(map(np.isscalar, given.values()))
+    return pd.DataFrame([given]) if is_row else given
+
+
 def _design(fit: Fit, given: Any) -> tuple[Array, Any]:
     """New rows for a fit from arrays. A table's columns go by name, if the fit has names."""
     import pandas as pd
 
     dim, index = len(fit.names), getattr(given, "index", None)
-    if isinstance(given, pd.Series) and set(given.index) == set(fit.names):
-        given = given.to_frame().T
     is_table = hasattr(given, "columns") or isinstance(given, Mapping)
     if is_table and (fit.names != default_names(dim) or isinstance(given, Mapping)):
         columns = Columns(given)

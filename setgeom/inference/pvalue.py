@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import LARGEST, Array, as_array, check_choice, lengths, nonzero
+from setgeom.arrays import Array, as_array, check_choice, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
@@ -16,7 +16,6 @@ from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
 from setgeom.inference.recipe import Recipe, default_method
 from setgeom.models.base import Fit
-from setgeom.models.glm import GLM
 from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio
@@ -27,10 +26,10 @@ from setgeom.solvers.tolerance import roundoff
 _MIDDLE = 0.7
 _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
-_RESOLUTION, _SEARCHED = 1e-9, 1e-4
+_RESOLUTION, _SEARCHED = 1e-9, 1e-3
 """How finely that quantile is found, and how finely where each try is a search."""
-_NARROW = 0.4
-"""Above this α a GLM's bounds are not branched, which on so narrow an interval is slow."""
+_DEEP = 0.1
+"""What stands for an endless depth, on the scale of one unit's noise."""
 _TOUCHING = 1e-300
 """The depth of an end, which belongs to its interval."""
 
@@ -61,7 +60,7 @@ def pvalue(
         depths = _depths(fit, wanted, values, recipe, len(wanted) > 1)
         every = np.arange(len(wanted))
         return _least_level(
-            lambda alpha: float(depths(alpha, every).min()), _resolution(fit, wanted)
+            lambda alpha: float(depths(alpha, every).min()), _resolution(fit, wanted, recipe)
         )
     if method is None:  # these two options belong to the sets that split
         method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
@@ -96,7 +95,7 @@ def least_levels(
             known[row][quantile] = depth
         return found > 0
 
-    fine, is_covered = _resolution(fit, wanted), try_all(_MIDDLE, np.arange(count))
+    fine, is_covered = _resolution(fit, wanted, recipe), try_all(_MIDDLE, np.arange(count))
     for covered, steps in _STEPS.items():
         rows = np.flatnonzero(is_covered == covered)
         for far in steps:
@@ -123,13 +122,10 @@ def _depths(
 
     def depths(alpha: float, rows: Array) -> Array:
         chosen, family = [tested[row] for row in rows], wanted if together else False
-        limits = recipe.limits
-        if alpha > _NARROW and limits.max_nodes is None and isinstance(fit.model, GLM):
-            limits = replace(limits, max_nodes=2)
-        found = solve(fit, chosen, replace(recipe, alpha=alpha, limits=limits), family)
-        return np.array(list(map(_depth, np.take(nulls, rows), found, blurs[rows]))) / nonzero(
-            scales[rows]
-        )
+        found = solve(fit, chosen, replace(recipe, alpha=alpha), family)
+        inside = np.array(list(map(_depth, np.take(nulls, rows), found, blurs[rows])))
+        # An endless depth would stall the search, which interpolates.
+        return np.nan_to_num(inside / nonzero(scales[rows]), posinf=_DEEP, neginf=-_DEEP)
 
     return depths
 
@@ -149,9 +145,10 @@ def _simplest(wanted: Quantity, value: float, recipe: Recipe) -> tuple[Quantity,
     return Affine(row[:-1]), -row[-1]
 
 
-def _resolution(fit: Fit, wanted: Sequence[Quantity]) -> float:
+def _resolution(fit: Fit, wanted: Sequence[Quantity], recipe: Recipe) -> float:
     is_plain = all(isinstance(peeled(each)[0], Affine | Ratio) for each in wanted)
-    return _RESOLUTION if is_plain and isinstance(fit.model, LinearMoments) else _SEARCHED
+    is_direct = recipe.method == "wald" or (is_plain and isinstance(fit.model, LinearMoments))
+    return _RESOLUTION if is_direct else _SEARCHED
 
 
 def _level(quantile: float) -> float:
@@ -165,8 +162,8 @@ def _depth(number: float, found: Interval, blur: float) -> float:
     """
     if found.low == found.high and abs(number - found.low) <= blur:
         return _TOUCHING
-    depth = max((min(number - low, high - number) for low, high in found.pieces), default=-LARGEST)
-    return min(depth, LARGEST) or _TOUCHING
+    depth = max((min(number - low, high - number) for low, high in found.pieces), default=-np.inf)
+    return depth or _TOUCHING
 
 
 def _least_level(

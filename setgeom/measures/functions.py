@@ -26,6 +26,8 @@ _UNDEFINED = "empty: the function is undefined at every value that the set allow
 _RUNAWAY = "the search ran off towards a pole of the function, or to infinity"
 _FLOOR = -1e3 * FAR
 """What a search sees where the function is undefined."""
+_BESIDE = np.geomspace(FAR**-1.5, FAR**-0.5, 256)
+"""The distances from a pole at which its other side is sought."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,8 @@ def searched(
         (lengths(s.frame.inward(bounds.points)) >= FAR) & _rises(objective, s, bounds.points)
     )
     away &= bounds.upper == np.inf
+    if away.sum() == 1:
+        away |= _flips(objective, s, bounds.points[away][0]) & (bounds.upper == np.inf)
     unscaled = grading.intervals(bounds, np.ones(1), limits.rtol)[0]
     if unscaled.is_empty:
         return unscaled
@@ -116,6 +120,13 @@ def _rises(objective: Signed, s: Set, points: Array) -> Array:
     """Whether each function still gains much between half way to its own point and that point."""
     both = objective.values(np.stack([points, (points + s.frame.center) / 2], axis=1))
     return both[:, 0] - both[:, 1] > 0.01
+
+
+def _flips(objective: Signed, s: Set, pole: Array) -> Array:
+    """Whether each function is huge at some member near a pole, as where a bottom changes sign."""
+    moves = np.random.default_rng(0).normal(size=(len(_BESIDE), s.frame.rank)) * _BESIDE[:, None]
+    points = pole + moves @ s.frame.basis.T
+    return objective.values(points[s.inside(points)]).max(axis=1, initial=0) > FAR**0.5
 
 
 def along(found: Interval, contrast: Array, quantity: Quantity, limits: Limits) -> Interval:

@@ -10,6 +10,13 @@ def constant(quantity: Quantity) -> float | None:
     return quantity.shift if isinstance(quantity, Affine) and not quantity.vector.any() else None
 
 
+def _exponent(quantity: Quantity) -> Quantity | None:
+    """The x of exp(x). A ratio of odds ratios is then a function of one contrast."""
+    if isinstance(quantity, Mapped) and quantity.outer is maps.FUNCTIONS["exp"]:
+        return quantity.inner
+    return None
+
+
 def scaled(quantity: Quantity, factor: float) -> Quantity:
     if isinstance(quantity, Affine):
         return Affine(factor * quantity.vector, factor * quantity.shift)
@@ -38,6 +45,8 @@ def multiplied(left: Quantity, right: Quantity) -> Quantity:
             return scaled(other, factor)
         if isinstance(one, Ratio) and (factor := constant(one.top)) is not None:
             return divided(scaled(other, factor), one.bottom)
+    if (first := _exponent(left)) is not None and (second := _exponent(right)) is not None:
+        return applied(maps.FUNCTIONS["exp"], added(first, second))
     return Product(left, right)
 
 
@@ -46,6 +55,8 @@ def divided(top: Quantity, bottom: Quantity) -> Quantity:
         return scaled(top, 1 / divisor)
     if isinstance(bottom, Ratio) and constant(top) is not None:
         return multiplied(top, divided(bottom.bottom, bottom.top))
+    if (exponent := _exponent(bottom)) is not None:
+        return multiplied(top, Mapped(maps.FUNCTIONS["exp"], scaled(exponent, -1.0)))
     inverse = Mapped(maps.power(-1), bottom)
     if isinstance(top, Affine) and isinstance(bottom, Affine):
         return Ratio(top, inverse, top, bottom)

@@ -152,3 +152,29 @@ def test_p_values_invert_the_intervals():
 def test_bad_input(call, message):
     with pytest.raises(sg.InputError, match=message):
         call(fitted())
+
+
+def test_both_sides_of_a_pole_are_kept():
+    def ratio(theta):
+        return theta["a"] / theta["b"]
+
+    fit = fitted(0.0)
+    assert len(sg.interval(fit, "a / b").pieces) == 2
+    assert [*sg.interval(fit, ratio, max_nodes=0)] == [-np.inf, np.inf]
+    found = sg.interval(fit, "a / b**2", max_nodes=0)
+    assert 0 < found.low < found.high == np.inf
+
+
+def test_a_ratio_of_odds_ratios_is_proved():
+    found = sg.interval(fitted(), "exp(a) / exp(b)")
+    assert found.status == "exact"
+    assert [*found] == pytest.approx(np.exp([*sg.interval(fitted(), "a - b")]))
+
+
+def test_a_large_p_value_of_a_glm_inverts_its_interval():
+    data = sample().assign(y=lambda data: 1 * (data.y > 0))
+    fit = sg.GLM.from_formula("y ~ a + b + c + e", data, family="logistic").fit()
+    chance = sg.pvalue(fit, value := fit.estimate[3] + 0.08, "c")
+    assert chance > 0.5
+    assert value in sg.interval(fit, "c", chance - 0.003)
+    assert value not in sg.interval(fit, "c", chance + 0.003)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import stats
 
 import setgeom as sg
 
@@ -122,3 +123,25 @@ def test_a_threshold_has_no_derivative():
     with pytest.raises(sg.InputError, match="jumps with 'x'"):
         sg.average_effects(fit)
     assert list(sg.average_effects(fit, variables="z").index) == ["z"]
+
+
+def test_one_row_as_a_series_or_as_single_values():
+    fit, row = linear(), NEW.loc["v"]
+    expected = sg.predict(fit, NEW.loc[["v"]])
+    pd.testing.assert_frame_equal(sg.predict(fit, row), expected)
+    pd.testing.assert_frame_equal(sg.predict(fit, dict(row)).set_axis(["v"]), expected)
+
+
+def test_walds_method_gives_walds_columns_for_a_glm():
+    fit = sg.GLM.from_formula("b ~ x + d", DATA, family="logistic").fit()
+    table = sg.predict(fit, NEW, method="wald")
+    peer = smf.logit("b ~ x + d", DATA).fit(cov_type="HC0", disp=0).get_prediction(NEW)
+    assert table[["low", "high"]].to_numpy() == pytest.approx(peer.conf_int())
+    assert table[WALD[1:]].to_numpy() == pytest.approx(peer.conf_int())
+
+
+def test_a_long_band_has_scheffes_level():
+    fit, new = linear("y ~ x + z"), pd.DataFrame({"x": np.linspace(-3, 3, 700), "z": 2.0})
+    band, alone = (sg.predict(fit, new, simultaneous=each, method="wald") for each in (True, False))
+    widening = (band.high - band.low) / (alone.high - alone.low)
+    assert widening.to_numpy() == pytest.approx(stats.chi(2).isf(0.05) / stats.norm.isf(0.025))
