@@ -27,6 +27,10 @@ from setgeom.solvers.slabs.table import Cut
 
 SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
+_WEAK = (
+    "weakly identified: the units' Jacobians nearly cancel, so no ball about the estimate is safe; "
+    'try bounding="sen", or with instruments the Anderson–Rubin set'
+)
 _NO_EVENTS = "no variance to go by: the 0/1 outcome is constant, or the columns fit it exactly"
 _STEEPEST = 1e100
 """A critical value from which on the slab is the same in floating point."""
@@ -54,7 +58,11 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     faces = None
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
-        free = np.hstack([frame.free, fit.model.blind_spots]) if frame.rank else np.eye(dim)
+        free = (
+            np.hstack([frame.free, fit.model.blind_spots])
+            if frame.rank and _WEAK not in reasons
+            else np.eye(fit.model.dim)
+        )
         region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.model.names)
     elif sound.any() and frame.rank:
         faces = slabs(fit, vectors[sound], alpha, frame, together=True)
@@ -150,6 +158,8 @@ def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
     reasons = obstacles(fit, contrasts, split=False)
     if not left.variance.any() and fit.model.is_binary:  # no event seen is not none possible
         reasons = [reason or _NO_EVENTS for reason in reasons]
+    if left.is_weak:
+        reasons = [reason or _WEAK for reason in reasons]
     identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
     needs = product(contrasts, left.lone, left.frame.noise) != 0
     for row in np.flatnonzero(needs.any(axis=1) & identified):

@@ -27,6 +27,10 @@ MAX_ENTRIES = 2 * 10**8
 
 _STEP = 0.03
 """The share of a standard error over which a user's moments are differenced, once or twice."""
+_MOST_TURNED = 0.5
+"""The largest share of a contrast that MΔ_g may take away."""
+_WEAK = 0.05
+"""The Σ t_g² over the negative t_g = tr J⁻¹J_g that matches a first stage's F of about 10."""
 _DIFFERENCED = 1e-6
 """The relative accuracy of such differences."""
 
@@ -43,6 +47,8 @@ class Omission(ABC):
     loners: Array
     variance: Array
     """Σ Δ_g Δ_g'."""
+    is_weak = False
+    """Whether the units' Jacobians cancel so far that their sum may be noise."""
 
     @abstractmethod
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
@@ -154,6 +160,8 @@ class _ByDifferences(Omission):
             return differences.along(lambda x: model.moments(x) @ dual, theta, moves) / count / step
 
         jacobians = shares(center, step * frame.basis.T)
+        traces = np.trace(jacobians, axis1=1, axis2=2).clip(max=0)
+        self.is_weak = bool(traces @ traces > _WEAK)
         self.loners, own, seen = _lone(jacobians)
         rest = self._partial_out(frame, own, seen, _DIFFERENCED)
         back = self.frame.inverse @ frame.basis
@@ -174,7 +182,10 @@ class _ByDifferences(Omission):
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
         columns = contrasts @ self.frame.basis
         hessians = np.einsum("ka,bac->kbc", columns, self._hessians)
-        aims = columns[:, None] - self._changes @ hessians
+        turns = self._changes @ hessians
+        # A first-order correction that rivals ξ has overshot, and might even reverse the score.
+        shares = np.matvec(turns, columns / nonzero(np.vecdot(columns, columns))[:, None])
+        aims = columns[:, None] - turns / np.maximum(shares / _MOST_TURNED, 1)[..., None]
         return _Oriented(self._model, aims.swapaxes(0, 1) @ self._maps), np.eye(len(contrasts))
 
 

@@ -214,7 +214,7 @@ def test_several_fixed_effects_and_the_first_stage(shell, anes):
     assert "first-stage F = " in shell.text("intervals", anes, formula, *options)
     assert "two-way" in shell.error("intervals", anes, formula, *["--clusters", "PID"] * 2)
     sets = shell.json("region", anes, "selfLR ~ age", *options, "--set=leave_out", "--set=wald")
-    assert ["diameter" in record for record in sets] == [False, True]
+    assert all("diameter" in record for record in sets)
 
 
 def test_plot_along_time_with_another_method(shell, anes, tmp_path):

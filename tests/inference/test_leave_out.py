@@ -307,3 +307,20 @@ def test_the_joint_level_is_that_of_the_largest_normal(correlation, miss):
     assert np.trapezoid((1 - held) * stats.norm.pdf(common), common) == pytest.approx(
         miss, rel=0.01
     )
+
+
+def test_a_rare_probability_keeps_its_orientation():
+    def density(p, y):
+        return y * np.log(p) + (1 - y) * np.log1p(-p)
+
+    for events in 2, 3:  # the plain first-order step ends these intervals below the estimate
+        fit = sg.Likelihood(density, 1.0 * (np.arange(200) < events), [0.02]).fit()
+        assert sg.interval(fit, "x0").high > stats.beta.isf(0.05, events + 1, 200 - events)
+
+
+@pytest.mark.parametrize(("mean", "is_weak"), [(0.02, True), (1.0, False)])
+def test_weakly_identified_moments_get_no_ball(mean, is_weak):
+    data = tuple(np.random.default_rng(0).normal(size=(2, 200)) + [[mean], [1]])
+    fit = sg.Moments(lambda t, z: z[1] - t * z[0], data, [1]).fit()
+    for found in sg.interval(fit, "x0"), sg.project(sg.leave_out(fit), "x0"):
+        assert (found.width == np.inf) == is_weak == ("weakly identified" in "".join(found.notes))

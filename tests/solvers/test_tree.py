@@ -67,6 +67,7 @@ class Shell:
     """The points with 1/2 <= |x| <= 1, whose support is overstated by `slack`."""
 
     slack: float = 0.1
+    enveloped = None
     region = property(lambda self: self)
 
     def inside(self, points):
