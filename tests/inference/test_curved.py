@@ -49,7 +49,7 @@ def test_sets_follow_their_definitions(family, name):
         assert_escapes(found, raw, room, c, 300)
         assert region.contains(raw.center + 1e9 * found.ray)
         return
-    assert found.status != "local" or name == "sen"
+    assert found.status != "local"
     assert found.status == "exact" or name != "universal"
     assert region.contains(found.witness) and (room(raw, found.witness) > -1e-8).all()
     best = raw.best(lambda x: room(raw, x), c, starts=5)
@@ -144,9 +144,10 @@ def test_a_distant_part_of_the_box_is_found(nudge):
     y = rng.poisson(np.exp(0.3 * X @ rng.normal(size=d)))
     X[:, 1:] += rng.integers(-nudge, nudge + 1, (n, d - 1)) * np.spacing(X[:, 1:])
     fit, raw = fitted("poisson", X, y)
-    found = sg.interval(fit, "x1", bounding="spn", max_nodes=100)
+    found = sg.interval(fit, "x1", bounding="spn", max_nodes=0 if nudge else None)
     far, limit = found.witnesses[0], stats.norm.isf((1 - (1 - 0.05 / n) ** (1 / d)) / 2)
-    assert found.low < -2.3  # the part that holds the estimate ends at -1.21
+    assert found.inner[0] < -2.3  # the part that holds the estimate ends at -1.21
+    assert nudge or found.width <= 1.01 * np.ptp(found.inner)
     assert raw.faces(far, raw.Q, limit, True).min() > -1e-8
     assert raw.faces(far, raw.Q[[1]], stats.norm.isf(0.025)).min() > -1e-8
 

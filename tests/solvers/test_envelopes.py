@@ -12,6 +12,7 @@ import setgeom as sg
 from setgeom.models.families import NAMED, RowCurve
 from setgeom.solvers.envelopes.cubics import Cubics, hulls
 from setgeom.solvers.envelopes.parabolas import enclose
+from tests.curved import sample
 
 FAMILIES = ("logistic", "probit", "poisson")
 SETS = {
@@ -182,6 +183,22 @@ def test_a_set_alone_is_proved_bounded(name):
         rng.normal(size=(1500, 2)) * np.geomspace(0.3, 1e3, 1500)[:, None]
     )
     values = points[region.contains(points), 0]
+    assert len(values) > 20 and found.low <= values.min() and values.max() <= found.high
+
+
+@pytest.mark.parametrize(
+    ("n", "seed", "clustered", "bounded"),
+    [(200, 0, False, True), (400, 1, True, True), (60, 0, False, False)],
+)
+def test_a_small_logistic_sen_set_is_bounded_unless_it_has_a_ray(n, seed, clustered, bounded):
+    rng = np.random.default_rng(0)
+    extras = {"clusters": np.arange(n) // 2, "weights": rng.uniform(0.5, 2, n)} if clustered else {}
+    region = sg.sen(sg.GLM(*sample("logistic", n, 2, seed), **extras).fit())
+    found = sg.project(region, "x1")
+    assert found.status == "exact" if bounded else found.high == np.inf
+    assert (region.enclosure is not None) == bounded
+    points = region.frame.outward(rng.normal(size=(999, 2)) * np.geomspace(0.3, 1e4, 999)[:, None])
+    values = points[region.contains(points), 1]
     assert len(values) > 20 and found.low <= values.min() and values.max() <= found.high
 
 

@@ -205,7 +205,10 @@ class Normalized(ModelStatistic, Slabs):
         error = np.linalg.norm(loadings / scales @ mix - sums.rows) / values[rank - 1]
         lines, slack = mix * (limits / scales)[:, None], 2 * error * lengths(limits / scales)
         gauges = np.concatenate([lines[:, :, None] * lines[:, None], slack**2 * np.eye(rank)[None]])
-        return growth.enclosure(sums, weights, np.zeros(rank), gauges[gauges.any(axis=(1, 2))])
+        found = growth.enclosure(sums, weights, np.zeros(rank), gauges[gauges.any(axis=(1, 2))])
+        if found is None and faces.errors is None:
+            return growth.saturated(cast(Sums, sums))
+        return found
 
     def limit_margin(self, base: Array, ray: Array) -> float:
         scores, diverges = self.model.limit_scores(base, ray, self.faces.columns)
