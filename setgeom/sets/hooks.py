@@ -324,7 +324,10 @@ class Hooks(ABC):
         if not ((seeds := [frame.inward(stack) for stack in self.seeds]) or scan):
             return None
         found = take(self._region(frame, surveyed=False), frame, seeds, scan)
-        return found.at(frame.outward(found.members))
+        # In a spike that is thinner than rounding, a stack may pass where its points alone do not.
+        members = frame.outward(found.members)
+        held = np.array([self.inside(member[None])[0] for member in members], dtype=bool)
+        return replace(found, members=members[held], parts=found.parts[held])
 
 
 class _Problem:

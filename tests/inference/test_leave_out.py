@@ -101,6 +101,7 @@ def assert_close(found, expected, share=1e-5):
             (0.126219, 0.393674),
         ),
         ("mroz", MROZ, {"family": "logistic"}, "educ", (0.101513, 0.333703)),
+        ("mroz", MROZ, {"family": "probit"}, "educ", (0.0613155, 0.196023)),
     ],
 )
 def test_known_values(data, formula, options, name, expected):
@@ -109,6 +110,7 @@ def test_known_values(data, formula, options, name, expected):
     found = sg.interval(model.from_formula(formula, frame, **options).fit(), name)
     assert_close(found.inner, expected)
     assert model is sg.GLM or found.status == "exact"
+    assert found.status != "local" and found.width <= 1.08 * np.ptp(expected)
 
 
 @pytest.mark.parametrize("logistic", [False, True])
