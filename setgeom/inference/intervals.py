@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
 from setgeom.inference import strength, wald
@@ -168,7 +168,9 @@ def _note(found: Interval, first_stage: str) -> str:
 
 def _wald(fit: Fit, contrasts: Array, alpha: float) -> Array:
     """The lower and the upper ends of the all-rows sandwich intervals."""
-    return wald.ends(fit, contrasts, quantile.normal(alpha / 2))
+    sizes = nonzero(np.abs(contrasts).max(axis=1))  # the square of a function's slope may overflow
+    with np.errstate(over="ignore"):
+        return sizes * wald.ends(fit, contrasts / sizes[:, None], quantile.normal(alpha / 2))
 
 
 def _apart(honest: Interval, low: float, high: float) -> float:

@@ -28,8 +28,6 @@ _STEPS = {False: (2.0, 4.5, 8.5, 15.3), True: (0.05, 1e-6)}
 """The normal quantiles tried after the middle one, down to α = 1e-52 or up to 1 - 1e-6."""
 _RESOLUTION, _SEARCHED = 1e-9, 1e-3
 """How finely that quantile is found, and how finely where each try is a search."""
-_DEEP = 0.1
-"""What stands for an endless depth, on the scale of one unit's noise."""
 _TOUCHING = 1e-300
 """The depth of an end, which belongs to its interval."""
 
@@ -111,21 +109,26 @@ def least_levels(
 def _depths(
     fit: Fit, wanted: Sequence[Quantity], values: Array, recipe: Recipe, together: bool
 ) -> Callable[[float, Array], Array]:
-    """A function of α and some rows, which says how deep each value lies in its interval."""
+    """A function of α and some rows, which says how deep each value lies in its interval.
+
+    The unit is the value's distance from the estimate.
+    """
     tested, nulls = zip(*map(_simplest, wanted, values, [recipe] * len(wanted)), strict=True)
-    vectors = tangents(fit, tested, fit.estimate)[0]
+    vectors, shifts = tangents(fit, tested, fit.estimate)
     frame = fit.model.solution.frame
     scales = frame.scale(padded(fit, np.nan_to_num(vectors)))
     # The fitted values round by a share of their terms, and so does the point of an exact fit.
     terms = lengths(frame.inverse.T) @ np.abs(frame.center)
     blurs = roundoff(len(frame.center) + 8) * terms * scales
+    distances = np.abs(vectors @ fit.estimate + shifts - nulls)
+    distances = nonzero(np.fmax(distances, blurs))
 
     def depths(alpha: float, rows: Array) -> Array:
         chosen, family = [tested[row] for row in rows], wanted if together else False
         found = solve(fit, chosen, replace(recipe, alpha=alpha), family)
         inside = np.array(list(map(_depth, np.take(nulls, rows), found, blurs[rows])))
-        # An endless depth would stall the search, which interpolates.
-        return np.nan_to_num(inside / nonzero(scales[rows]), posinf=_DEEP, neginf=-_DEEP)
+        # The search interpolates, and an endless depth would stall it.
+        return np.nan_to_num(inside / distances[rows], posinf=1, neginf=-1)
 
     return depths
 

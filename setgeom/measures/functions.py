@@ -1,5 +1,6 @@
 """The range of a function over a set, or over an interval of its one contrast."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -49,7 +50,7 @@ class Signed(Objective):
 
     @np.errstate(all="ignore")
     def values(self, points: Array) -> Array:
-        thetas = self.center + points.reshape(-1, points.shape[-1]) @ self.basis.T
+        thetas = (self.center + points @ self.basis.T).reshape(-1, len(self.center))
         values = self.quantity.values(thetas).reshape(points.shape[:-1])
         values = self.signs[:, None] * (values - self.level) / self.scale
         return np.nan_to_num(values, nan=_FLOOR, neginf=_FLOOR, posinf=-_FLOOR)
@@ -70,6 +71,7 @@ class Signed(Objective):
         return (self.signs * (ends - self.level)).max(axis=0) / self.scale
 
 
+@np.errstate(over="ignore")
 def searched(
     s: Set, quantity: Quantity, limits: Limits, center: Array | None = None, basis: Any = None
 ) -> Interval:
@@ -81,7 +83,7 @@ def searched(
         values = quantity.values(middle + np.vstack([0 * middle, moves / 4, -moves / 4]))
     values = values[np.isfinite(values)]
     level = float(values[0]) if values.size else 0.0
-    scale = float(nonzero(4 * lengths(values - level)))
+    scale = float(nonzero(np.fmin(4 * lengths(values - level), sys.float_info.max)))
     objective = Signed(quantity, np.array([1.0, -1.0]), center, basis, level, scale)
     bounds = s.maximize(objective, limits)
     if (bounds.lower == _FLOOR).any():
@@ -107,7 +109,12 @@ def slab_range(
 ) -> Interval:
     """The range over a slab, inside `region` and `within`, of a function of `dim` coordinates."""
     frame = region.frame
-    if within is None and isinstance(region.form, Ball | Cube) and not frame.free.size:
+    if (
+        within is None
+        and isinstance(region.form, Ball | Cube)
+        and frame.rank
+        and not frame.free.size
+    ):
         inner = Frame.identity(np.zeros(frame.rank), natural=True)
         whole: Set = Shape(inner, Cut(region.form, face.seen(frame)))
         return searched(whole, quantity, limits, frame.center[:dim], frame.basis[:dim])
@@ -133,9 +140,17 @@ def along(found: Interval, contrast: Array, quantity: Quantity, limits: Limits) 
     """The range of a quantity that depends on one contrast alone, given that contrast's range."""
     origin, step = 0 * contrast, contrast[:, None] / (contrast @ contrast)
 
+    def between(low: float, high: float) -> Interval:
+        image = searched(Box([low], [high]), quantity, limits, origin, step)
+        if image.status != Status.LOCAL or image.is_empty or high - low == np.inf:
+            return image
+        # At a pole or an overflow the branching proves nothing, but one cell still bounds it.
+        with np.errstate(all="ignore"):
+            first, last = quantity.enclosure(step.T * (low + high) / 2, step * (high - low) / 2)
+        return Interval(first[0], last[0], image.inner, status=Status.BOUNDED)
+
     def over(pieces: Sequence[Pair]) -> Interval:
-        boxes = (Box([low], [high]) for low, high in pieces)
-        return Interval.union(searched(box, quantity, limits, origin, step) for box in boxes)
+        return Interval.union(between(*piece) for piece in pieces)
 
     if found.width == np.inf:  # a search has no scale to go by, so nothing is left out
         status = weakest([Status.BOUNDED, found.status])

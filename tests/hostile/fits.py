@@ -81,6 +81,9 @@ class Sample:
             return
         for name, options in INTERVALS.items():
             yield f"interval: {name}", partial(self.check_interval, options, rng)
+        for name in "default", "sen in ellipsoid":
+            for check in self.check_ratio, self.check_together:
+                yield f"interval: {name}, {check.__name__}", partial(check, INTERVALS[name])
         for name, method in (SETS | (INSTRUMENT_SETS if self.endogenous else {})).items():
             subject = cache(partial(self.subject, method, rng))
             costly = (self.family or self.absorb) and rng.random() > COSTLY_SHARE
@@ -118,6 +121,33 @@ class Sample:
         checks.check_agree(found, interval(**checks.HASTY), slack, "another work limit")
         narrower = checks.attained(interval(alpha=0.3, **checks.HASTY))
         checks.check_covers(found, narrower, slack, "a value at a lower level")
+
+    def check_ratio(self, options):
+        """A value is kept if the interval of top - value * bottom attains both signs."""
+        if len(self.units) < 2:
+            return
+        bottom, *_, top = self.fit.names
+        found = sg.interval(self.fit, f"{top} / {bottom}", **options, **checks.QUICK)
+        values = np.tan(np.linspace(-1.5, 1.5, 6)) * self.units[-1] / self.units[0]
+        for value in values:
+            low, high = sg.interval(self.fit, {top: 1, bottom: -value}, **options).inner
+            if min(-low, high) > 1e-3 * (high - low) and found.status != "local":
+                assert value in found, f"{found!r} leaves out {value}"
+
+    def check_together(self, options):
+        """A function holds its contrast's values, and each row of a band or of effects has ends."""
+        options, last = options | checks.HASTY, self.fit.names[-1]
+        plain, curved = (
+            sg.interval(self.fit, text, **options) for text in (last, f"{last} - tanh({last})")
+        )
+        ends = np.array([end for end in checks.attained(plain) if np.isfinite(end)])
+        slack = ROUNDING * np.abs(ends).max(initial=0)
+        checks.check_covers(curved, ends - np.tanh(ends), slack, "the function at an end")
+        tables = [sg.predict(self.fit, self.X[:3], simultaneous=True, **options)]
+        if np.ptp(self.X[self.fit.model.units.kept, -1]):
+            tables.append(sg.average_effects(self.fit, variables=last, **options))
+        for table in tables:
+            assert table[["estimate", "low", "high"]].notna().all(axis=None), "a number is NaN"
 
 
 def linear(rng):

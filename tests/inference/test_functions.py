@@ -178,3 +178,15 @@ def test_a_large_p_value_of_a_glm_inverts_its_interval():
     assert chance > 0.5
     assert value in sg.interval(fit, "c", chance - 0.003)
     assert value not in sg.interval(fit, "c", chance + 0.003)
+
+
+def test_an_exact_fit_gives_a_function_one_value():
+    fit = sg.Linear.from_formula("I(2*a + 3*b) ~ a + b", sample()).fit()
+    table = sg.intervals(fit, ["a * b", "a * exp(-a)"])
+    assert table.low.tolist() == pytest.approx([6, 2 * np.exp(-2)])
+    assert table.high.tolist() == pytest.approx(table.low.tolist())
+
+
+def test_an_overflow_on_one_side_hides_no_value_on_the_other():
+    found = sg.project(sg.Box([-5000], [5000], ["a"]), "a * exp(-a)")
+    assert found.status == "bounded" and np.exp(-1) in found and found.low == -np.inf
