@@ -6,7 +6,7 @@ import pytest
 import setgeom as sg
 from setgeom.solvers.quadratic.containment import protrusion, uncovered
 from setgeom.solvers.quadratic.form import Quadratics
-from tests.samples import design2, skewed
+from tests.samples import design1, design2, skewed
 from tests.shapes import fitted
 
 SETS = sg.sen, sg.gan, sg.studentized, sg.bias_corrected, sg.leave_out
@@ -42,6 +42,19 @@ def test_subsets_and_supersets(method, n, d, design, seed):
             assert outer is None or holds(outer, points[members], 1e-12).all()
         if form.lining:
             assert members[holds(form.lining, points)].all()
+
+
+@pytest.mark.parametrize("method", [sg.studentized, sg.bias_corrected])
+@pytest.mark.parametrize(
+    ("n", "d", "design"), [(400, 2, skewed), (600, 4, design2), (900, 35, design1)]
+)
+def test_the_far_end_of_every_ray_is_enclosed(method, n, d, design):
+    form = method(fitted(n, d, 1, design)).form
+    headings = cloud(d, 1000) + np.linspace(-1, 1, 1000)[:, None] * form.drift
+    headings /= np.linalg.norm(headings, axis=1)[:, None]
+    tilt, cubic, _ = form.spread.norms
+    assert np.abs(form.spread.terms(headings)[1] - headings @ tilt).max() <= cubic
+    assert holds(form.enclosure, form.far_ends(headings)[:, None] * headings, 1e-12).all()
 
 
 def test_a_lining_misses_little():

@@ -159,8 +159,7 @@ class Radial(Form):
 
     def tangent(self, weights: Array) -> Array:
         """The quadratic form of weights @ spread(u), which is at most s(u) if |weights| <= 1."""
-        square = self.spread.bend(np.tile(weights[:, None], self.dim), np.eye(self.dim)) / 2
-        return _form(square, weights @ self.spread.linear)
+        return _form(self.spread.matrices(weights[:, None])[0], weights @ self.spread.linear)
 
     def inner(self, point: Array) -> Quadratics | None:
         """From s >= its tangent, or for the core from s <= (s² / level + level) / 2."""
@@ -197,15 +196,27 @@ class Radial(Form):
 
     @cached_property
     def _majorant(self) -> tuple[Array, float]:
-        """A matrix M with s² <= u'Mu at members, and a bound on s there. Needs T4 < 1."""
-        square, radius = self.spread.square, 1.0
-        tilt, cubic, quartic = self.spread.norms
-        if quartic:  # members have |u| - |drift| <= √(|S| + cubic |u| + quartic |u|²)
-            drift, cubic = float(lengths(self.drift)), cubic + float(lengths(tilt))
-            half, rest = drift + cubic / 2, drift**2 - top_eigenvalue(square)
-            radius = (half + abs(half**2 - (1 - quartic) * rest) ** 0.5) / (1 - quartic)
-            square = square + (cubic * radius + quartic * radius**2) * np.eye(self.dim)
-        return square, top_eigenvalue(square) ** 0.5 * radius
+        """A matrix M with s² <= u'Mu at members, and a bound on s there. Needs T4 < 1.
+
+        The tilt points mostly against the drift, as -pull drift. Members have -drift'u <= s - |u|²,
+        so that part of T3 is at most pull (s - |u|²) |u|², which about cancels T4.
+        """
+        square, (tilt, cubic, quartic) = self.spread.square, self.spread.norms
+        top, drift = top_eigenvalue(square), float(lengths(self.drift))
+        if not quartic:
+            return square, top**0.5
+        # Members have |u| - |drift| <= √(|S| + whole |u| + quartic |u|²).
+        whole = cubic + float(lengths(tilt))
+        half, rest = drift + whole / 2, drift**2 - top
+        radius = (half + abs(half**2 - (1 - quartic) * rest) ** 0.5) / (1 - quartic)
+        extra = whole * radius + quartic * radius**2
+        pull = max(-float(tilt @ self.drift), 0.0) / (drift**2 or 1.0)
+        slope = cubic + float(lengths(tilt + pull * self.drift)) + pull * (top + extra) ** 0.5
+        bend = quartic - pull
+        peak = radius if slope >= -2 * bend * radius else slope / (-2 * bend)
+        extra = min(extra, slope * peak + bend * peak**2)
+        radius = min(radius, drift + (top + extra) ** 0.5)
+        return square + extra * np.eye(self.dim), (top + extra) ** 0.5 * radius
 
     def outer(self, point: Array) -> Quadratics | None:
         """As `enclosure`, but with s² expanded about the point, so that only a move v is charged.

@@ -18,6 +18,8 @@ _FEATURES = 600
 """The most monomials for which moments are formed: about 33 coefficients."""
 _KERNEL = 2500
 """The most rows for which the matrix of their inner products is formed."""
+_TENSOR = 1e9
+"""The most multiplications for which the tensor of T3 is formed."""
 
 
 class Norms(NamedTuple):
@@ -54,6 +56,10 @@ class Spread:
     def bend(self, weights: Array, points: Array) -> Array:
         """The gradient of weights[:, i] @ quadratic(u) at each points[i]."""
         return np.zeros_like(points)
+
+    def matrices(self, weights: Array) -> Array:
+        """The symmetric matrix of weights[:, i] @ quadratic(u), for each i."""
+        return np.zeros((weights.shape[1], *self.square.shape))
 
     @property
     def norms(self) -> Norms:
@@ -120,7 +126,15 @@ class Spread:
         rest = (gram - np.outer(trace, mean) + noise * np.eye(len(gram))) * (1 - 1 / dim)
         cubic = 2 * top_eigenvalue(self.linear.T @ rest @ self.linear) ** 0.5
         quartic = mean @ mean + 2 * abs(mean @ rest @ mean) ** 0.5 + top_eigenvalue(rest)
-        return Norms(2 * mean @ self.linear, cubic, quartic + noise)
+        tilt = 2 * mean @ self.linear
+        if self.width * dim**3 <= _TENSOR:
+            slope, harmonic = _harmonic(2 * self.matrices(self.linear))
+            harmonic += (
+                roundoff(dim * dim + 2 * self.width) * 4 * (size * self.square.trace()) ** 0.5
+            )
+            if harmonic < cubic:
+                tilt, cubic = slope, harmonic
+        return Norms(tilt, cubic, quartic + noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +151,10 @@ class MomentSpread(Spread):
         return self.curved @ _monomials(points, *self._pairs)
 
     def bend(self, weights: Array, points: Array) -> Array:
-        return 2 * np.matvec(self._matrices(weights.T @ self.curved), points)
+        return 2 * np.matvec(self.matrices(weights), points)
+
+    def matrices(self, weights: Array) -> Array:
+        return self._matrices(weights.T @ self.curved)
 
     @cached_property
     def norms(self) -> Norms:
@@ -201,6 +218,11 @@ class RowSpread(Spread):
         fitted *= weights if groups is None else groups.T @ weights  # weights are centred already
         return self.factor * (fitted.T @ design)
 
+    def matrices(self, weights: Array) -> Array:
+        design, groups = self.losses.design, self.losses.groups
+        weights = weights if groups is None else groups.T @ weights
+        return self.factor / 2 * np.array([(design.T * column) @ design for column in weights.T])
+
     @cached_property
     def norms(self) -> Norms:
         design, groups = self.losses.design, self.losses.groups
@@ -238,6 +260,18 @@ def loss_spread(losses: Losses, factor: float) -> Spread:
 def top_eigenvalue(matrix: Array) -> float:
     """The largest eigenvalue of a symmetric matrix, or zero if that is larger."""
     return float(np.linalg.eigvalsh(matrix).max(initial=0))
+
+
+def _harmonic(tensor: Array) -> tuple[Array, float]:
+    """Split a cubic, symmetric in its last two axes, into tilt'u |u|² and a part with no trace.
+
+    Returns the tilt and a bound on that part, which at a unit e sees only ee' - I / d.
+    """
+    dim = len(tensor)
+    tilt = (np.einsum("ijj->i", tensor) + 2 * np.einsum("jji->i", tensor)) / (dim + 2)
+    rest = tensor - np.multiply.outer(tilt, np.eye(dim))
+    rest = (rest + rest.transpose(1, 2, 0) + rest.transpose(2, 0, 1)).reshape(dim, -1) / 3
+    return tilt, (top_eigenvalue(rest @ rest.T) * (1 - 1 / dim)) ** 0.5
 
 
 def _centred(values: Array, factor: float) -> Array:
