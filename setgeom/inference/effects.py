@@ -163,9 +163,8 @@ class _Effect(Quantity):
         if after is None:
             moved = before.any(axis=0)
             return cls(model, mean, weights, columns[moved], before[:, moved], None)
-        moved = (before != after).any(axis=0)
-        before, after = ((rows - model.X[:, columns])[:, moved] for rows in (before, after))
-        return cls(model, mean, weights, columns[moved], before, after)
+        seen = model.X[:, columns]  # the dummies of the other levels are switched off too
+        return cls(model, mean, weights, columns, before - seen, after - seen)
 
     def values(self, points: Array) -> Array:
         found = np.empty(len(points))

@@ -121,8 +121,14 @@ def _design(fit: Fit, given: Any) -> tuple[Array, Any]:
     dim, index = len(fit.names), getattr(given, "index", None)
     is_table = hasattr(given, "columns") or isinstance(given, Mapping)
     if is_table and (fit.names != default_names(dim) or isinstance(given, Mapping)):
-        columns = Columns(given)
-        given, index = np.column_stack([columns[name] for name in fit.names]), columns.index
+        columns, is_one = Columns(given), (regression(fit, "predict").X == 1).all(axis=0)
+        index, ones = columns.index, np.ones(len(columns.index))
+        given = np.column_stack(
+            [
+                ones if is_one[at] and columns.find(name) is None else columns[name]
+                for at, name in enumerate(fit.names)
+            ]
+        )
     rows = as_floats(given, "the new rows")
     rows = rows.reshape(-1, 1) if dim == 1 and rows.ndim < 2 else np.atleast_2d(rows)
     if not len(rows := as_array(rows, "the new rows", (None, dim))):

@@ -145,3 +145,18 @@ def test_a_long_band_has_scheffes_level():
     band, alone = (sg.predict(fit, new, simultaneous=each, method="wald") for each in (True, False))
     widening = (band.high - band.low) / (alone.high - alone.low)
     assert widening.to_numpy() == pytest.approx(stats.chi(2).isf(0.05) / stats.norm.isf(0.025))
+
+
+def test_a_level_is_compared_with_the_first_in_every_row():
+    formula, data = "b ~ x * g + d", DATA.assign(b=DATA.b * ((DATA.g != "q") | (DATA.z > 2)))
+    fit = sg.GLM.from_formula(formula, data, family="logistic").fit()
+    peer = smf.logit(formula, data).fit(disp=0)
+    first, *others = (peer.predict(data.assign(g=level)).mean() for level in "pqr")
+    table = sg.average_effects(fit, variables="g", method="wald")
+    assert table.estimate.tolist() == pytest.approx(np.array(others) - first)
+
+
+def test_a_table_for_a_fit_from_statsmodels_needs_no_intercept():
+    peer = smf.ols("y ~ x + z", DATA).fit()
+    table = sg.predict(sg.from_statsmodels(peer).fit(), NEW)
+    assert table.estimate.tolist() == pytest.approx(peer.predict(NEW).tolist())
