@@ -1,7 +1,7 @@
 """Average marginal effects: how the fitted mean moves with each variable, over the sample."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +29,8 @@ _NEAR_ZERO = 1e-3
 """The share of its standard deviation below which a value no longer sets that scale."""
 _JUMP = 1e-2
 """A column that moves by this share of its range in one step has jumped."""
+_CLIMBS = 4
+"""The further climbs for each end of a GLM's effect, which is nearly linear over the ball."""
 
 
 class _Change(NamedTuple):
@@ -66,6 +68,10 @@ def average_effects(
 
     recipe, model = Recipe.of(fit, alpha, method, **options), regression(fit, "average_effects")
     template, mean = model.template, response(model)
+    if mean is not None:
+        recipe = replace(
+            recipe, limits=replace(recipe.limits, max_nodes=recipe.limits.nodes(_CLIMBS))
+        )
     if template is None:
         varies = np.ptp(model.X[:, : len(fit.names)], axis=0) > 0
         known = tuple(np.compress(varies | bool(model.units.effects), fit.names).tolist())
