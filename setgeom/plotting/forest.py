@@ -22,7 +22,7 @@ _LINE = 0.15
 
 
 def plot_intervals(
-    table_or_dict: Any,
+    table: Any,
     ax: "Axes | None" = None,
     *,
     scale: str = "auto",
@@ -51,12 +51,12 @@ def plot_intervals(
     """
     check_choice(scale, "scale", ("auto", "common", "row"))
     style.check_axes(ax, legend)
-    found = tables.read(table_or_dict, wald, MAX_ROWS)
+    found = tables.read(table, wald, MAX_ROWS)
     colors = style.check_colors(colors, [each.label for each in found])
-    given = list(table_or_dict.values()) if isinstance(table_or_dict, Mapping) else [table_or_dict]
+    given = list(table.values()) if isinstance(table, Mapping) else [table]
     names = list(dict.fromkeys(name for each in found for name in each.names))
     if labels is None or isinstance(labels, Mapping):
-        written = {name: name for table in given for name in table.attrs.get("labels", ())}
+        written = {name: name for each in given for name in each.attrs.get("labels", ())}
         labels = written | dict(labels or {})
     texts = [style.wrapped(t, _NAME_LENGTH) for t in style.titles([n for n, _ in names], labels)]
     timed = time is not None and time is not False
@@ -66,7 +66,7 @@ def plot_intervals(
         lines = max(len(found), *(text.count("\n") + 1 for text in texts))
         ax = style.new_axes(6.5, 4 if timed else 1.5 + (0.1 + 1.15 * _LINE * lines) * len(names))
         numbers = True if numbers is None else numbers
-        if len(titles := {table.attrs.get("title", "") for table in given}) == 1:
+        if len(titles := {each.attrs.get("title", "") for each in given}) == 1:
             ax.figure.suptitle(style.plain(titles.pop()), fontsize="medium", wrap=True)
     looks = tables.looks(ax, found, colors)
     if periods:
