@@ -40,6 +40,9 @@ def _part(methods: Methods, **options: Any) -> Part:
 
 
 def _draw(summary: "pd.DataFrame") -> "Figure":
+    # Only the last panel has a rate to state: the others level off.
+    summary = summary.copy()
+    summary.loc[summary["part"] != "half", "distance_rate"] = float("nan")
     tables = [summary[summary["part"] == part] for part in _TITLES]
     labels = {"n": "N", "distance": "Median distance / Wald's diameter"}
     titles = list(_TITLES.values())
