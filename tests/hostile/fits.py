@@ -201,7 +201,8 @@ def glm(rng):
     sizes = np.abs(sample.X).mean(axis=0).clip(1e-9)
     eta = sample.X @ (rng.normal(size=len(sizes)) / sizes) * rng.choice([0.2, 1])
     if rng.random() < 0.5:
-        return replace(sample, y=1.0 * (rng.random(len(eta)) < expit(eta)), family="logistic")
+        family = ("logistic", "probit")[len(sizes) % 2]
+        return replace(sample, y=1.0 * (rng.random(len(eta)) < expit(eta)), family=family)
     counts = rng.poisson(np.exp(eta.clip(max=8)) * rng.choice([1, 1, 1000]))
     return replace(sample, y=1.0 * counts, family="poisson")
 

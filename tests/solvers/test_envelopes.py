@@ -211,6 +211,18 @@ def test_the_example_data_are_proved_closely():
     assert sg.interval(fit, "educ", max_nodes=100).width < found.width
 
 
+@pytest.mark.parametrize("seed", [11, 36])
+def test_branching_attains_the_part_of_a_slab_that_the_ascent_missed(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(2, (30, 1))
+    fit = sg.GLM(X, rng.poisson(np.exp(np.tanh(X[:, 0]))), "poisson").fit()
+    found, region = sg.interval(fit, "x0"), sg.leave_out(fit, contrasts=["x0"])
+    grid = np.linspace(-3, 3, 3000)
+    members = grid[region.contains(grid[:, None])]
+    assert found.status == "exact" and all(map(region.contains, found.witnesses))
+    np.testing.assert_allclose(found.inner, members[[0, -1]], atol=3e-3)
+
+
 def test_more_nodes_make_an_interval_exact():
     fit = fitted("probit", "strong", 3)
     rough, fine = sg.interval(fit, "x1"), sg.interval(fit, "x1", max_nodes=400)

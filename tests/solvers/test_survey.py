@@ -6,6 +6,7 @@ from scipy import special
 
 import setgeom as sg
 from tests.curved import sample
+from tests.hostile import fits
 
 AXES = np.kron(np.eye(2), [[1.0], [-1.0]])
 
@@ -171,3 +172,8 @@ def test_no_member_or_ray_of_a_small_logistic_set_passes_a_support(method, seed)
     assert (points[s.contains(points)] @ directions.T <= values + 1e-6).all()
     for ray in (end.ray for end in found if end.ray is not None):
         assert (values[directions @ ray > 1e-9] == np.inf).all()
+
+
+def test_a_spike_thinner_than_rounding_gives_no_false_witness():
+    s = sg.gan(fits.glm(np.random.default_rng(24)).fit, orient="jacobian")
+    assert len(s.landmarks) and all(map(s.contains, s.landmarks))

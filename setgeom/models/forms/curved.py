@@ -241,6 +241,11 @@ class Aligned(ModelStatistic):
         self.root = limit * whiten(scores - scores.mean(axis=0)).inverse
         self.frame = self.round_frame(2.0, pilot)
 
+    @property
+    def seeds(self) -> Array:
+        """The pilot is a member, often at the tip of a thin cone."""
+        return np.vstack([super().seeds, self.pilot])
+
     def margins(self, thetas: Array) -> Array:
         moves, sums = thetas - self.pilot, self.model.totals(thetas, self.columns)[0]
         statistics = ratios(np.vecdot(moves, sums), lengths(moves @ self.root.T))

@@ -1,6 +1,6 @@
 """Proofs for the support values that a local search has attained on a bounded set of sums."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from setgeom.solvers.objective import Linear
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Slabs
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import STRICT, roundoff
 
 FEW = 3
 """Up to this many dimensions, branching closes any gap."""
@@ -40,9 +40,10 @@ def searching(slabs: Slabs, limits: Limits) -> Limits:
 
 
 def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> None:
-    """Cap the ends of a table in the unit ball. Of k slabs, row i has slab i mod k.
+    """Cap the ends of a table in the unit ball, and raise those that missed a distant part.
 
-    The side of the slab that is tighter at the witness comes first. Rows with none are left alone.
+    Of k slabs, row i has slab i mod k. The side of it that is tighter at the witness comes first.
+    Rows with no witness are left alone.
     """
     rows, sums = np.flatnonzero(np.isfinite(bounds.lower) & (bounds.gap > 0)), slabs.sums
     if sums is None or not rows.size:
@@ -63,11 +64,23 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     nodes = _nodes([sums], 1)
     if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
         part, chosen = found[left], sides[left]
+
+        def offer(owners: Array, points: Array) -> None:
+            def inside(better: Array) -> Array:
+                faces = np.take_along_axis(slabs.excess(points[better]), both[owners[better]], 1)
+                return np.maximum(faces.max(axis=1), lengths(points[better]) - 1) < -margin
+
+            _record(part, aims[left], owners, points, inside)
+
+        def target(spent: Array) -> Array:
+            return goals[left] + (part.lower - found.lower[left])
+
+        both, margin = rows[left, None] % count + [0, count], STRICT + 100 * slabs.frame.rounding
         axes = _axes(sums, aims[left], part.lower, chosen[:, :1])
-        branching = Branching([sums], np.empty((0, dim + 1, dim + 1)), axes, chosen)
-        branching.narrow(part, lambda spent: goals[left], limits, nodes)
-        found.cap(part.upper, left)
-    bounds.cap(found.upper, rows)
+        branching = Branching([sums], np.empty((0, dim + 1, dim + 1)), axes, chosen, offer)
+        branching.narrow(part, target, limits, nodes)
+        found.improve(part, left)
+    bounds.improve(found, rows)
 
 
 def maximize(
@@ -89,14 +102,12 @@ def maximize(
     inner.cap(1.0)
 
     def offer(owners: Array, points: Array) -> None:
-        values = np.vecdot(aims[owners], points)
-        better = np.flatnonzero(values > inner.lower[owners])
-        if better.size:
+        def inside(better: Array) -> Array:
             tried = center + points[better] @ basis.T
-            better = better[region.inside(tried) & (region.excess(tried).max(axis=1) <= 0)]
-        for row in better[np.argsort(values[better])]:
-            inner.lower[owners[row]], inner.points[owners[row]] = values[row], points[row]
-            floors[owners[row]] = min(floors[owners[row]], values[row])
+            return region.inside(tried) & (region.excess(tried).max(axis=1) <= 0)
+
+        _record(inner, aims, owners, points, inside)
+        np.minimum(floors, inner.lower, out=floors, where=inner.lower > -np.inf)
 
     def excludes(centers: Array, axes: Array) -> Array:
         assert shape.excludes is not None
@@ -121,6 +132,17 @@ def maximize(
     slack = roundoff(4 * dim) * (lengths(basis.ravel()) + lengths(center))
     bounds.cap(np.maximum(shifts + scales * inner.upper + slack, bounds.lower[rows]), rows)
     return bounds
+
+
+def _record(
+    bounds: Bounds, aims: Array, owners: Array, points: Array, inside: Callable[[Array], Array]
+) -> None:
+    """Keep each owner's best member. `inside` is asked about the numbers of those that may be."""
+    values = np.vecdot(aims[owners], points)
+    better = np.flatnonzero(values > bounds.lower[owners])
+    better = better[inside(better)] if better.size else better
+    for row in better[np.argsort(values[better])]:
+        bounds.lower[owners[row]], bounds.points[owners[row]] = values[row], points[row]
 
 
 def _share(limits: Limits, dim: int) -> float:
