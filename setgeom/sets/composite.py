@@ -20,7 +20,6 @@ from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, meet, spanned
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
 
@@ -169,14 +168,8 @@ class Composite(Hooks):
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if self._lifted:
             return self._lifted.reach(directions, limits)
-        bounds = super().reach(directions, limits)
         # A part may judge membership on a much finer scale than the whole.
-        rows = np.flatnonzero(np.isfinite(bounds.lower) & ~self._attains(bounds))
-        if rows.size and (anchor := self._region(self.frame).anchor) is not None:
-            points = pull(self.inside, self.frame.outward(anchor), bounds.points[rows])
-            bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
-            bounds.cap(np.inf)
-        return bounds
+        return self._pulled_in(super().reach(directions, limits), directions, self.inside)
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
         solve = self._lifted._maximize if self._lifted else super()._maximize

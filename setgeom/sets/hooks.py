@@ -27,7 +27,7 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.resizing import widened
 from setgeom.solvers.smooth.cuts import Mixture
-from setgeom.solvers.smooth.region import Region
+from setgeom.solvers.smooth.region import Region, pull
 from setgeom.solvers.smooth.survey import Survey, take
 from setgeom.solvers.tolerance import STRICT
 
@@ -258,6 +258,22 @@ class Hooks(ABC):
             held[held] = self.inside(bounds.points[held])
         return held
 
+    def _alone(self, points: Array) -> Array:
+        """`inside`, one point at a time. In a spike thinner than rounding, a stack may differ."""
+        return np.array([self.inside(point[None])[0] for point in points], dtype=bool)
+
+    def _pulled_in(
+        self, bounds: Bounds, directions: Array, inside: Callable[[Array], Array]
+    ) -> Bounds:
+        """The bounds, with any witness that fails `inside` moved toward the anchor."""
+        rows = np.flatnonzero(np.isfinite(bounds.lower))
+        rows = rows[~inside(bounds.points[rows])] if rows.size else rows
+        if rows.size and (anchor := self._region(self.frame).anchor) is not None:
+            points = pull(inside, self.frame.outward(anchor), bounds.points[rows])
+            bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
+            bounds.cap(np.inf)
+        return bounds
+
     def _near_first(
         self, directions: Array, limits: Limits, whole: Callable[[Array, Limits], Bounds]
     ) -> Bounds:
@@ -324,9 +340,7 @@ class Hooks(ABC):
         if not ((seeds := [frame.inward(stack) for stack in self.seeds]) or scan):
             return None
         found = take(self._region(frame, surveyed=False), frame, seeds, scan)
-        # In a spike that is thinner than rounding, a stack may pass where its points alone do not.
-        members = frame.outward(found.members)
-        held = np.array([self.inside(member[None])[0] for member in members], dtype=bool)
+        held = self._alone(members := frame.outward(found.members))
         return replace(found, members=members[held], parts=found.parts[held])
 
 

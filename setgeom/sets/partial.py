@@ -38,7 +38,7 @@ class Partial(Set):
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         bounds = super().reach(directions, limits)
         self.require_defined(beyond(self.frame, directions, bounds))
-        return bounds
+        return self._pulled_in(bounds, directions, self._alone) if self.is_searched else bounds
 
 
 class StatisticSet(Partial):

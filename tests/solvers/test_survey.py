@@ -177,3 +177,5 @@ def test_no_member_or_ray_of_a_small_logistic_set_passes_a_support(method, seed)
 def test_a_spike_thinner_than_rounding_gives_no_false_witness():
     s = sg.gan(fits.glm(np.random.default_rng(24)).fit, orient="jacobian")
     assert len(s.landmarks) and all(map(s.contains, s.landmarks))
+    ends = s.support(np.vstack([AXES, AXES @ [[1, 1], [1, -1]]]) @ s.frame.inverse, max_nodes=8)
+    assert all(s.contains(end.witness) for end in ends if end.witness is not None)

@@ -49,9 +49,9 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     if sums is None or not rows.size:
         return
     found, aims, count, dim = bounds[rows], directions[rows], len(sums) // 2, directions.shape[1]
-    sides: Array = rows[:, None] % count + np.array([0, count])
-    order = np.argsort(-np.take_along_axis(slabs.excess(found.points), sides, axis=1))
-    sides = np.take_along_axis(sides, order, axis=1)[:, : 1 + (dim <= FEW)]
+    both: Array = rows[:, None] % count + np.array([0, count])
+    order = np.argsort(-np.take_along_axis(slabs.excess(found.points), both, axis=1))
+    sides = np.take_along_axis(both, order, axis=1)[:, : 1 + (dim <= FEW)]
     # An interval's width is known where the table holds its other end.
     others = (rows + count) % len(directions)
     widths = np.where((directions[others] == -aims).all(axis=1), bounds.lower[others], np.inf)
@@ -63,11 +63,12 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     )
     nodes = _nodes([sums], 1)
     if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:
-        part, chosen = found[left], sides[left]
+        part, chosen, margin = found[left], sides[left], STRICT + 100 * slabs.frame.rounding
 
         def offer(owners: Array, points: Array) -> None:
             def inside(better: Array) -> Array:
-                faces = np.take_along_axis(slabs.excess(points[better]), both[owners[better]], 1)
+                own = both[left[owners[better]]]
+                faces = np.take_along_axis(slabs.excess(points[better]), own, axis=1)
                 return np.maximum(faces.max(axis=1), lengths(points[better]) - 1) < -margin
 
             _record(part, aims[left], owners, points, inside)
@@ -75,7 +76,6 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
         def target(spent: Array) -> Array:
             return goals[left] + (part.lower - found.lower[left])
 
-        both, margin = rows[left, None] % count + [0, count], STRICT + 100 * slabs.frame.rounding
         axes = _axes(sums, aims[left], part.lower, chosen[:, :1])
         branching = Branching([sums], np.empty((0, dim + 1, dim + 1)), axes, chosen, offer)
         branching.narrow(part, target, limits, nodes)
