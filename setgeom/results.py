@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from setgeom.arrays import Array, as_floats
+from setgeom.arrays import Array, as_floats, check_choice
 from setgeom.errors import NO_MEMBER, InputError
 
 Pair: TypeAlias = tuple[float, float]
@@ -32,6 +32,12 @@ class Status(StrEnum):
 def weakest(statuses: Iterable[Status]) -> Status:
     """The status of a result that rests on all of these."""
     return max(statuses, key=list(Status).index, default=Status.EXACT)
+
+
+def _as_status(status: Any) -> Status:
+    if not isinstance(status, Status):
+        check_choice(status, "status", list(Status))
+    return Status(status)
 
 
 def digits_apart(numbers: Iterable[float], least: int) -> int:
@@ -59,6 +65,9 @@ class Bracket:
     witness: Any = field(default=None, compare=False, repr=False)
     ray: Array | None = field(default=None, compare=False, repr=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update(status=_as_status(self.status))
 
     def __float__(self) -> float:
         return self.value
@@ -105,6 +114,7 @@ class Interval:
         if not (empty or ends[0] <= ends[1]):
             raise InputError(f"an interval needs low <= high, not {ends[0]} and {ends[1]}")
         pieces = self.pieces or (() if empty else (ends,))
+        vars(self).update(status=_as_status(self.status))
         vars(self).update(low=ends[0], high=ends[1], inner=self.inner or ends, pieces=pieces)
 
     @classmethod

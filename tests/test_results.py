@@ -44,3 +44,11 @@ def test_intervals_are_checked_and_frozen():
         sg.Interval(1, 0)
     with pytest.raises(dataclasses.FrozenInstanceError):
         sg.Interval(0, 1).low = 2
+
+
+def test_a_status_is_one_of_the_four():
+    assert sg.Interval(1, 2, status="local").status is sg.Status.LOCAL
+    with pytest.raises(sg.InputError, match="status must be one of 'exact'"):
+        sg.Interval(1, 2, status="x")
+    with pytest.raises(sg.InputError, match="status must be one of 'exact'"):
+        sg.Bracket(1, 2, 1, "x")

@@ -5,7 +5,10 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.results import Interval
 from setgeom.sets.base import Set
+from setgeom.sets.shape import Shape
 from setgeom.solvers import lines
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.quadratic.form import Quadratics
 
 
 def pieces(s: Set, start: Array, step: Array) -> Interval:
@@ -15,6 +18,15 @@ def pieces(s: Set, start: Array, step: Array) -> Interval:
     ends = ends[s.inside(start + ends[:, None] * step)]
     stretches = np.column_stack([edges[:-1], edges[1:]])[inside]
     return Interval.union([*stretches, *np.column_stack([ends, ends])])
+
+
+def own_line(s: Set) -> Interval:
+    """A set whose frame has one coordinate, in that coordinate, where rounding loses no probe."""
+    if s.system is None:
+        return pieces(s, s.frame.center, s.frame.basis[:, 0])
+    # Each inequality is judged on the finer of two scales: its own, and the frame's.
+    both = Quadratics.joined([s.system, s.system.normalized()])
+    return pieces(Shape(Frame.identity(np.zeros(1)), both), np.zeros(1), np.ones(1))
 
 
 def stretches(s: Set, starts: Array, headings: Array, steps: Array) -> tuple[Array, Array]:

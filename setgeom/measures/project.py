@@ -12,12 +12,9 @@ from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
 from setgeom.sets.algebra import Product
 from setgeom.sets.base import AffineImage, Intersection, Set, Sum
-from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import blurred
 from setgeom.solvers.linalg import product
-from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import roundoff
 
 HULL = "this is the hull: a gap is not ruled out"
@@ -127,13 +124,7 @@ def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:
 def _along_line(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     """Read a one-dimensional set off its crossings, isolated points included."""
     start, step = s.frame.center, s.frame.basis[:, 0]
-    probed, origin, pace = s, start, step
-    if s.system is not None:  # in its own frame, no probe is lost to rounding
-        origin, pace = np.zeros(1), np.ones(1)
-        # Each inequality is judged on the finer of two scales: its own, and the frame's.
-        both = Quadratics.joined([s.system, s.system.normalized()])
-        probed = Shape(Frame.identity(origin), both)
-    line = chords.pieces(probed, origin, pace)
+    line = chords.own_line(s)
     if line.is_empty:
         return [line] * len(directions)
     ends = [start + t * step if np.isfinite(t) else None for t in line]

@@ -20,6 +20,7 @@ from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
 from setgeom.solvers.grading import status
 from setgeom.solvers.smooth.region import FAR
+from setgeom.solvers.tolerance import STRICT, roundoff
 
 _ROUGH = Limits(1e-2, 0)
 
@@ -93,7 +94,8 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         return _mapped(_log_volume(s.base, rng, goal), lambda value: value + stretch)
     if isinstance(s, Product):
         return _multiplied([_log_volume(term, rng, goal / len(s.terms) ** 0.5) for term in s.terms])
-    if s.pieces[1:] and not (s.dim == 1 and s.is_algebraic):
+    # One frame serves a union on a line, unless its pieces are specks in it.
+    if s.pieces[1:] and not (s.dim == 1 and s.is_algebraic and _is_sharp(s)):
         sizes = [_log_volume(piece, rng, 0.7 * goal) for piece in s.pieces]
         return overlap.total(s.pieces, sizes, rng, 0.7 * goal)
     squeezed = isinstance(s, Sum | Hull) and s.is_convex and s.dim <= squeeze.MAX_DIM
@@ -101,7 +103,8 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
         return between
     if s.dim == 1 and s.is_algebraic:
         step = np.hstack([frame.basis, frame.free])[0]
-        length = sum(high - low for low, high in chords.pieces(s, frame.center, step).pieces)
+        line = chords.own_line(s) if frame.rank else chords.pieces(s, frame.center, step)
+        length = sum(high - low for low, high in line.pieces)
         return _exact(math.log(length * abs(step[0]))) if length else NIL
     if body := bodies.of(s := enclosures.plain(s)):
         return _exact(body.log_volume)
@@ -125,6 +128,13 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     if volume is UNKNOWN or volume.lower == np.inf > ceiling:
         volume = _at_least(s, rng, goal)
     return _mapped(volume, lambda value: min(value, ceiling))
+
+
+def _is_sharp(s: Set) -> bool:
+    """Whether rounding at the scale of a union is nothing beside the size of each piece."""
+    sizes = np.array([lengths(piece.frame.basis.ravel()) for piece in s.pieces])
+    blur = roundoff(1) * (np.abs(s.frame.center).max() + lengths(s.frame.basis.ravel()))
+    return bool(blur <= STRICT * sizes[sizes > 0].min(initial=np.inf))
 
 
 def _sampled(
