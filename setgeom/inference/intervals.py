@@ -9,7 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import critical as quantile
-from setgeom.inference import strength, wald
+from setgeom.inference import leave_out, strength, wald
 from setgeom.inference.functions import require_weights, solve, tangents, wald_level
 from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
@@ -200,6 +200,9 @@ def _annotated(
     for notes, honest in zip(added, found, strict=True):
         if honest.is_empty and not any(note.startswith("empty") for note in honest.notes):
             notes.append(f"empty: {recipe.why_empty}")
+        ends = (end for end in honest.witnesses if end is not None)
+        if recipe.method == "leave_out" and any(map(fit.model.ends_at_edge, ends)):
+            notes.append(leave_out.EDGE)
         if honest.pieces[1:]:
             notes.append(f"in pieces: {honest}")
         if extra > 0:

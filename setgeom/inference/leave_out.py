@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import Array, blocks, nonzero
+from setgeom.arrays import Array, blocks, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
@@ -29,9 +29,11 @@ SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
 _WEAK = (
     "weakly identified: the units' Jacobians nearly cancel, so no ball about the estimate is safe; "
-    'try bounding="sen", or with instruments the Anderson–Rubin set'
+    'try bounding="sen", other parameters (a rate for a scale), or with instruments the '
+    "Anderson–Rubin set"
 )
 _NO_EVENTS = "no variance to go by: the 0/1 outcome is constant, or the columns fit it exactly"
+EDGE = "reaches the edge of the model's domain; values at which it gives NaN count as outside"
 _STEEPEST = 1e100
 """A critical value from which on the slab is the same in floating point."""
 
@@ -70,6 +72,9 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
         region = Shape(frame, cut, fit.model.names)
     region = region.tested(1.0, partial(statistics.relative, faces, region.frame))
     notes = tuple(dict.fromkeys(filter(None, reasons)))
+    steps = unit(frame.basis) @ frame.basis.T
+    if any(map(fit.model.is_past_edge, frame.center + np.vstack([steps, -steps]))):
+        notes += (f"its ball {EDGE}",)
     return nuisance.shown(fit, region.labelled(common.label(fit, "Leave-out"), alpha, notes))
 
 
@@ -162,9 +167,12 @@ def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
         reasons = [reason or _WEAK for reason in reasons]
     identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
     needs = product(contrasts, left.lone, left.frame.noise) != 0
+    hint = units.hint if len(np.unique(left.loners)) == units.count else ""
     for row in np.flatnonzero(needs.any(axis=1) & identified):
         needed = np.unique(left.loners[needs[row]])
-        reasons[row] = f"cannot be estimated without {units.name(needed)}, so nothing checks it"
+        reasons[row] = (
+            f"cannot be estimated without {units.name(needed)}, so nothing checks it{hint}"
+        )
     return reasons
 
 

@@ -197,6 +197,14 @@ class Model(ABC):
     def require_defined(self, theta: Array) -> None:  # noqa: B027
         """Raise the error that says where a user's function fails at θ, if it does."""
 
+    def is_past_edge(self, theta: Array) -> bool:
+        """Whether θ is outside the domain of a user's function, and so cannot be the target."""
+        return False
+
+    def ends_at_edge(self, witness: Array) -> bool:
+        """Whether the domain ends just beyond a witness. Any other NaN there is an error."""
+        return False
+
     def tried_moments(self, theta: Array) -> Array:
         """`moments`, with NaN where they are undefined."""
         return self.moments(theta)

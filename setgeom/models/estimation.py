@@ -26,6 +26,8 @@ _SIMPLEX = 1e-8
 
 _FLAT = 1e-10
 """The share of the largest slope or curvature below which there is none to follow."""
+_ROUNDED = 1e-11
+"""A moment is rounding if it is less than what this share of the point changes it by."""
 _SADDLE = 1e-4
 """The share of the largest curvature by which the least must be negative to show a saddle."""
 _RISE = 1e-6
@@ -89,6 +91,12 @@ class Expansion:
         self.sizes = nonzero(np.abs(self.values).mean(axis=0))
         # A moment that one row alone supports vanishes at the estimate, so it gives no scale.
         sizes = np.where(np.count_nonzero(self.values, axis=0) == 1, np.inf, self.sizes)
+        # Nor does one that is only rounding, as in a cell with a constant outcome. It counts as 0.
+        nearby = self.point * (1 + _ROUNDED * np.cos(np.arange(len(self.point))))
+        with np.errstate(all="ignore"):
+            is_noise = self.sizes < np.abs(self.function(nearby) - self.values).mean(axis=0)
+        if not is_noise.all():
+            sizes[is_noise & (sizes < np.inf)] = 1.0
         self.moves = differences.spacing(self.function, self.point, self.moves, sizes)
 
     def mean(self, point: Array) -> Array:

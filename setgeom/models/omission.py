@@ -225,7 +225,8 @@ class _Oriented(Model):
         return np.matvec(self.maps, self.base.tried_moments(theta))
 
     def require_defined(self, theta: Array) -> None:
-        self.base.require_defined(theta)
+        if not self.base.is_past_edge(theta):  # the ball is drawn with no regard to the domain
+            self.base.require_defined(theta)
 
     @property
     def solution(self) -> Linearization:

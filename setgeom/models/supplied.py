@@ -15,11 +15,16 @@ from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.estimation import Expansion
 from setgeom.models.labels import require_aligned
 from setgeom.models.units import Units
+from setgeom.solvers import differences
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
 
 _IDENTIFIED = 1e-8
 """The share of its largest singular value that a differenced Jacobian can tell from zero."""
+_PAST = 10 * differences.FINE
+"""How far beyond a witness an edge is sought: a search stops a difference's step short of it."""
+_VANISHED = 1e-4
+"""The share of its change over a fine step below which a row's moment counts as zero."""
 
 
 class Custom(Model):
@@ -90,6 +95,41 @@ class Custom(Model):
 
     def require_defined(self, theta: Array) -> None:
         self.row_moments(theta)
+
+    def is_past_edge(self, theta: Array) -> bool:
+        """NaN shows an edge, unless it comes of a number too large or too small for a float."""
+        try:
+            with np.errstate(over="raise", divide="raise", under="ignore", invalid="ignore"):
+                values = self.function(theta.copy(), self.data)
+        except FloatingPointError:
+            return False
+        return bool(np.isnan(as_floats(values, f"the result of {self.title}")).any())
+
+    def ends_at_edge(self, witness: Array) -> bool:
+        away = witness - self.expansion.point
+        past = witness + _PAST * away / nonzero(lengths(np.linalg.solve(self.moves.T, away)))
+        if not (found := self.is_past_edge(past)):
+            self.require_defined(past)
+        return found
+
+    @cached_property
+    def blind_spots(self) -> Array:
+        """Directions that only rows whose moments vanish at the estimate inform."""
+        near, nothing = self.expansion, np.empty((self.dim, 0))
+        if near.is_rough or not np.isfinite(near.changes).all():
+            return nothing
+        moves = differences.FINE * near.moves
+        squares = np.zeros_like(near.values)
+        for move in moves:
+            squares += differences.along(near.function, near.point, move[None])[..., 0] ** 2
+        informative = (np.abs(near.values) > _VANISHED * np.sqrt(squares)).any(axis=1)
+        if informative.all() or not informative.any():  # an exact fit leaves no doubt
+            return nothing
+        seen = differences.along(lambda x: informative @ near.function(x), near.point, moves)
+        whole = near.changes * differences.FINE * len(informative)
+        _, shares, axes = np.linalg.svd(np.linalg.pinv(whole, rtol=0) @ seen)
+        spots = axes[shares < _VANISHED]
+        return (np.where(np.abs(spots) < _VANISHED, 0.0, spots) @ near.moves).T
 
     def jacobian(self, theta: Array) -> Array:
         near = self.expand(theta)

@@ -133,6 +133,12 @@ def test_a_panel_with_unit_and_year_effects(route, frame):
         assert_same(dummies(), table.loc[["w"]], rtol=1e-6)
 
 
+def test_a_dummy_for_each_cluster_points_to_absorb(frame):
+    frame["unit"] = frame.index // 3
+    fit = sg.Linear.from_formula("y ~ w + C(unit)", frame, clusters="unit").fit()
+    assert "`absorb`" in sg.interval(fit, "C(unit)[T.1]").notes[0]
+
+
 @every_route
 def test_missing_values_and_zero_weights(route, frame):
     frame["unit"], frame["unused"] = frame.index // 2, np.nan

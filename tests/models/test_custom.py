@@ -188,6 +188,42 @@ def test_nan_that_cuts_a_set_short_is_an_error():
         sg.project(region, "x0")
 
 
+def test_the_default_ball_may_cross_the_edge_of_the_domain():
+    def density(p, y):
+        return y * np.log(p) + (1 - y) * np.log(1 - p)
+
+    fit = sg.Likelihood(density, 1.0 * (np.arange(200) == 7), [0.1]).fit()
+    found, region = sg.interval(fit, "x0"), sg.leave_out(fit)
+    assert 0 < found.low < 1 / 200 < stats.beta.isf(0.025, 2, 199) < found.high < 1
+    assert not region.contains([-0.001])
+    assert "edge of the model's domain" in region.notes[0]
+
+
+def test_an_interval_that_ends_at_an_edge_says_so_and_an_overflow_is_no_edge():
+    edge = Y.mean() + 0.02
+    fit = sg.Moments(lambda t, y: y - t + 0 * np.sqrt(edge - t), Y, [0]).fit()
+    found = sg.interval(fit, "x0")
+    assert found.high == pytest.approx(edge, abs=1e-3)
+    assert "edge of the model's domain" in found.notes[0]
+    fit = sg.Moments(lambda t, y: y - t + 0 * np.exp(1e7 * (t - edge)), Y, [0]).fit()
+    with pytest.raises(sg.InputError, match="psi returned NaN"):
+        sg.interval(fit, "x0")
+
+
+@pytest.mark.parametrize("method", [None, "sen"])
+@pytest.mark.parametrize("level", [0.0, 3.0])
+def test_a_cell_with_a_constant_outcome_gets_no_point(method, level):
+    cell = np.arange(len(Y)) < 40
+    data = np.column_stack([np.ones(len(Y)), cell]), np.where(cell, level, Y)
+    for model in (
+        sg.Moments(linear_score, data, [0, 0]),
+        sg.Likelihood(lambda t, z: -((z[1] - z[0] @ t) ** 2) / 2, data, [0, 0]),
+    ):
+        table = sg.intervals(model.fit(), ["x0", "x0 + x1"], method=method)
+        assert np.isinf(table["high"]).tolist() == [False, True]
+        assert "no variance to go by" in table["note"].iloc[1]
+
+
 SEPARATED = np.column_stack([np.ones(100), np.tile([-1, 0, 0, 1], 25)]), np.tile([0, 0, 1, 1], 25)
 
 

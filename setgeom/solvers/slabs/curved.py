@@ -100,6 +100,9 @@ class _Search:
         stalled = np.where(ends.settled, resistance < -STRICT, np.isfinite(resistance))
         for row, point in zip(rows[stalled], ends.points[stalled], strict=True):
             self.stalled[row].append(point)
+        if not rival:  # an ascent that ends where the slab is undefined has stalled at an edge
+            for row in rows[~np.isfinite(resistance) & np.isfinite(bounds.lower[rows])]:
+                self.stalled[row].append(bounds.points[row].copy())
 
 
 def _region(slabs: Slabs, row: int, dim: int, noise: float) -> Region:
