@@ -29,7 +29,9 @@ _SIGNED = 10
 """The most dimensions in which the width is taken across every face of the 1-norm's unit ball."""
 
 
-def diameter(s: Set, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Bracket:
+def diameter(
+    s: Set, norm: Any = 2, *, rtol: float = Limits.rtol, max_nodes: int | None = None
+) -> Bracket:
     """The diameter in the 1-, 2- or ∞-norm, or √(x'Mx) for a matrix M.
 
     The witness is a pair of members that far apart. The empty set has diameter 0.

@@ -22,7 +22,7 @@ from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.tolerance import OVERSHOOT
 
 
-def project(s: Set, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
+def project(s: Set, c: Any, *, rtol: float = Limits.rtol, max_nodes: int | None = None) -> Any:
     """The values of c'x over a set: an `Interval`, or a list of them for several directions.
 
     Gaps are shown for unions, for sets on a line and for algebraic sets in a plane. Where one is

@@ -102,7 +102,7 @@ class Set(Hooks):
             )
         return inside.reshape(shape) if shape else bool(inside[0])
 
-    def support(self, c: Any, *, rtol: float = 1e-6, max_nodes: int | None = None) -> Any:
+    def support(self, c: Any, *, rtol: float = Limits.rtol, max_nodes: int | None = None) -> Any:
         """The largest c'x over the set: a `Bracket`, or a list of them for several directions."""
         directions, single = naming.directions(c, self.names, self.dim)
         found = self.brackets(directions, Limits(rtol, max_nodes))

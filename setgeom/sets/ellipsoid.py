@@ -13,6 +13,10 @@ from setgeom.sets.base import Set
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bodies import Ball
 from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.tolerance import STRICT
+
+_ASYMMETRY = 1e-6
+"""How far from symmetric a correlation matrix may be, as after an inversion or printing."""
 
 
 class Ellipsoid(Shape):
@@ -58,10 +62,10 @@ def square_root(matrix: Array, what: str) -> Array:
     """A factor L with LL' = matrix and no more columns than its rank, whatever the units."""
     scale = nonzero(np.sqrt(np.abs(matrix.diagonal())))
     scaled = matrix / np.outer(scale, scale)
-    if np.abs(scaled - scaled.T).max() > 1e-6:
+    if np.abs(scaled - scaled.T).max() > _ASYMMETRY:
         raise InputError(f"{what} must be symmetric")
     values, vectors = np.linalg.eigh((scaled + scaled.T) / 2)
-    if values[0] < -1e-9:
+    if values[0] < -STRICT:
         raise InputError(f"{what} must be positive semidefinite")
     kept = values > 2 * len(matrix) * EPSILON * values[-1]
     return (scale * (matrix.diagonal() > 0))[:, None] * vectors[:, kept] * np.sqrt(values[kept])

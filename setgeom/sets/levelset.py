@@ -17,6 +17,9 @@ from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import FAR, Region
 from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 
+_OFF_KINK = 1e-6
+"""How far from the start, as a share of it, a Jacobian is tried again."""
+
 
 class LevelSet(Partial):
     """The x with f(x) <= 0 in every entry. An entry of +inf just means that x is outside.
@@ -114,7 +117,7 @@ class LevelSet(Partial):
 
     def _check_jacobian(self) -> None:
         """A Jacobian may be NaN at a kink, as at the centre of a norm, but not all around it."""
-        nearby = self.start + 1e-6 * (1 + np.abs(self.start))
+        nearby = self.start + _OFF_KINK * (1 + np.abs(self.start))
         if np.isnan(self._jacobian(self.start)).any() and np.isnan(self._jacobian(nearby)).any():
             raise InputError(f"jac returned NaN at {self.start}")
 

@@ -19,9 +19,12 @@ from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth.cuts import Mixture, boxed
 from setgeom.solvers.smooth.region import FAR, Region
 from setgeom.solvers.smooth.statistic import Statistic
+from setgeom.solvers.tolerance import INSIDE
 
 if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks
+_STILL = 1e-14
+"""An inequality that changes by less than this across a view is constant there."""
 
 
 class Placed(NamedTuple):
@@ -68,9 +71,9 @@ def _units(leaf: Placed, slopes: Array | None) -> Array:
     s, center, basis = leaf
     if slopes is None or s.system is None:
         return np.ones(1)
-    rates = lengths(product(slopes, basis, 1e-10))
+    rates = lengths(product(slopes, basis, INSIDE))
     sizes = np.maximum(rates, np.abs(s.excess(center[None])[0]))
-    return np.where((rates > 1e-14) & (sizes < 1e-4), sizes, 1.0)
+    return np.where((rates > _STILL) & (sizes < 1e-4), sizes, 1.0)
 
 
 def cones(placed: Sequence[Placed]) -> Cones | None:

@@ -14,7 +14,7 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
-from setgeom.solvers.tolerance import CANCELLED, roundoff
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, roundoff
 
 
 class Quadric(Set):
@@ -74,5 +74,5 @@ class Quadric(Set):
             else:
                 drop = coupling[curved].T / values[curved] @ coupling[curved]
                 form = form[np.ix_(rest, rest)] - drop
-                form[np.abs(form) < 1e-13 * (1 + np.abs(drop))] = 0.0
+                form[np.abs(form) < COLLINEAR * (1 + np.abs(drop))] = 0.0
         return Quadric.framed(frame, form, names)

@@ -30,7 +30,7 @@ from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth import asymptotes, cuts, multistart, profile
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Slabs, Statistic
-from setgeom.solvers.tolerance import CANCELLED
+from setgeom.solvers.tolerance import CANCELLED, STRICT
 
 
 class Problem(Protocol):
@@ -157,8 +157,8 @@ def _radial(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> B
         bounds.improve(_radial_solver(problem.form)(headings[moving], limits), moving)
     # A witness far along a spike needs more room for rounding than the frame suggests.
     far = np.isfinite(bounds.lower) & (lengths(bounds.points) > 10)
-    bounds.points[far] *= 1 - 1e-9
-    bounds.lower[far] *= 1 - 1e-9
+    bounds.points[far] *= 1 - STRICT
+    bounds.lower[far] *= 1 - STRICT
     return bounds
 
 

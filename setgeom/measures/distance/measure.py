@@ -20,7 +20,7 @@ from setgeom.solvers.norms import Norm
 
 
 def distance(
-    s: Set, x: Any, norm: Any = 2, *, rtol: float = 1e-6, max_nodes: int | None = None
+    s: Set, x: Any, norm: Any = 2, *, rtol: float = Limits.rtol, max_nodes: int | None = None
 ) -> Bracket:
     """The distance from a set to a point or a set. `norm` is 1, 2, inf, or M for √(x'Mx).
 

@@ -27,7 +27,7 @@ def hausdorff(
     directed: bool = False,
     norm: Any = 2,
     *,
-    rtol: float = 1e-6,
+    rtol: float = Limits.rtol,
     max_nodes: int | None = None,
 ) -> Bracket:
     """The farthest that a point of either set lies from the other; if `directed`, of `a` from `b`.

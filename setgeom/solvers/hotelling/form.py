@@ -13,6 +13,7 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.quadratic.form import Quadratics, form_values
 from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.tolerance import OVERSHOOT
 
 _RIDGE = 1e-14
 _ANGLES = np.arange(7) * np.pi / 7
@@ -101,7 +102,7 @@ class Hotelling:
         upper = np.broadcast_to(np.eye(width, 2 * width, width), lower.shape)
         roots = np.linalg.eigvals(np.concatenate([upper, lower], axis=1))
         # Rounding can turn a double root into a complex pair. A spare crossing does no harm.
-        real = np.where(np.abs(roots.imag) <= 1e-6 * (1 + np.abs(roots)), roots.real, np.nan)
+        real = np.where(np.abs(roots.imag) <= OVERSHOOT * (1 + np.abs(roots)), roots.real, np.nan)
         with np.errstate(all="ignore"):  # each root is the direction root * lead + rest
             found = (height * (real * sin + cos) / (real * cos - sin) - along) / pace
         return np.where(np.isfinite(found) & steps.any(axis=1, keepdims=True), found, np.nan)
