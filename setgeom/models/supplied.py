@@ -126,7 +126,7 @@ class Custom(Model):
         if informative.all() or not informative.any():  # an exact fit leaves no doubt
             return nothing
         seen = differences.along(lambda x: informative @ near.function(x), near.point, moves)
-        whole = near.changes * differences.FINE * len(informative)
+        whole = near.changes * differences.FINE * len(near.values)
         _, shares, axes = np.linalg.svd(np.linalg.pinv(whole, rtol=0) @ seen)
         spots = axes[shares < _VANISHED]
         return (np.where(np.abs(spots) < _VANISHED, 0.0, spots) @ near.moves).T
