@@ -18,7 +18,7 @@ for instruments, meaning in [
     ("nearc2", "grew up near a two-year college, a weak instrument"),
     ("nearc2 + nearc4", "both"),
 ]:
-    fit = sg.IV.from_formula(f"lwage ~ {controls} + [educ ~ {instruments}]", card).fit(pilot=0)
+    fit = sg.IV.from_formula(f"lwage ~ {controls} + [educ ~ {instruments}]", card).fit()
     print(f"{instruments}: {meaning}")
     print("  robust Anderson–Rubin   ", sg.interval(fit, "educ"))
     print("  classical Anderson–Rubin", sg.project(sg.anderson_rubin(fit, robust=False), "educ"))
