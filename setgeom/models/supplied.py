@@ -107,10 +107,19 @@ class Custom(Model):
 
     def ends_at_edge(self, witness: Array) -> bool:
         away = witness - self.expansion.point
-        past = witness + _PAST * away / nonzero(lengths(np.linalg.solve(self.moves.T, away)))
-        if not (found := self.is_past_edge(past)):
-            self.require_defined(past)
+        step = _PAST * away / nonzero(lengths(np.linalg.solve(self.moves.T, away)))
+        if np.isfinite(self.tried_moments(witness + step)).all():
+            return False
+        # A differenced score is NaN some way before the edge itself.
+        if not (found := any(self.is_past_edge(witness + 4**k * step) for k in range(6))):
+            self.require_defined(witness + step)
         return found
+
+    @property
+    def is_binary(self) -> bool:
+        """No outcome is named, so any lone vector of 0s and 1s among the data may be it."""
+        parts = (part for _, part in _parts(self.data, "data") if np.ndim(part) == 1)
+        return any(np.isin(part, (0, 1)).all() for part in parts)
 
     @cached_property
     def blind_spots(self) -> Array:

@@ -197,6 +197,13 @@ def test_the_default_ball_may_cross_the_edge_of_the_domain():
     assert 0 < found.low < 1 / 200 < stats.beta.isf(0.025, 2, 199) < found.high < 1
     assert not region.contains([-0.001])
     assert "edge of the model's domain" in region.notes[0]
+    assert "edge of the model's domain" in found.notes[0]
+
+
+@pytest.mark.parametrize("outcome", [0.0, 1.0])
+def test_moments_of_an_outcome_with_no_events_get_no_point(outcome):
+    fit = sg.Moments(lambda t, y: y - t, np.full(50, outcome), [0.1]).fit()
+    assert sg.interval(fit, "x0").width == np.inf
 
 
 def test_an_interval_that_ends_at_an_edge_says_so_and_an_overflow_is_no_edge():
