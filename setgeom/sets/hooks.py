@@ -29,7 +29,10 @@ from setgeom.solvers.resizing import widened
 from setgeom.solvers.smooth.cuts import Mixture
 from setgeom.solvers.smooth.region import Region, pull
 from setgeom.solvers.smooth.survey import Survey, take
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import INSIDE, STRICT
+
+_BLURRED = 1e-7
+"""The tolerance past which each point is allowed only its own rounding."""
 
 
 class Hooks(ABC):
@@ -106,7 +109,7 @@ class Hooks(ABC):
     @property
     def tolerance(self) -> float:
         """The excess that still counts as inside, to allow for rounding."""
-        return 1e-10 + 4 * self.frame.rounding
+        return INSIDE + 4 * self.frame.rounding
 
     @cached_property
     def anchor(self) -> Array | None:
@@ -127,8 +130,8 @@ class Hooks(ABC):
     def inside(self, points: Array) -> Array:
         """`contains` for a stack of points."""
         allowed: Any = self.tolerance
-        if allowed > 1e-7:  # the far ends of a needle are blurred, but its middle need not be
-            allowed = np.minimum(allowed, 1e-7 + 8 * self.frame.blur(points))[:, None]
+        if allowed > _BLURRED:  # the far ends of a needle are blurred, but its middle need not be
+            allowed = np.minimum(allowed, _BLURRED + 8 * self.frame.blur(points))[:, None]
         excess = self.excess(points)
         if np.ndim(excess) != 2 or len(excess) != len(points):
             raise InputError(

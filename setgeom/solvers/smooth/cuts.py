@@ -201,6 +201,7 @@ class _Refinement:
             if upper <= bounds.lower[0] + 0.2 * self.limits.rtol:
                 break
             point = np.nan_to_num(relaxed.points[0]) + 1e3 * np.nan_to_num(relaxed.rays[0])
+            point /= max(1.0, np.abs(point).max() / FAR**2)  # an open relaxation may near overflow
             self._offer(point, within_cones=self.convex and np.isfinite(relaxed.lower[0]))
         bounds.cap(np.maximum(upper, bounds.lower))
         return bounds
