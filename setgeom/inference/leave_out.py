@@ -29,8 +29,7 @@ SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
 _WEAK = (
     "weakly identified: the units' Jacobians nearly cancel, so no ball about the estimate is safe; "
-    'try bounding="sen", other parameters (a rate for a scale), or with instruments the '
-    "Anderson–Rubin set"
+    'try bounding="sen", other parameters, or with instruments the Anderson–Rubin set'
 )
 _NO_EVENTS = "no variance to go by: the 0/1 outcome is constant, or the columns fit it exactly"
 EDGE = "reaches the edge of the model's domain; values at which it gives NaN count as outside"

@@ -161,7 +161,8 @@ class _ByDifferences(Omission):
 
         jacobians = shares(center, step * frame.basis.T)
         traces = np.trace(jacobians, axis1=1, axis2=2).clip(max=0)
-        self.is_weak = bool(traces @ traces > _WEAK)
+        # A likelihood's Jacobians also cancel through its parameters alone, as a scale's do.
+        self.is_weak = bool(traces @ traces > _WEAK) and not model.has_likelihood
         self.loners, own, seen = _lone(jacobians)
         rest = self._partial_out(frame, own, seen, _DIFFERENCED)
         back = self.frame.inverse @ frame.basis

@@ -326,3 +326,14 @@ def test_weakly_identified_moments_get_no_ball(mean, is_weak):
     fit = sg.Moments(lambda t, z: z[1] - t * z[0], data, [1]).fit()
     for found in sg.interval(fit, "x0"), sg.project(sg.leave_out(fit), "x0"):
         assert (found.width == np.inf) == is_weak == ("weakly identified" in "".join(found.notes))
+
+
+def test_a_scale_parameter_is_not_taken_for_weak_identification():
+    def log_density(theta, y):
+        return stats.gamma.logpdf(y, theta[0], scale=theta[1])
+
+    y = np.random.default_rng(0).gamma(3, 2, 200)
+    fit = sg.Likelihood(log_density, y, [2, 2]).fit()
+    found, usual = sg.interval(fit, "x0"), sg.interval(fit, "x0", method="wald")
+    assert found.low < stats.gamma.fit(y, floc=0)[0] < found.high
+    assert usual.width < found.width < 3 * usual.width
