@@ -22,6 +22,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
+from setgeom.solvers.tolerance import STRICT
 
 
 class Composite(Hooks):
@@ -217,7 +218,11 @@ class Meet(Composite):
         for reach, work, share in steps:
             if rows.size:
                 bounds.improve(reach(directions[rows], work), rows)
-                rows = bounds.unsettled(share * limits.rtol * self.frame.scale(directions))
+                # A part's allowance for rounding grows with its reach, and no step can close that.
+                rise = np.abs(bounds.lower - directions @ self.frame.center)
+                rounding = min(STRICT, limits.rtol / 8) * np.nan_to_num(rise, posinf=0.0)
+                wanted = share * limits.rtol * self.frame.scale(directions)
+                rows = bounds.unsettled(np.maximum(wanted, rounding))
         return bounds
 
     def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:

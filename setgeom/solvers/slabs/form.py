@@ -288,9 +288,15 @@ class Scores(Form):
 
     def _summing(self, loading: Array) -> Any:
         """`groups` with a loading on each row."""
-        groups = self.groups
-        entries = groups.data * loading[groups.indices], groups.indices, groups.indptr
+        groups, rows = self._by_row
+        entries = groups.data * loading[rows], groups.indices, groups.indptr
         return type(groups)(entries, shape=groups.shape)
+
+    @cached_property
+    def _by_row(self) -> tuple[Any, Array]:
+        """`groups` stored so that a product reads the rows in order, and each entry's row."""
+        groups = self.groups.tocsc()
+        return groups, np.repeat(np.arange(len(self.rows)), np.diff(groups.indptr))
 
     def _prefers_grams(self, points: int) -> bool:
         count, size = self.means.shape
