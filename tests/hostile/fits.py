@@ -143,11 +143,13 @@ class Sample:
         ends = np.array([end for end in checks.attained(plain) if np.isfinite(end)])
         slack = ROUNDING * np.abs(ends).max(initial=0)
         checks.check_covers(curved, ends - np.tanh(ends), slack, "the function at an end")
-        tables = [sg.predict(self.fit, self.X[:3], simultaneous=True, **options)]
-        if np.ptp(self.X[self.fit.model.units.kept, -1]):
-            tables.append(sg.average_effects(self.fit, variables=last, **options))
-        for table in tables:
+
+        def check_complete(table):
             assert table[["estimate", "low", "high"]].notna().all(axis=None), "a number is NaN"
+
+        if np.ptp(self.X[self.fit.model.units.kept, -1]):
+            check_complete(sg.average_effects(self.fit, variables=last, **options))
+        check_complete(sg.predict(self.fit, self.X[:3], simultaneous=True, **options))
 
 
 def linear(rng):

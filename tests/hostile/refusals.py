@@ -116,6 +116,12 @@ REFUSALS = [
         "takes a search over the fixed effects|membership of a projected",
         lambda s: getattr(s, "absorb", None),
     ),
+    (
+        ".*check_together",
+        sg.InputError,
+        "predict needs the absorbed fixed effects",
+        lambda s: getattr(s, "absorb", None),
+    ),
     ("", sg.UndecidableError, "no fixed effects were found", lambda s: getattr(s, "absorb", None)),
     (
         "definition|volume|distance|hausdorff",
