@@ -9,6 +9,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.names import Names
 from setgeom.sets import placed, refining
+from setgeom.sets.compound import Compound
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.near import without_huge_limits
@@ -25,10 +26,8 @@ from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import STRICT
 
 
-class Composite(Hooks):
+class Composite(Compound):
     """The points whose image under an affine map, by default the identity, lies in every part."""
-
-    parts: tuple[Hooks, ...]
 
     def _target(self, points: Array) -> Array:
         """The images of points, given as rows."""
@@ -115,14 +114,6 @@ class Composite(Hooks):
     @property
     def is_convex(self) -> bool:
         return all(part.is_convex for part in self.parts)
-
-    @property
-    def is_algebraic(self) -> bool:
-        return all(part.is_algebraic for part in self.parts)
-
-    @property
-    def is_costly(self) -> bool:
-        return any(part.is_costly for part in self.parts)
 
     @cached_property
     def _lifted(self) -> Hooks | None:

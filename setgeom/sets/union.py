@@ -9,6 +9,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
+from setgeom.sets.compound import Compound
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.near import without_huge_limits
 from setgeom.solvers.bounds import Bounds, Limits
@@ -18,7 +19,7 @@ from setgeom.solvers.linalg import product
 from setgeom.solvers.objective import Objective
 
 
-class Join(Hooks):
+class Join(Compound):
     """The points that lie in any of several sets of one dimension."""
 
     def __init__(self, parts: Sequence[Hooks], names: Names | None = None) -> None:
@@ -62,14 +63,6 @@ class Join(Hooks):
 
     def sides(self, centers: Array, axes: Array) -> Array:
         return np.max([_sides(part, centers, axes) for part in self.parts], axis=0)
-
-    @property
-    def is_algebraic(self) -> bool:
-        return all(part.is_algebraic for part in self.parts)
-
-    @property
-    def is_costly(self) -> bool:
-        return any(part.is_costly for part in self.parts)
 
     @cached_property
     def anchor(self) -> Array | None:
