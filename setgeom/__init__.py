@@ -20,8 +20,8 @@ from setgeom.measures.quantities import project
 from setgeom.measures.sample import sample
 from setgeom.measures.subset import is_subset
 from setgeom.measures.volume.measure import effective_width, log_volume
-from setgeom.models.base import Fit
 from setgeom.models.custom import Likelihood, Moments
+from setgeom.models.fit import Fit
 from setgeom.models.glm import GLM, Cumulant
 from setgeom.models.iv import IV
 from setgeom.models.linear import Linear

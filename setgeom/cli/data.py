@@ -14,7 +14,8 @@ from setgeom.cli.files import TextFile
 from setgeom.cli.sheets import Sheet
 from setgeom.cli.typed import TypedFile
 from setgeom.errors import InputError
-from setgeom.models.base import Fit, Model
+from setgeom.models.base import Model
+from setgeom.models.fit import Fit
 from setgeom.models.formula import terms
 from setgeom.models.formula.columns import Columns, NotNumericError, UnknownColumnError
 from setgeom.models.formula.expressions import expression

@@ -9,7 +9,7 @@ from setgeom.cli import output, pictures
 from setgeom.cli.data import fit_file
 from setgeom.errors import InputError
 from setgeom.inference.recipe import METHODS, default_method
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.tables import paper
 from setgeom.tables.layout import Layout, Row, numbers
 

@@ -16,7 +16,7 @@ from setgeom.inference.catalogue import SETS, UNSPLIT
 from setgeom.inference.nuisance import Shadow
 from setgeom.measures.common import infinite
 from setgeom.measures.project import HULL
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.progress import progress
 from setgeom.results import Interval
 from setgeom.sets.base import Set

@@ -10,7 +10,7 @@ from setgeom.errors import InputError
 from setgeom.inference import common
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.forms.curved import ratios
 from setgeom.models.iv import IV, residualize
 from setgeom.models.leverage import Leverage

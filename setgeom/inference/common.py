@@ -7,7 +7,7 @@ import numpy as np
 from setgeom.arrays import Array, as_floats, check_choice, check_share, lengths
 from setgeom.errors import InputError
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.regression import as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten

@@ -14,7 +14,8 @@ from setgeom.arrays import Array, blocks, nonzero
 from setgeom.inference import critical as quantile
 from setgeom.inference.anderson_rubin import Reduction, anderson_rubin, reduction
 from setgeom.measures.project import ranges
-from setgeom.models.base import Fit, name_columns
+from setgeom.models.base import name_columns
+from setgeom.models.fit import Fit
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set
 from setgeom.sets.quadratic import Quadric

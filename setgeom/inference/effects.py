@@ -13,7 +13,7 @@ from setgeom.errors import InputError
 from setgeom.inference.intervals import tabulate
 from setgeom.inference.prediction import regression, response
 from setgeom.inference.recipe import Recipe
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.formula.template import Template
 from setgeom.models.glm import GLM
 from setgeom.models.regression import Regression

@@ -3,7 +3,8 @@
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.models.base import Fit, name_columns
+from setgeom.models.base import name_columns
+from setgeom.models.fit import Fit
 from setgeom.models.units import Units
 from setgeom.names import Names
 from setgeom.solvers.linalg import product

@@ -18,7 +18,7 @@ from setgeom.inference.ratios import ratio_interval
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.functions import along, mapped, searched, slab_range
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.iv import IV
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio, only_contrast

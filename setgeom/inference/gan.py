@@ -7,7 +7,7 @@ from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.inference.normalized import critical_value
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.sets.base import Set
 from setgeom.sets.build import build
 

@@ -15,7 +15,7 @@ from setgeom.inference.pvalue import least_levels
 from setgeom.inference.recipe import Recipe
 from setgeom.measures.functions import mapped
 from setgeom.measures.hausdorff.intervals import farthest
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.quantities.kinds import Affine, Quantity
 from setgeom.quantities.maps import Map
 from setgeom.quantities.reading import labelled, quantity

@@ -13,7 +13,7 @@ from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.inference.estimability import obstacles
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.omission import Omission, omission
 from setgeom.sets.base import Set

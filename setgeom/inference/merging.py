@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from setgeom.errors import FitError
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.results import Interval, Pair, Status, weakest
 
 

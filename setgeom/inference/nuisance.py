@@ -10,7 +10,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.errors import UndecidableError
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.results import Interval
 from setgeom.sets.base import AffineImage, Preimage, Set
 from setgeom.solvers.bounds import Limits

@@ -10,8 +10,8 @@ from setgeom.errors import InputError
 from setgeom.inference.intervals import tabulate
 from setgeom.inference.recipe import Recipe
 from setgeom.models import families
-from setgeom.models.base import Fit
 from setgeom.models.cumulant import Cumulant
+from setgeom.models.fit import Fit
 from setgeom.models.formula.columns import Columns
 from setgeom.models.glm import GLM
 from setgeom.models.regression import Regression, as_column

@@ -15,7 +15,7 @@ from setgeom.inference.catalogue import SETS
 from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
 from setgeom.inference.recipe import Recipe, default_method
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio

@@ -14,7 +14,7 @@ from setgeom.inference.wald import ellipsoid
 from setgeom.measures.fieller import Family, ratio_range, sharpened
 from setgeom.measures.quantities import ratio_over
 from setgeom.measures.table import paired_ranges
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.quantities.kinds import Ratio
 from setgeom.results import Interval, Status

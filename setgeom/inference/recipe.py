@@ -22,7 +22,7 @@ from setgeom.inference.normalized import bounding_set, slabs
 from setgeom.inference.wald import ellipsoid
 from setgeom.measures.project import ranges
 from setgeom.measures.table import paired_ranges, stands
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.rebasing import changed
 from setgeom.results import Interval
 from setgeom.sets.base import Preimage, Set

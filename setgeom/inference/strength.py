@@ -8,7 +8,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.solvers.linalg import whiten
 
 

@@ -11,7 +11,8 @@ from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
 from setgeom.memo import remembered
-from setgeom.models.base import Fit, Model
+from setgeom.models.base import Model
+from setgeom.models.fit import Fit
 from setgeom.models.rebasing import changed
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid

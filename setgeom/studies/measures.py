@@ -17,7 +17,7 @@ from setgeom.inference.wald import wald
 from setgeom.measures import diameter as diameters
 from setgeom.measures.hausdorff import measure as distances
 from setgeom.measures.volume import measure as volumes
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.base import Set
 from setgeom.sets.section import marginal

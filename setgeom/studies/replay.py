@@ -17,7 +17,7 @@ import numpy as np
 
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.memo import recalled
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.omission import omission
 from setgeom.studies import growth
 from setgeom.studies.grid import Point

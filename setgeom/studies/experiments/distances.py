@@ -11,7 +11,7 @@ from setgeom.inference.normalized import sen, spn
 from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
 from setgeom.measures.hausdorff.measure import hausdorff
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.results import Bracket
 from setgeom.sets.base import Set
 from setgeom.studies import figures

@@ -8,7 +8,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.inference import critical, leave_out
 from setgeom.inference.intervals import interval
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.omission import omission
 from setgeom.plotting.style import PALETTE
 from setgeom.results import Interval

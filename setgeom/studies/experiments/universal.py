@@ -8,7 +8,7 @@ import numpy as np
 from setgeom.arrays import Array
 from setgeom.inference.likelihood import bias_corrected, studentized, universal
 from setgeom.memo import remembered
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.models.linear import Linear
 from setgeom.plotting.style import PALETTE
 from setgeom.sets.base import Set

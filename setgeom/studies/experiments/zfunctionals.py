@@ -13,7 +13,7 @@ from setgeom.inference.wald import wald
 from setgeom.measures.diameter import diameter
 from setgeom.measures.hausdorff.measure import hausdorff
 from setgeom.measures.volume.measure import effective_width
-from setgeom.models.base import Fit
+from setgeom.models.fit import Fit
 from setgeom.results import Bracket, Interval
 from setgeom.sets.base import Set
 from setgeom.studies import designs, figures
