@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from setgeom.cli.arguments import parser
+from setgeom.cli.arguments import parse
 from setgeom.cli.output import printable
 from setgeom.errors import SetgeomError
 
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        options = parser().parse_args(argv)
+        options = parse(sys.argv[1:] if argv is None else argv)
         import_module(f"setgeom.cli.{options.command}").run(options)  # only now is pandas loaded
         sys.stdout.flush()
     except SystemExit as stop:  # --help and --version

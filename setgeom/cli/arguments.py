@@ -1,8 +1,9 @@
 """The commands and their options."""
 
 import argparse
-import sys
 import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from setgeom.errors import InputError
@@ -19,6 +20,7 @@ _FORMULAS = """formulas:
   'y ~ `odd name`'            backticks quote a name; single quotes keep them from the shell
   "y ~ w + [x ~ z1 + z2]"     x is endogenous, with the instruments z1 and z2
 """
+_NEEDS = {"beside": "plot", "time": "plot", "along": "plot", "omitted": "time"}
 
 
 class _Once(argparse.Action):
@@ -39,16 +41,6 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.register("action", None, _Once)
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """An expression may start with a minus sign, which argparse would take for an option."""
-        words: list[str] = []
-        for word in sys.argv[1:] if args is None else args:
-            if words[-1:] in (["--contrast"], ["--value"]) and not word.startswith("--"):
-                words[-1] += f"={word}"
-            else:
-                words.append(word)
-        return super().parse_known_args(words, namespace)
-
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
 
@@ -61,7 +53,21 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def parser() -> argparse.ArgumentParser:
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    joined: list[str] = []
+    for word in words:  # an expression may start with a minus sign, and pass for an option
+        if joined[-1:] in (["--contrast"], ["--value"]) and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    options = _parser().parse_args(joined)
+    for name, needed in _NEEDS.items():
+        if vars(options).get(name) is not None and getattr(options, needed) is None:
+            raise InputError(f"--{name} needs --{needed}")
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="setgeom",
         description="Honest confidence intervals and regions, with proved endpoints.",
@@ -70,154 +76,92 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", dest="command", required=True)
 
-    def command(name: str, usage: str, summary: str, epilog: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name,
-            usage=f"%(prog)s {usage} [options]",
-            help=summary,
-            description=f"Print {summary}.",
-            epilog=epilog,
-        )
+    def command(usage: str, summary: str, *groups: Any, epilog: str = _FORMULAS) -> Any:
+        """Add a command with some shared groups of options, and return the adder of its own."""
+        name, _, rest = usage.partition(" ")
+        texts: Any = {"help": summary, "description": f"Print {summary}.", "epilog": epilog}
+        sub = commands.add_parser(name, usage=f"%(prog)s {rest} [options]", **texts)
+        for group in groups:
+            group(sub)
+        formats = "table", "csv", "json", "latex", "markdown"
+        sub.add_argument("--format", choices=formats, default="table", help="default: table")
+        return sub.add_argument
+
+    table = _table, _method, _plot, _regression
+    contrast = {"action": "append", "metavar": "EXPR"}
+    contrast["help"] = 'such as "a - 2*b", "exp(a)" or "a / b"; may be repeated'
 
     summary = "an honest interval beside Wald's, for each coefficient or contrast"
-    _intervals(command("intervals", "FILE FORMULA", summary, _FORMULAS))
+    add = command("intervals FILE FORMULA", summary, *table)
+    add("--contrast", **contrast)
+    add("--beside", **_several("a method whose intervals are drawn too", METHODS))
+    add("--time", metavar="TERM", help='draw an event study along the levels of a term, as "C(t)"')
+    add("--omitted", type=float, metavar="T", help="its period at zero (default: the missing one)")
+
     summary = "the p-value of a test that one or more contrasts have given values"
-    _test(command("test", "FILE FORMULA --contrast EXPR", summary, _FORMULAS))
+    add = command("test FILE FORMULA --contrast EXPR", summary, _method, _regression)
+    add("--contrast", required=True, **contrast)
+    text = "the value tested: once for all contrasts, or once for each (default: 0)"
+    add("--value", action="append", type=float, metavar="V", help=text)
+
     summary = "intervals, or a band, for the fitted mean at new rows"
-    _predict(command("predict", "FILE FORMULA NEW", summary, _FORMULAS))
+    add = command("predict FILE FORMULA NEW", summary, *table)
+    add("new", metavar="NEW", help="a file of new rows, which is read like FILE")
+    add("--along", metavar="COLUMN", help="the axis of --plot (default: the one that varies)")
+
     summary = "an interval for each variable's average marginal effect"
-    _effects(command("effects", "FILE FORMULA", summary, _FORMULAS))
+    add = command("effects FILE FORMULA", summary, *table)
+    add("--variable", action="append", metavar="COLUMN", help="may be repeated")
+
     summary = "the projections and sizes of joint confidence sets"
-    _region(command("region", "FILE FORMULA", summary, _FORMULAS))
+    add = command("region FILE FORMULA", summary, _plot, _regression)
+    text = "a set (default: sen, spn and wald; with instruments, anderson_rubin and wald)"
+    add("--set", **_several(text, [*SETS, "wald_ellipsoid"]))
+    add("--orient", choices=("jacobian", "identity"), help="for sen, spn and gan")
+    add("--coords", nargs="+", metavar="NAME", help="two or three coefficients to project and draw")
+
     summary = "the summary of a simulation study, and save its rows and figure"
-    _study(command("study", "NAME --out DIR", summary, _experiments()))
+    lines = [
+        textwrap.fill(
+            each.description, 80, initial_indent=f"  {name:20}", subsequent_indent=" " * 22
+        )
+        for name, each in EXPERIMENTS.items()
+    ]
+    add = command("study NAME --out DIR", summary, epilog="\n".join(["experiments:", *lines]))
+    add("name", metavar="NAME", choices=EXPERIMENTS, help="one of the experiments below")
+    add("--out", required=True, metavar="DIR", help="the folder for results; a rerun resumes")
+    add("--quick", action="store_true", help="few replications, in about a minute")
+    add("--jobs", type=int, default=1, metavar="N", help="workers; -1 for all cores (default: 1)")
+    add("--method", **_several("a further set, or method of an interval", SETS | METHODS))
+    add("--measure", **_several("a further measure", NAMED))
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     return top
 
 
-def _experiments() -> str:
-    lines = (
-        textwrap.fill(
-            entry.description, 80, initial_indent=f"  {name:<20}", subsequent_indent=" " * 22
-        )
-        for name, entry in EXPERIMENTS.items()
-    )
-    return "\n".join(["experiments:", *lines])
+def _several(what: str, names: Iterable[str]) -> dict[str, Any]:
+    text = f"{what}: {', '.join(names)}; may be repeated"
+    return {"action": "append", "type": _name, "choices": names, "metavar": "NAME", "help": text}
 
 
-def _contrast(sub: argparse.ArgumentParser, required: bool = False) -> None:
-    text = 'such as "a - 2*b", "exp(a)" or "a / b"; may be repeated'
-    sub.add_argument("--contrast", action="append", required=required, metavar="EXPR", help=text)
-
-
-def _together(sub: argparse.ArgumentParser) -> None:
+def _table(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--simultaneous", action="store_true", help="make all intervals hold together")
     sub.add_argument("--pvalues", action="store_true", help="add each p-value for the value 0")
 
 
 def _method(sub: argparse.ArgumentParser) -> None:
-    add = sub.add_argument
-    add(
-        "--method",
-        type=_name,
-        choices=METHODS,
-        help="default: leave_out; anderson_rubin with instruments; sen with --bounding or --splits",
-    )
-    add(
-        "--bounding",
-        choices=("ellipsoid", "spn", "sen"),
-        help="for sen and spn: what bounds the other coefficients (default: ellipsoid)",
-    )
+    add = sub.add_argument_group("method").add_argument
+    text = "default: leave_out; anderson_rubin with instruments; sen with --bounding or --splits"
+    add("--method", type=_name, choices=METHODS, help=text)
+    text = "for sen and spn: what bounds the other coefficients (default: ellipsoid)"
+    add("--bounding", choices=("ellipsoid", "spn", "sen"), help=text)
     add("--splits", type=int, metavar="K", help="for sen and spn: merge K splits (default: 1)")
     add("--orient", choices=("jacobian", "identity"), help="for sen and spn (default: jacobian)")
     add("--correction", choices=("bias", "jackknife"), help="for --method wald")
 
 
-def _test(sub: argparse.ArgumentParser) -> None:
-    _contrast(sub, required=True)
-    text = "the value tested: once for all contrasts, or once for each (default: 0)"
-    sub.add_argument("--value", action="append", type=float, metavar="V", help=text)
-    _method(sub)
-    _regression(sub)
-
-
-def _predict(sub: argparse.ArgumentParser) -> None:
-    _together(sub)
-    _method(sub)
-    sub.add_argument("--plot", metavar="OUT", help="draw the band in a .png, .svg or .pdf file")
-    sub.add_argument("--along", metavar="COLUMN", help="its axis (default: the one that varies)")
-    _regression(sub)
-    sub.add_argument("new", metavar="NEW", help="a file of new rows, which is read like FILE")
-
-
-def _effects(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("--variable", action="append", metavar="COLUMN", help="may be repeated")
-    _together(sub)
-    _method(sub)
-    sub.add_argument(
-        "--plot", metavar="OUT", help="draw the intervals in a .png, .svg or .pdf file"
-    )
-    _regression(sub)
-
-
-def _intervals(sub: argparse.ArgumentParser) -> None:
-    add = sub.add_argument
-    _contrast(sub)
-    _together(sub)
-    _method(sub)
-    add("--plot", metavar="OUT", help="draw the intervals in a .png, .svg or .pdf file")
-    add(
-        "--beside",
-        action="append",
-        type=_name,
-        choices=METHODS,
-        metavar="METHOD",
-        help="draw this method's intervals too; may be repeated",
-    )
-    add("--time", metavar="TERM", help='draw an event study along the levels of a term, as "C(t)"')
-    add("--omitted", type=float, metavar="T", help="its period at zero (default: the missing one)")
-    _regression(sub)
-
-
-def _region(sub: argparse.ArgumentParser) -> None:
-    add, sets = sub.add_argument, [*SETS, "wald_ellipsoid"]
-    add(
-        "--set",
-        action="append",
-        type=_name,
-        choices=sets,
-        metavar="NAME",
-        help=f"{', '.join(sets)}; may be repeated "
-        "(default: sen, spn and wald; with instruments, anderson_rubin and wald)",
-    )
-    add("--orient", choices=("jacobian", "identity"), help="for sen, spn and gan")
-    add("--coords", nargs="+", metavar="NAME", help="two or three coefficients to project and draw")
-    add("--plot", metavar="OUT", help="draw the sets in a .png, .svg or .pdf file")
-    _regression(sub)
-
-
-def _study(sub: argparse.ArgumentParser) -> None:
-    add = sub.add_argument
-    add("name", metavar="NAME", choices=EXPERIMENTS, help="one of the experiments below")
-    add("--out", required=True, metavar="DIR", help="the folder for results; a rerun resumes")
-    add("--quick", action="store_true", help="few replications, in about a minute")
-    add("--jobs", type=int, default=1, metavar="N", help="workers; -1 for all cores (default: 1)")
-    add(
-        "--method",
-        action="append",
-        type=_name,
-        metavar="NAME",
-        help="a further set, or method of an interval, to compare; may be repeated",
-    )
-    add(
-        "--measure",
-        action="append",
-        type=_name,
-        choices=NAMED,
-        metavar="NAME",
-        help=f"a further measure: {', '.join(NAMED)}; may be repeated",
-    )
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    _format(sub)
+def _plot(sub: argparse.ArgumentParser) -> None:
+    text = "draw the result in a .png, .svg or .pdf file"
+    sub.add_argument("--plot", type=_picture, metavar="OUT", help=text)
 
 
 def _regression(sub: argparse.ArgumentParser) -> None:
@@ -226,27 +170,17 @@ def _regression(sub: argparse.ArgumentParser) -> None:
     add("formula", metavar="FORMULA", help='such as "y ~ a + b"')
     add("--alpha", type=float, default=0.05, metavar="A", help="one less the level (default: 0.05)")
     add("--max-nodes", type=int, metavar="N", help="the work limit of each optimisation")
-    _format(sub)
 
     add = sub.add_argument_group("model").add_argument
-    add(
-        "--family",
-        choices=("linear", "logistic", "probit", "poisson"),
-        default="linear",
-        help="default: linear",
-    )
+    families = "linear", "logistic", "probit", "poisson"
+    add("--family", choices=families, default="linear", help="default: linear")
     add("--clusters", metavar="COLUMN", help="labels of rows that may depend on each other")
     add("--weights", metavar="COLUMN", help="weights of the rows")
     add("--absorb", action="append", metavar="COLUMN", help="fixed effects; may be repeated")
     add("--offset", metavar="EXPR", help='for a GLM, such as "log(exposure)"')
     add("--seed", type=int, default=0, metavar="S", help="fixes the split (default: 0)")
-    add(
-        "--pilot",
-        type=float,
-        default=0.5,
-        metavar="SHARE",
-        help="the pilot half's share; 0 for no split (default: 0.5)",
-    )
+    text = "the pilot half's share; 0 for no split (default: 0.5)"
+    add("--pilot", type=float, default=0.5, metavar="SHARE", help=text)
 
     add = sub.add_argument_group("reading the file").add_argument
     add("--sheet", metavar="NAME", help="the sheet, if an Excel workbook has several")
@@ -259,9 +193,14 @@ def _regression(sub: argparse.ArgumentParser) -> None:
     add("--no-labels", action="store_true", help="read Stata's labelled values as numbers")
 
 
-def _format(sub: argparse.ArgumentParser) -> None:
-    formats = "table", "csv", "json", "latex", "markdown"
-    sub.add_argument("--format", choices=formats, default="table", help="default: table")
+def _picture(name: str) -> Path:
+    """Refuse a name that cannot be written, before any work is done."""
+    path = Path(name)
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError(f"{path.name!r} must end in .png, .svg or .pdf")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {str(path.parent)!r}")
+    return path
 
 
 def _name(text: str) -> str:

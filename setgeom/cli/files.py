@@ -8,7 +8,6 @@ import re
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Container
 from typing import IO, Any
 
 import numpy as np
@@ -18,12 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from setgeom.arrays import Array
-from setgeom.cli.cells import Cells, shorten
+from setgeom.cli.cells import Cells, headed, shorten
 from setgeom.errors import InputError
 
 _SEPARATORS = "\t;,"  # in a tie the first wins, as a name is likeliest to hold a comma
-_GROUPED = r"\s*[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+\s*"
-_FRACTION = r"\s*[+-]?[\d.,]*\d{0}\d+\s*"
 
 
 class TextFile(Cells):
@@ -31,12 +28,11 @@ class TextFile(Cells):
 
     def __init__(self, options: Namespace) -> None:
         super().__init__(options)
-        self.is_stated = bool(options.decimal or options.thousands)
         encoding = options.encoding or "utf-8"
         try:
             with _open(self.path) as binary, io.TextIOWrapper(binary, encoding) as stream:
                 header, line = self._header(stream, options.sep, self.skip)
-                self.frame = self._cells(stream, header, line + 1)
+                self.frame = self.typed = headed(self._cells(stream, header, line + 1), header)
         except LookupError:
             raise InputError(f"--encoding {encoding} is not a known encoding") from None
         except UnicodeError as error:
@@ -66,8 +62,7 @@ class TextFile(Cells):
             "separator and encoding"
         )
         reader = csv.reader(itertools.chain([text], stream), delimiter=self.sep)
-        names = [" ".join(name.strip().splitlines()) for name in next(reader)]
-        return names, line + reader.line_num - 1
+        return next(reader), line + reader.line_num - 1
 
     def _cells(self, stream: IO[str], header: list[str], first_line: int) -> pd.DataFrame:
         keys, skipped, ragged = list(map(str, range(len(header)))), [], []
@@ -83,33 +78,34 @@ class TextFile(Cells):
         while text := stream.read(2**18):  # in pieces, so that the text is held only once
             body += text.encode()
         body += b"\n\n"  # an open quote would swallow this empty row
+        strings, is_quoted = dict.fromkeys(keys, pa.string()), b'"' in body
         try:
-            table = pa.csv.read_csv(
+            table = pa.csv.read_csv(  # only on one thread does it number the irregular rows
                 pa.BufferReader(body),
                 pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
                 pa.csv.ParseOptions(
                     delimiter=self.sep,
-                    newlines_in_values=True,
+                    newlines_in_values=is_quoted,
                     ignore_empty_lines=False,
                     invalid_row_handler=irregular,
                 ),
-                pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
-                ),
+                pa.csv.ConvertOptions(column_types=strings, check_utf8=False),
             )
         except pa.ArrowInvalid as error:
             if not ragged:
                 raise InputError(f"cannot read {self.path}: {error}; is a quote open?") from None
             row = ragged[0]
+            hint = f"A cell that holds {self.sep!r}, even in a number, needs quotes. "
             raise InputError(
                 f"line {first_line + row.number - 1} of {self.path}, {shorten(row.text)!r}, has "
-                f"{row.actual_columns} cells, but the header has {len(header)}. {self.header_hint}"
+                f"{row.actual_columns} cells, but the header has {len(header)}. "
+                f"{hint * (row.actual_columns > len(header))}{self.header_hint}"
             ) from None
         lines = np.delete(np.arange(len(table) + len(skipped)), skipped) + first_line
         filled = _filled_rows(table)
         if filled[-1]:
             raise InputError(f"line {lines[-1]} of {self.path} opens a quote that is never closed")
-        if body.count(b"\n") > len(table) + len(skipped):  # two stray quotes swallow rows this way
+        if is_quoted and body.count(b"\n") > len(table) + len(skipped):  # stray quotes do this
             breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
             lines += np.cumsum(breaks) - breaks
             self.notes.append(
@@ -118,43 +114,9 @@ class TextFile(Cells):
             )
         count = filled.sum()
         table = table.slice(0, count) if filled[:count].all() else table.filter(filled)
-        frame = table.to_pandas(types_mapper=pd.ArrowDtype)
-        frame = frame.set_axis(header, axis=1).set_axis(pd.Index(lines[filled], name="line"))
-        return frame.loc[:, [bool(name) for name in header]]
-
-    def convert(self, names: list[str], labels: Container[str]) -> None:
-        for name in names:
-            if not self.is_stated and name not in labels:
-                self._require_decimal_points(name)
-        super().convert(names, labels)
-
-    def _require_decimal_points(self, name: str) -> None:
-        """Refuse a column whose every point could mark thousands, in a file that suggests so."""
-        cells = self.frame[name]
-        for part in (cells.iloc[:100], cells):  # a few cells clear most columns
-            dotted = part[part.str.contains(".", regex=False)]
-            if _fractions(dotted, r"\.").any():
-                return
-        grouped = dotted[dotted.str.fullmatch(_GROUPED.format(r"\."))]
-        if grouped.empty:
-            return
-        others = [column for _, column in self.frame.items()]
-        commas = (f"column {c.name!r} holds {x!r}" for c in others for x in c[_fractions(c, ",")])
-        reason = next(commas, None)
-        if not reason and self.sep == ";" and not any(_fractions(c, r"\.").any() for c in others):
-            reason = "semicolons often go with decimal commas"
-        if reason:
-            raise InputError(
-                f"column {name!r} holds {grouped.iloc[0]!r} on line {grouped.index[0]}, but "
-                f"{reason}; add --decimal , --thousands . if the point marks thousands, "
-                "and --decimal . if not"
-            )
-
-
-def _fractions(cells: pd.Series, mark: str) -> pd.Series:
-    """Which cells are numbers in which `mark` can only be the decimal mark."""
-    matches = cells.str.fullmatch
-    return matches(_FRACTION.format(mark)) & ~matches(_GROUPED.format(mark))
+        return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(
+            pd.Index(lines[filled], name="line")
+        )
 
 
 def _open(path: str) -> Any:

@@ -5,9 +5,8 @@ from argparse import Namespace
 from typing import Any
 
 import setgeom as sg
-from setgeom.cli import output, pictures
+from setgeom.cli import output
 from setgeom.cli.data import fit_file
-from setgeom.errors import InputError
 from setgeom.inference.recipe import METHODS, default_method
 from setgeom.models.fit import Fit
 from setgeom.tables import paper
@@ -15,7 +14,6 @@ from setgeom.tables.layout import Layout, Row, numbers
 
 
 def run(options: Namespace) -> None:
-    _check_picture(options)
     fit, notes = fit_file(options)
     table = sg.intervals(fit, options.contrast, options.alpha, **table_options(options))
     if options.plot is not None:
@@ -29,9 +27,7 @@ def method_options(options: Namespace) -> dict[str, Any]:
 
 
 def table_options(options: Namespace) -> dict[str, Any]:
-    return {"simultaneous": options.simultaneous, "pvalues": options.pvalues} | method_options(
-        options
-    )
+    return dict(method_options(options), simultaneous=options.simultaneous, pvalues=options.pvalues)
 
 
 def show(table: Any, notes: list[str], options: Namespace) -> None:
@@ -48,13 +44,6 @@ def show(table: Any, notes: list[str], options: Namespace) -> None:
     output.report([*heading, *notes], records, options.format, layout)
 
 
-def _check_picture(options: Namespace) -> None:
-    pictures.check(options.plot)
-    for name, needed in ("beside", "plot"), ("time", "plot"), ("omitted", "time"):
-        if getattr(options, name) is not None and getattr(options, needed) is None:
-            raise InputError(f"--{name} needs --{needed}")
-
-
 def _draw(fit: Fit, table: Any, options: Namespace) -> None:
     tables = table
     if options.beside:
@@ -68,7 +57,7 @@ def _draw(fit: Fit, table: Any, options: Namespace) -> None:
                 fit, options.contrast, options.alpha, method=method, **shared
             )
     figure = sg.plot_intervals(tables, time=options.time, omitted=options.omitted)
-    pictures.save(figure, options.plot)
+    output.save(figure, options.plot)
 
 
 def _layout(records: list[output.Record]) -> Layout:

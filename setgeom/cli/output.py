@@ -1,4 +1,4 @@
-"""Tables for people, and CSV and JSON for programs."""
+"""Tables and pictures for people, and CSV and JSON for programs."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ import shutil
 import sys
 import textwrap
 import unicodedata
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from setgeom.tables import markup
@@ -37,6 +38,13 @@ def report(heading: list[str], records: list[Record], style: str, layout: Layout
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_inert, records[0]))
     writer.writerows(map(_inert, record.values()) for record in records)
+
+
+def save(figure: Any, path: Path) -> None:
+    from matplotlib import pyplot
+
+    pyplot.close(figure)  # which leaves it whole, and leaks nothing if the saving fails
+    figure.savefig(path, dpi=200)
 
 
 def _print_table(layout: Layout) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import setgeom as sg
-from setgeom.cli import pictures
+from setgeom.cli import output
 from setgeom.cli.data import fit_file, read_rows
 from setgeom.cli.intervals import show, table_options
 from setgeom.errors import InputError
@@ -12,9 +12,6 @@ from setgeom.models.formula.columns import Columns
 
 
 def run(options: Namespace) -> None:
-    pictures.check(options.plot)
-    if options.along is not None and options.plot is None:
-        raise InputError("--along needs --plot")
     if options.file == options.new == "-":
         raise InputError("only one of the two files can be standard input")
     fit, notes = fit_file(options)
@@ -36,7 +33,7 @@ def run(options: Namespace) -> None:
         along = options.along or varying[0]
         outcome = options.formula.partition("~")[0].strip()
         axes = sg.plot_band(table, rows[along].to_numpy(), xlabel=along, ylabel=outcome)
-        pictures.save(axes.figure, options.plot)
+        output.save(axes.figure, options.plot)
     show(table, ["The fitted mean, on the outcome's scale", *notes], options)
 
 

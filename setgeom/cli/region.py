@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import setgeom as sg
 from setgeom import names as naming
-from setgeom.cli import output, pictures
+from setgeom.cli import output
 from setgeom.cli.data import fit_file
 from setgeom.cli.output import Record
 from setgeom.errors import InputError
@@ -34,7 +35,6 @@ _CENTRE = "Centring the regressors, as in center(x), may make this set bounded."
 
 
 def run(options: Namespace) -> None:
-    pictures.check(options.plot)
     if options.coords and len(options.coords) not in (2, 3):
         raise InputError(f"--coords takes two or three names, not {len(options.coords)}")
     fit, notes = fit_file(options)
@@ -149,15 +149,12 @@ def _block(record: Record) -> list[Row]:
     for key in filter(record.__contains__, _MEASURES):
         *values, status = record[key].values()
         value, *bounds = numbers(values, *[values[1:]] * (status != "exact"))
-        rows.append(
-            Row(
-                [f"  {_MEASURES[key]}", value, *(["", ""] if status == "exact" else bounds), status]
-            )
-        )
+        bounds = ["", ""] if status == "exact" else bounds
+        rows.append(Row([f"  {_MEASURES[key]}", value, *bounds, status]))
     return rows
 
 
-def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -> None:
+def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: Path) -> None:
     shared = min((region.names or () for region in sets.values()), key=len)
     count = len(coords or shared)
     if not 2 <= count <= _MOST_PAIRED:
@@ -169,4 +166,4 @@ def _draw(fit: Fit, sets: dict[str, Set], coords: list[str] | None, path: str) -
         figure: Any = sg.plot(regions, coords, estimate=estimate).figure
     else:
         figure = sg.plot_pairs(regions, estimate=estimate)
-    pictures.save(figure, path)
+    output.save(figure, path)

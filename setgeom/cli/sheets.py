@@ -1,7 +1,6 @@
 """One sheet of an Excel workbook. Its cells become text, and are checked like a CSV file's."""
 
 import datetime
-import warnings
 from argparse import Namespace
 from collections.abc import Container
 from functools import cached_property
@@ -10,16 +9,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from setgeom.cli.cells import Cells, shorten
+from setgeom.cli.cells import Cells, headed, shorten
+from setgeom.cli.typed import opened
 from setgeom.errors import InputError
 
 _ROUNDED_FROM = 1e15
 """Excel keeps 15 digits of a number."""
-
-
-def _stored(sheet: Any) -> dict[tuple[int, int], Any]:
-    """The cells in the file, by row and column. openpyxl's iterators make all those in between."""
-    return dict(sheet._cells)
+_TEXT = pd.ArrowDtype(pa.string())
 
 
 class Sheet(Cells):
@@ -27,39 +23,25 @@ class Sheet(Cells):
 
     def __init__(self, options: Namespace) -> None:
         super().__init__(options)
-        self.sheet = self._choose(self._workbook(), options.sheet)
-        filled = [at for at, cell in _stored(self.sheet).items() if cell.value is not None]
-        height, width = map(max, zip((1, 1), *filled, strict=True))
-        values = self.sheet.iter_rows(max_row=height, max_col=width, values_only=True)
-        # What is saved without a value is a formatted blank, or a formula that was never computed.
-        self.blank = {
-            at
-            for at, cell in _stored(self.sheet).items()
-            if cell.value is None and cell.data_type == "n"
-        }
-        rows = {
-            number: cells
-            for number, row in enumerate(values, 1)
-            if number > self.skip and "".join(cells := list(map(self._text, row))).strip()
-        }
-        if not rows:
+        self.sheet = self._choose(self._workbook(data_only=True), options.sheet)
+        filled = {at: value for at, value in _values(self.sheet).items() if at[0] > self.skip}
+        if not filled:
             after = f" after row {self.skip}" if self.skip else ""
             raise InputError(f"sheet {self.sheet.title!r} of {self.path} is empty{after}")
-        self.top = min(rows)
-        self.header = [" ".join(name.strip().splitlines()) for name in rows.pop(self.top)]
+        values = pd.Series(filled, dtype=object).unstack(fill_value="").rename_axis("row")
+        texts = values.map(self._text).astype(_TEXT)
+        header, typed = list(texts.iloc[0]), texts.where(values.map(type).isin([str]), "")
+        self.frame, self.typed = headed(texts.iloc[1:], header), headed(typed.iloc[1:], header)
+        self.columns = headed(pd.DataFrame([values.columns]), header).iloc[0]
+        """The number in the sheet of each name's column."""
         self.header_hint = (
-            f"Row {self.top} of sheet {self.sheet.title!r}, "
-            f"{shorten(', '.join(filter(None, self.header)))!r}, was read as the header; "
+            f"Row {values.index[0]} of sheet {self.sheet.title!r}, "
+            f"{shorten(', '.join(self.frame))!r}, was read as the header; "
             "--skip-rows N skips rows above the header"
         )
-        index, text = pd.Index(list(rows), name="row"), pd.ArrowDtype(pa.string())
-        frame = pd.DataFrame(list(rows.values()), index, self.header, dtype=text)
-        self.frame = frame.loc[:, [bool(name) for name in self.header]]
-        if hidden := [
-            n for n, row in self.sheet.row_dimensions.items() if row.hidden and n in rows
-        ]:
+        if hidden := [row for row in self.frame.index if self.sheet.row_dimensions[row].hidden]:
             self.notes.append(
-                f"hidden or filtered rows, {len(hidden):,} in all and the first row {min(hidden)}, "
+                f"hidden or filtered rows, {len(hidden):,} in all and the first row {hidden[0]}, "
                 "were read like the others"
             )
 
@@ -68,33 +50,22 @@ class Sheet(Cells):
             self._require_values(name)
         super().convert(names, labels)
 
-    def _workbook(self, data_only: bool = True) -> Any:
+    def _workbook(self, data_only: bool) -> Any:
         from openpyxl import load_workbook
 
-        with open(self.path, "rb") as stream, warnings.catch_warnings(action="ignore"):
-            try:  # the faster read-only mode does not show merged cells
-                return load_workbook(stream, data_only=data_only, keep_links=False)
-            except Exception as error:  # a damaged file fails in any way
-                raise InputError(
-                    f"cannot read {self.path} as Excel: {' '.join(str(error).split())}; "
-                    "is it damaged, locked by a password, or a renamed file of another kind?"
-                ) from None
+        with opened(self.path, "Excel") as stream:  # the faster read-only mode hides merged cells
+            return load_workbook(stream, data_only=data_only, keep_links=False)
 
     @cached_property
-    def _written(self) -> dict[tuple[int, int], Any]:
-        """The cells with their formulas, which takes a second reading."""
-        return _stored(self._workbook(data_only=False)[self.sheet.title])
+    def _written(self) -> Any:
+        """The sheet with its formulas, which takes a second reading."""
+        return self._workbook(data_only=False)[self.sheet.title]
 
     def _choose(self, workbook: Any, name: str | None) -> Any:
         """The named sheet, or the only one that is visible and holds something."""
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
         if name is None:
-            sheets = {
-                title: sheet
-                for title, sheet in sheets.items()
-                if sheet.sheet_state == "visible"
-                and any(cell.value is not None for cell in _stored(sheet).values())
-            }
+            sheets = {k: s for k, s in sheets.items() if s.sheet_state == "visible" and _values(s)}
             if len(sheets) == 1:
                 return sheets.popitem()[1]
         if name in sheets:
@@ -110,7 +81,7 @@ class Sheet(Cells):
         if isinstance(value, datetime.datetime):
             return value.isoformat(" ").removesuffix(" 00:00:00")
         if type(value) not in (int, float):
-            return "" if value is None else str(value)
+            return str(value)
         text = f"{value:.16e}" if abs(value) >= _ROUNDED_FROM else repr(value).removesuffix(".0")
         return text.replace(".", self.decimal)
 
@@ -118,7 +89,7 @@ class Sheet(Cells):
         """Refuse cells that show one thing and would be read as another."""
         from openpyxl.cell.cell import ERROR_CODES
 
-        cells, column = self.frame[name], self.header.index(name) + 1
+        cells, column = self.frame[name], int(self.columns[name])
         for merged in self.sheet.merged_cells.ranges:
             # Only the first cell holds the value, so the others would pass for missing.
             blank = range(merged.min_row + (column == merged.min_col), merged.max_row + 1)
@@ -128,7 +99,9 @@ class Sheet(Cells):
                     "unmerge them, and give each row its own value"
                 )
         for row in cells.index[cells == ""]:
-            if (row, column) in self.blank and self._written[row, column].data_type == "f":
+            # A number saved without a value is a formatted blank, or a formula never computed.
+            cell = self.sheet._cells.get((row, column))
+            if cell and cell.data_type == "n" and self._written.cell(row, column).data_type == "f":
                 raise InputError(
                     f"column {name!r} holds formulas without results, the first on row {row}; open "
                     "the workbook in a spreadsheet program and save it, which stores them"
@@ -139,3 +112,11 @@ class Sheet(Cells):
                 f"column {name!r} holds the error {cells[row]} on row {row}; mend its formula, "
                 f"or make it missing with --na '{cells[row]}'"
             )
+
+
+def _values(sheet: Any) -> dict[tuple[int, int], Any]:
+    """The filled cells, by row and column. openpyxl's iterators make all those in between."""
+    cells = sheet._cells.items()
+    return {
+        at: cell.value for at, cell in cells if cell.value is not None and str(cell.value).strip()
+    }

@@ -9,16 +9,9 @@ from setgeom.tables.paper import arrange
 
 
 def run(options: Namespace) -> None:
+    where = options.out, options.quick, options.jobs, options.scheduler
     try:
-        table = run_experiment(
-            options.name,
-            options.out,
-            options.quick,
-            options.jobs,
-            options.scheduler,
-            options.method or (),
-            options.measure or (),
-        )
+        table = run_experiment(options.name, *where, options.method or (), options.measure or ())
     except KeyboardInterrupt:
         print("\nsetgeom: stopped; run the same command to resume", file=sys.stderr)
         raise

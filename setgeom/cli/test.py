@@ -18,10 +18,8 @@ def run(options: Namespace) -> None:
     values = values * (len(contrasts) // len(values))
     fit, notes = fit_file(options)
     chosen = method_options(options)
-    chance, recipe = (
-        sg.pvalue(fit, values, contrasts, **chosen),
-        Recipe.of(fit, options.alpha, **chosen),
-    )
+    chance = sg.pvalue(fit, values, contrasts, **chosen)
+    recipe = Recipe.of(fit, options.alpha, **chosen)
     claim = ", ".join(f"{text} = {value:g}" for text, value in zip(contrasts, values, strict=True))
     kind = "Joint test" if contrasts[1:] else "Test"
     heading = [
@@ -29,6 +27,5 @@ def run(options: Namespace) -> None:
         fit.describe(recipe.uses_split),
     ]
     layout = Layout([[Row(["hypothesis", "pvalue"]), Row([claim, f"{chance:.3g}"])]], "<>")
-    output.report(
-        [*heading, *notes], [{"hypothesis": claim, "pvalue": chance}], options.format, layout
-    )
+    records = [{"hypothesis": claim, "pvalue": chance}]
+    output.report([*heading, *notes], records, options.format, layout)

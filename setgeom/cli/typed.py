@@ -2,8 +2,8 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import pandas as pd
@@ -37,13 +37,8 @@ class TypedFile:
         self.frame = self._read(convert_categoricals=False)
 
     def _read(self, **stata: Any) -> pd.DataFrame:
-        with open(self.path, "rb") as stream, warnings.catch_warnings(action="ignore"):
-            try:
-                frame = pd.read_stata(stream, **stata) if self.kind == "Stata" else _parquet(stream)
-            except Exception as error:  # a damaged file fails in any way
-                reason = " ".join(str(error).split())
-                reason += "; try --no-labels" * ("label" in reason)
-                raise InputError(f"cannot read {self.path} as {self.kind}: {reason}") from None
+        with opened(self.path, self.kind) as stream:
+            frame = pd.read_stata(stream, **stata) if self.kind == "Stata" else _parquet(stream)
         frame = frame.reset_index(drop=None in frame.index.names, allow_duplicates=True)
         return frame.rename(columns=str).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
@@ -68,6 +63,18 @@ class TypedFile:
                 # As text, labels among numbers are refused like any stray word.
                 is_text = numerals and not keep_numerals
                 self.frame[name] = column.astype(object) if is_text else column
+
+
+@contextmanager
+def opened(path: str, kind: str) -> Iterator[IO[bytes]]:
+    """A file for a library to read, which on a damaged one may warn or fail in any way."""
+    with open(path, "rb") as stream, warnings.catch_warnings(action="ignore"):
+        try:
+            yield stream
+        except Exception as error:
+            reason, hint = " ".join(str(error).split()), "is it damaged, locked or of another kind?"
+            hint = "try --no-labels" if kind == "Stata" and "label" in reason else hint
+            raise InputError(f"cannot read {path} as {kind}: {reason}; {hint}") from None
 
 
 def _parquet(stream: IO[bytes]) -> pd.DataFrame:

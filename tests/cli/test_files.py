@@ -94,6 +94,8 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(
         ("1,NA,EU,\n1,ten,EU,\n", [], "'pay' looks numeric, but line 84 holds 'ten'"),
         ("1,inf,EU,\n", [], "pay is infinite at line 83"),
         ('1,"1,5",EU,\n', ["--thousands", ","], "line 83 holds '1,5'"),
+        ('1,"0,125",EU,\n', ["--thousands", ","], "line 83 holds '0,125'"),
+        ("1,7,670,EU,\n", [], "even in a number, needs quotes"),
         ("", ["--decimal", ","], "the decimal mark is ','"),
         ("", ["--encoding", "klingon"], "not a known encoding"),
         ("", ["--skip-rows", "500"], "empty after line 500"),
@@ -206,10 +208,17 @@ def test_long_labels_beside_a_missing_one(shell, frame, tmp_path):
         assert "40 clusters" in shell.text("intervals", data, "y ~ pay", "--clusters", "id")
 
 
-@pytest.mark.parametrize("other", ["-0,11", "text"])
-def test_a_point_that_may_mark_thousands(shell, other):
+@pytest.mark.parametrize(
+    ("sep", "other", "last"),
+    [
+        *((";", other, "1.950") for other in ["-0,11", "text", "01.02.2024"]),
+        *(("\t", other, "1.950") for other in ["−1,5 %", "1,5E-05", "1,234", "1.234.567"]),
+        (",", "text", "950"),
+    ],
+)
+def test_a_point_that_may_mark_thousands(shell, sep, other, last):
     rows = (f"{row % 7};7.{670 + row};{other}\n" for row in range(40))
-    data = "".join(["y;pay;unused\n", *rows]).encode()
+    data = "".join(["y;pay;unused\n", *rows, f";{last};\n"]).replace(";", sep).encode()
     assert "--decimal , --thousands ." in shell.error("intervals", data, "y ~ pay")
     small = shell.intervals(data, "y ~ pay", "--decimal", ".")
     large = shell.intervals(data, "y ~ pay", "--decimal", ",", "--thousands", ".")

@@ -68,6 +68,14 @@ def test_a_stated_decimal_mark_is_for_text_alone(shell, frame, book, saved):
     assert_frame_equal(found, shell.intervals(frame, "y ~ x"))
 
 
+def test_a_point_may_mark_thousands_in_text_alone(shell, book, saved):
+    for row in range(2, 42):
+        book.active.cell(row, 2, f"7.{600 + row}"), book.active.cell(row, 3, 7.001 + row)
+    book.active["D2"] = "-0,11"
+    assert "'7.602' on row 2, but" in shell.error("intervals", saved(), "y ~ x")
+    assert "40 rows used" in shell.text("intervals", saved(), "y ~ g")
+
+
 @pytest.mark.parametrize(
     "cell, value, message",
     [
