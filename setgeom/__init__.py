@@ -1,5 +1,8 @@
 """The geometry of confidence sets: honest intervals with proved endpoints."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from setgeom.errors import FitError, InputError, SetgeomError, UndecidableError
 from setgeom.inference.anderson_rubin import anderson_rubin
 from setgeom.inference.effects import average_effects
@@ -26,7 +29,6 @@ from setgeom.models.glm import GLM, Cumulant
 from setgeom.models.iv import IV
 from setgeom.models.linear import Linear
 from setgeom.models.statsmodels import from_statsmodels
-from setgeom.plotting import plot, plot_band, plot_intervals, plot_pairs
 from setgeom.results import Bracket, Interval, Status
 from setgeom.sets.algebra import hull, product
 from setgeom.sets.base import Set
@@ -37,8 +39,30 @@ from setgeom.sets.parallelotope import Box
 from setgeom.sets.polyhedron import Polyhedron
 from setgeom.sets.quadratic import Quadric
 from setgeom.sets.section import marginal, section
-from setgeom.studies import designs, load_study, plot_study, study, summarize, theory
+from setgeom.studies import designs, theory
 from setgeom.tables import to_latex, to_markdown
+
+_HOMES = dict.fromkeys(["plot", "plot_band", "plot_intervals", "plot_pairs"], "plotting")
+_HOMES |= {"study": "studies.runner", "summarize": "studies.summary"}
+_HOMES |= {"load_study": "studies.store", "plot_study": "studies.figures"}
+"""These load matplotlib or pandas, so they are imported when they are first used."""
+
+if TYPE_CHECKING:
+    from setgeom.plotting import plot, plot_band, plot_intervals, plot_pairs
+    from setgeom.studies.figures import plot_study
+    from setgeom.studies.runner import study
+    from setgeom.studies.store import load_study
+    from setgeom.studies.summary import summarize
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'setgeom' has no attribute {name!r}")
+        return getattr(import_module(f"setgeom.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_HOMES]
+
 
 __all__ = [
     "Box",

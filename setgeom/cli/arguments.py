@@ -10,8 +10,6 @@ from setgeom.errors import InputError
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.recipe import METHODS
 from setgeom.models.labels import TWO_WAY
-from setgeom.studies.experiments import EXPERIMENTS
-from setgeom.studies.measures import NAMED
 
 _FORMULAS = """formulas:
   "y ~ a + b"                 an intercept is added; "- 1" removes it
@@ -60,14 +58,14 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             joined[-1] += f"={word}"
         else:
             joined.append(word)
-    options = _parser().parse_args(joined)
+    options = _parser(joined[:1] == ["study"]).parse_args(joined)
     for name, needed in _NEEDS.items():
         if vars(options).get(name) is not None and getattr(options, needed) is None:
             raise InputError(f"--{name} needs --{needed}")
     return options
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(is_study: bool) -> argparse.ArgumentParser:
     top = _Parser(
         prog="setgeom",
         description="Honest confidence intervals and regions, with proved endpoints.",
@@ -76,10 +74,10 @@ def _parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", dest="command", required=True)
 
-    def command(usage: str, summary: str, *groups: Any, epilog: str = _FORMULAS) -> Any:
+    def command(usage: str, summary: str, *groups: Any) -> Any:
         """Add a command with some shared groups of options, and return the adder of its own."""
         name, _, rest = usage.partition(" ")
-        texts: Any = {"help": summary, "description": f"Print {summary}.", "epilog": epilog}
+        texts: Any = {"help": summary, "description": f"Print {summary}.", "epilog": _FORMULAS}
         sub = commands.add_parser(name, usage=f"%(prog)s {rest} [options]", **texts)
         for group in groups:
             group(sub)
@@ -121,13 +119,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--coords", nargs="+", metavar="NAME", help="two or three coefficients to project and draw")
 
     summary = "the summary of a simulation study, and save its rows and figure"
+    command("study NAME --out DIR", summary, *[_study] * is_study)
+    return top
+
+
+def _study(sub: argparse.ArgumentParser) -> None:
+    """The experiments load pandas and matplotlib, so only their own command asks for these."""
+    from setgeom.studies.experiments import EXPERIMENTS
+    from setgeom.studies.measures import NAMED
+
     lines = [
         textwrap.fill(
             each.description, 80, initial_indent=f"  {name:20}", subsequent_indent=" " * 22
         )
         for name, each in EXPERIMENTS.items()
     ]
-    add = command("study NAME --out DIR", summary, epilog="\n".join(["experiments:", *lines]))
+    add, sub.epilog = sub.add_argument, "\n".join(["experiments:", *lines])
     add("name", metavar="NAME", choices=EXPERIMENTS, help="one of the experiments below")
     add("--out", required=True, metavar="DIR", help="the folder for results; a rerun resumes")
     add("--quick", action="store_true", help="few replications, in about a minute")
@@ -135,7 +142,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--method", **_several("a further set, or method of an interval", SETS | METHODS))
     add("--measure", **_several("a further measure", NAMED))
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    return top
 
 
 def _several(what: str, names: Iterable[str]) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from setgeom.inference.intervals import tabulate
 from setgeom.inference.prediction import regression, response
 from setgeom.inference.recipe import Recipe
 from setgeom.models.fit import Fit
-from setgeom.models.formula.template import Template
 from setgeom.models.glm import GLM
 from setgeom.models.regression import Regression
 from setgeom.quantities.kinds import Affine, Quantity
@@ -22,6 +21,8 @@ from setgeom.quantities.maps import Map
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from setgeom.models.formula.template import Template
 
 _STEP = EPSILON ** (1 / 3) / 8
 """The share of a variable's scale over which the design is differenced."""
@@ -107,7 +108,7 @@ def _of_column(model: Regression, name: str) -> Iterator[_Change]:
         yield _Change(name, columns, ones)
 
 
-def _of_formula(template: Template, name: str) -> Iterator[_Change]:
+def _of_formula(template: "Template", name: str) -> Iterator[_Change]:
     import pandas as pd
 
     template, columns = template.about(name)

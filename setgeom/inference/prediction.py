@@ -12,7 +12,6 @@ from setgeom.inference.recipe import Recipe
 from setgeom.models import families
 from setgeom.models.cumulant import Cumulant
 from setgeom.models.fit import Fit
-from setgeom.models.formula.columns import Columns
 from setgeom.models.glm import GLM
 from setgeom.models.regression import Regression, as_column
 from setgeom.names import default_names
@@ -117,6 +116,8 @@ def _table(given: Any, columns: Iterable[str]) -> Any:
 def _design(fit: Fit, given: Any) -> tuple[Array, Any]:
     """New rows for a fit from arrays. A table's columns go by name, if the fit has names."""
     import pandas as pd
+
+    from setgeom.models.formula.columns import Columns
 
     dim, index = len(fit.names), getattr(given, "index", None)
     is_table = hasattr(given, "columns") or isinstance(given, Mapping)

@@ -13,7 +13,6 @@ from setgeom.models.cumulant import Cumulant
 from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.families import Named, RowCurve, as_family
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
-from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
 from setgeom.solvers.described import Described
 from setgeom.solvers.envelopes.sums import Terms
@@ -90,6 +89,8 @@ class GLM(Regression):
 
         `offset` may be an expression, such as "log(exposure)". Incomplete rows are dropped.
         """
+        from setgeom.models.formula.design import design  # which loads pandas
+
         found = design(
             formula, frame, clusters=clusters, weights=weights, offset=offset, absorb=absorb
         )

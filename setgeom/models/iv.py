@@ -10,7 +10,6 @@ from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
 from setgeom.models.effects import effect_sets
-from setgeom.models.formula.design import design
 from setgeom.models.regression import ROUNDED, LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
@@ -65,6 +64,8 @@ class IV(LinearMoments):
         cls, formula: str, frame: Any, clusters: Any = None, weights: Any = None, absorb: Any = None
     ) -> Self:
         """The model of a formula such as "y ~ w + [x ~ z1 + z2]", as in `Linear.from_formula`."""
+        from setgeom.models.formula.design import design  # which loads pandas
+
         data = design(
             formula, frame, instruments=True, clusters=clusters, weights=weights, absorb=absorb
         )

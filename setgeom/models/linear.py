@@ -10,7 +10,6 @@ from setgeom.arrays import Array
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
 from setgeom.models.effects import effect_sets
-from setgeom.models.formula.design import design
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.described import Described
 from setgeom.solvers.linalg import whiten
@@ -50,6 +49,8 @@ class Linear(LinearMoments):
 
         An intercept is added unless the formula says "- 1". Rows with missing values are dropped.
         """
+        from setgeom.models.formula.design import design  # which loads pandas
+
         data = design(formula, frame, clusters=clusters, weights=weights, absorb=absorb)
         return cls(data.X, data.y, data.names, **data.extras).among(data.kept, data.template)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
@@ -12,9 +13,6 @@ from setgeom.plotting import style, tables
 from setgeom.plotting.scene import span
 from setgeom.plotting.tables import Series
 from setgeom.results import Status
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_ROWS = 100_000
 _ARROWS = 12
@@ -25,7 +23,7 @@ _DOUBTS = {Status.BOUNDED: "s", Status.LOCAL: "x", Status.SAMPLED: "d"}
 def plot_band(
     table: Any,
     x: Any,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     wald: bool | None = None,
     colors: Any = None,
@@ -33,7 +31,7 @@ def plot_band(
     legend: Any = True,
     xlabel: str | None = None,
     ylabel: str | None = None,
-) -> "Axes":
+) -> Axes:
     """Draw a table from `predict`, or a mapping of them, as a band, and return the Axes.
 
     `x` is the value of each row on the horizontal axis, or the name of a column that holds it.
@@ -94,7 +92,7 @@ def _places(table: Any, x: Any) -> Array:
 
 
 def _band(
-    ax: "Axes", series: Series, places: Array, color: Any, heights: Array, opacity: float
+    ax: Axes, series: Series, places: Array, color: Any, heights: Array, opacity: float
 ) -> list[Any]:
     """Draw the pieces, each joined to the same piece of the next row. Wald's are only outlined."""
     order, label = np.argsort(places, kind="stable"), style.display(series.label)

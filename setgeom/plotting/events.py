@@ -3,19 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.plotting import style, tables
 from setgeom.plotting.scene import span
 from setgeom.plotting.tables import Series
+from setgeom.plotting.ticks import SpacedLocator
 from setgeom.results import Status
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _NUMBER = r"[-+]?\d+(?:\.\d*)?"
 _LEVEL = re.compile(rf"\[(?:T\.)?({_NUMBER})\]")
@@ -74,15 +73,13 @@ def _missing(times: Array) -> list[float]:
 
 
 def draw(
-    ax: "Axes",
+    ax: Axes,
     found: list[Series],
     looks: list[dict[str, Any]],
     times: dict[Any, float],
     omitted: Array,
 ) -> list[Any]:
     """Draw upright bars at the rows' times, and return the legend's entries."""
-    from setgeom.plotting.ticks import SpacedLocator
-
     found = [each.select(times) for each in found]
     values = [each.finite(row) for each in found for row in range(len(each.names))]
     heights = np.array(span(np.concatenate([[0.0], *values])))

@@ -1,18 +1,16 @@
 """Tables of intervals as a forest plot, or along time."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from setgeom.arrays import check_choice, nonzero
 from setgeom.plotting import events, style, tables
 from setgeom.plotting.tables import Series
 from setgeom.results import Status
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MAX_ROWS = 1000
 _NAME_LENGTH = 24
@@ -23,7 +21,7 @@ _LINE = 0.15
 
 def plot_intervals(
     table: Any,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     scale: str = "auto",
     wald: bool | None = None,
@@ -35,7 +33,7 @@ def plot_intervals(
     labels: Any = None,
     xlabel: str | None = None,
     ylabel: str | None = None,
-) -> "Figure":
+) -> Figure:
     """Draw a table from `intervals`, or a mapping of them side by side, and return the Figure.
 
     Arrows mark infinite ends, gaps are left open, and a bar whose ends are not proved is dotted.
@@ -81,7 +79,7 @@ def plot_intervals(
 
 
 def _rows(
-    ax: "Axes",
+    ax: Axes,
     found: list[Series],
     looks: list[dict[str, Any]],
     names: list[Any],

@@ -4,9 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from setgeom.arrays import Array, lengths
 from setgeom.errors import NoMemberError
@@ -17,10 +22,6 @@ from setgeom.results import Interval, Status, weakest
 from setgeom.sets.base import AffineImage, Intersection, Set
 from setgeom.sets.section import Section
 from setgeom.solvers.bounds import Limits
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
 
 Look: TypeAlias = tuple[int, dict[str, Any]]
 """A series' place in its figure, and its stroke."""
@@ -50,7 +51,7 @@ class Layer(ABC):
         """The lows and then the highs: NaN if the set is empty, and None if it is unbounded."""
 
     @abstractmethod
-    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> "Line2D":
+    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> Line2D:
         """Draw the part in the window, and return the line that stands for it in a legend."""
 
     @cached_property
@@ -103,8 +104,6 @@ class Outline(Layer):
         return self._within(None)
 
     def _within(self, window: Array | None) -> Any:
-        import shapely
-
         try:
             return geometry(self.view, window, LIMITS)
         except NoMemberError:
@@ -114,11 +113,7 @@ class Outline(Layer):
     def bounds(self) -> Array | None:
         return None if self.whole is None else np.array(self.whole.bounds)
 
-    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> "Line2D":
-        import shapely
-        from matplotlib.patches import PathPatch
-        from matplotlib.path import Path
-
+    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> Line2D:
         fits, style = self.fits(window), look[1]
         shape = self.whole if fits else self._within(window)
         parts = shapely.get_parts(shape)
@@ -137,7 +132,7 @@ class Outline(Layer):
 
 
 def panel(
-    ax: "Axes", layers: Sequence[Layer], window: Array, looks: list[Look], opacity: float
+    ax: Axes, layers: Sequence[Layer], window: Array, looks: list[Look], opacity: float
 ) -> list[Any]:
     """Draw the layers in a window, and return the lines that stand for them."""
     lines = [
@@ -171,7 +166,7 @@ def _is_slice(s: Set) -> bool:
     return isinstance(s, Section) or isinstance(s, AffineImage) and _is_slice(s.base)
 
 
-def _open_up(ax: "Axes", ring: Array, window: Array, look: Look) -> list[Array]:
+def _open_up(ax: Axes, ring: Array, window: Array, look: Look) -> list[Array]:
     """The stretches of a ring that are true boundary. Each cut gets an outward arrowhead."""
     (index, style), size = look, np.tile(window[2:] - window[:2], 2)
     touches = np.abs(np.tile(ring, 2) - window) < _TOUCHING * size

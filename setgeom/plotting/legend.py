@@ -1,4 +1,4 @@
-"""Legends that cover nothing and stay on the page. Importing this loads matplotlib.
+"""Legends that cover nothing and stay on the page.
 
 A legend lies below its panel or its figure, and is set afresh for the width at which it is drawn.
 A layout engine makes room for it. Without one, the panel draws back to do so.

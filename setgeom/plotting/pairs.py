@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures.project import projections
 from setgeom.plotting import style
 from setgeom.plotting.layers import LIMITS, Look, Outline, landmarks, panel
+from setgeom.plotting.legend import add_legend
 from setgeom.plotting.scene import Scene, open_frame, span
 from setgeom.results import Interval, Status
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MAX_PAIRED = 12
 """The most coordinates in a corner plot."""
@@ -35,15 +35,11 @@ def plot_pairs(
     fill: bool | float = True,
     legend: Any = True,
     labels: Any = None,
-) -> "Figure":
+) -> Figure:
     """A corner plot: the projection on each pair of `coords`, and on each alone on the diagonal.
 
     The arguments are those of `plot`. By default all coordinates are shown.
     """
-    from matplotlib import pyplot
-
-    from setgeom.plotting.legend import add_legend
-
     scene = Scene.of(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
     kept, count = scene.coords, len(scene.coords)
     if not 2 <= count <= MAX_PAIRED:
@@ -88,7 +84,7 @@ def plot_pairs(
     return figure
 
 
-def _diagonal(ax: "Axes", extents: list[Interval], window: Array, looks: list[Look]) -> None:
+def _diagonal(ax: Axes, extents: list[Interval], window: Array, looks: list[Look]) -> None:
     """One bar for each set's range, with an arrowhead where it goes on, and any doubtful status."""
     for row, (extent, (_, stroke)) in enumerate(zip(extents, looks, strict=True)):
         height, color = len(extents) - 1 - row, stroke["color"]

@@ -3,10 +3,12 @@
 import io
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from setgeom import names as naming
 from setgeom.arrays import Array
@@ -16,12 +18,10 @@ from setgeom.measures.polygon.measure import check_window
 from setgeom.measures.quantities import project
 from setgeom.plotting import style
 from setgeom.plotting.layers import LIMITS, Layer, Outline, landmarks, panel
+from setgeom.plotting.legend import add_legend
 from setgeom.plotting.scene import Scene, open_frame, span
 from setgeom.plotting.solids import Solid
 from setgeom.sets.base import Set
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LABELS: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
 """The label of the set that each outline stands for."""
@@ -30,7 +30,7 @@ _LABELS: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
 def plot(
     set_or_dict: Any,
     coords: Any = None,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     window: Any = None,
     estimate: Any = None,
@@ -42,7 +42,7 @@ def plot(
     fill: bool | float = True,
     legend: Any = True,
     labels: Any = None,
-) -> "Axes":
+) -> Axes:
     """Draw a set, a list of sets or a mapping from labels to sets, and return the Axes.
 
     `coords` chooses two or three coordinates, and `window` is their lows and then their highs, as
@@ -54,8 +54,6 @@ def plot(
     `legend` is False, a place such as "upper left", or a mapping of matplotlib's options. `labels`
     names the axes: a list, or a mapping from the coordinates' names.
     """
-    from setgeom.plotting.legend import add_legend
-
     scene = Scene.of(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
     count = len(scene.coords)
     if count not in (2, 3) and scene.sets[0].dim > 1:
@@ -103,8 +101,6 @@ def notebook_svg(s: Set) -> str | None:
     """A small picture of a planar set, or None for a set that cannot be drawn."""
     if s.dim != 2:
         return None
-    from matplotlib.figure import Figure
-
     figure, text = Figure(figsize=(4, 3.4), layout="constrained"), io.StringIO()
     try:
         open_frame(plot(s, ax=figure.subplots()))

@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.plotting import style
 from setgeom.sets.base import Set
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MARKERS = {"Estimate": "+", "True value": "*"}
 _SPARE_MARKERS = "xD^sv"
@@ -86,7 +84,7 @@ class Scene:
         separator = ":\n" if " of " in kind else ": "
         return subject + separator + kind if level else kind.capitalize()
 
-    def mark(self, ax: "Axes", axes: Any = slice(None)) -> list[Any]:
+    def mark(self, ax: Axes, axes: Any = slice(None)) -> list[Any]:
         """Mark the points, in some of the coordinates that are shown."""
         handles, known = [], _MARKED.setdefault(ax.get_figure(root=True), {})
         for label, point in self.marks.items():
@@ -105,7 +103,7 @@ def span(values: Array) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def open_frame(ax: "Axes") -> None:
+def open_frame(ax: Axes) -> None:
     """Keep the frame off the window's edge, where it would seem to close a set that is cut."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_position(("outward", 6))

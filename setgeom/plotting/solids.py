@@ -1,18 +1,18 @@
 """One set as seen in three coordinates."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from setgeom.arrays import Array, unit
 from setgeom.measures.surface import is_hull_drawn, surface
 from setgeom.plotting.layers import LIMITS, Layer, Look
 from setgeom.sets.base import Set
 from setgeom.sets.section import marginal
-
-if TYPE_CHECKING:
-    from matplotlib.lines import Line2D
 
 _LIGHT = unit(np.array([0.1, -0.6, 0.8]))
 """Towards the light, which is above and left of matplotlib's usual viewpoint."""
@@ -37,10 +37,7 @@ class Solid(Layer):
             return np.full(6, np.nan)
         return ends if np.isfinite(ends).all() else None
 
-    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> "Line2D":
-        from matplotlib.colors import to_rgb
-        from mpl_toolkits.mplot3d.art3d import Poly3DCollection
-
+    def draw(self, ax: Any, window: Array, look: Look, opacity: float) -> Line2D:
         color, seen = look[1]["color"], np.empty((0, 3))
         if self.bounds is None or not np.isnan(self.bounds).any():
             triangles = surface(self.view, None if self.fits(window) else window, LIMITS)

@@ -4,14 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from setgeom.errors import InputError
-from setgeom.results import Interval
+from matplotlib import pyplot, rcParams
+from matplotlib.axes import Axes
+from matplotlib.colors import is_color_like
+from matplotlib.legend import Legend
+from matplotlib.mathtext import MathTextParser
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from setgeom.errors import InputError
+from setgeom.plotting.ticks import SpacedLocator
+from setgeom.results import Interval
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888")
 """Okabe and Ito's colours for colour-blind readers, with grey for the yellow, which is faint."""
@@ -28,7 +32,7 @@ _DASHES += ((0, (9, 1.5)), (0, (4, 1.2, 1, 1.2, 1, 1.2)))
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _GLYPH = re.compile(r"\\\$|\$(?:\\.|[^$\\])+\$|.", re.S)
 """What a line is never broken within: an escaped dollar, a formula or a character."""
-_SERIES: "WeakKeyDictionary[Any, dict[Any, tuple[int, Any]]]" = WeakKeyDictionary()
+_SERIES = WeakKeyDictionary[Any, dict[Any, tuple[int, Any]]]()
 """For each figure, the place and the colour of every series in it."""
 
 
@@ -39,8 +43,6 @@ def stroke(index: int) -> dict[str, Any]:
 
 def check_colors(colors: Any, labels: Sequence[str]) -> list[Any]:
     """The user's colour for each label, or None, from one colour, a list or a mapping."""
-    from matplotlib.colors import is_color_like
-
     if isinstance(colors, Mapping):
         named = {str(label): color for label, color in colors.items()}
         chosen = [named.get(label) for label in labels]
@@ -57,7 +59,7 @@ def check_colors(colors: Any, labels: Sequence[str]) -> list[Any]:
 
 
 def series(
-    ax: "Axes", labels: Sequence[str], colors: Sequence[Any], drawn: Sequence[str] = ()
+    ax: Axes, labels: Sequence[str], colors: Sequence[Any], drawn: Sequence[str] = ()
 ) -> list[tuple[int, dict[str, Any]]]:
     """The place and the stroke of each label, which are the same in every panel of a figure.
 
@@ -83,9 +85,6 @@ def opacity(fill: Any, usual: float) -> float:
 
 def check_axes(ax: Any, legend: Any = True, projection: str = "rectilinear") -> None:
     """Refuse what is not an Axes of the right kind, or not a choice of legend."""
-    from matplotlib.axes import Axes
-    from matplotlib.legend import Legend
-
     if ax is not None and not (isinstance(ax, Axes) and (ax.name == "3d") == (projection == "3d")):
         kind = 'made with projection="3d"' if projection == "3d" else "in two dimensions"
         raise InputError(f"ax must be one matplotlib Axes, {kind}")
@@ -99,16 +98,12 @@ def check_axes(ax: Any, legend: Any = True, projection: str = "rectilinear") -> 
 
 
 def new_axes(width: float, height: float, projection: str | None = None) -> Any:
-    from matplotlib import pyplot
-
     figure = pyplot.figure(figsize=(width, height), layout="constrained")
     return figure.add_subplot(projection=projection)
 
 
 def spaced_ticks(axis: Any) -> None:
     """Keep the labels of a linear axis apart, at whatever size it is drawn."""
-    from setgeom.plotting.ticks import SpacedLocator
-
     if axis.get_scale() == "linear" and axis.isDefault_majloc:
         axis.set_major_locator(SpacedLocator())
 
@@ -130,9 +125,6 @@ def display(label: Any) -> str:
     >>> print(display(r"$\beta_1$"), display("in $"))
     $\beta_1$ in \$
     """
-    from matplotlib import rcParams
-    from matplotlib.mathtext import MathTextParser
-
     text = _printable(label)
     if "$" not in text or rcParams["text.usetex"]:
         return text

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting import style
+from setgeom.plotting.legend import add_legend
 from setgeom.results import Interval, Status
 from setgeom.tables.paper import pieces_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COLUMNS = ("estimate", "low", "high", "wald_low", "wald_high")
 
@@ -86,7 +86,7 @@ def _pair(table: Any, most: int) -> tuple[Series, Series]:
     return Series(label, names, honest, estimates), Series("Wald", names, usual, estimates, True)
 
 
-def looks(ax: "Axes", found: list[Series], colors: list[Any]) -> list[dict[str, Any]]:
+def looks(ax: Axes, found: list[Series], colors: list[Any]) -> list[dict[str, Any]]:
     """The colour and marker of each series. Markers tell them apart in greyscale print."""
     return [
         {"color": stroke["color"], "marker": style.MARKERS[index % len(style.MARKERS)]}
@@ -95,7 +95,7 @@ def looks(ax: "Axes", found: list[Series], colors: list[Any]) -> list[dict[str, 
 
 
 def bars(
-    ax: "Axes",
+    ax: Axes,
     series: Series,
     places: Array,
     look: dict[str, Any],
@@ -130,15 +130,11 @@ def bars(
 
 
 def legend_line(label: str, **look: Any) -> Any:
-    from matplotlib.lines import Line2D
-
     return Line2D([], [], label=label, **look)
 
 
 def finish(ax: Any, handles: list[Any], legend: Any, **labels: tuple[Any, str]) -> None:
     """Add the legend, and each axis label: the caller's, the Axes' own, or else the usual one."""
-    from setgeom.plotting.legend import add_legend
-
     for name, (given, usual) in labels.items():
         text = getattr(ax, f"get_{name}")() or usual if given is None else style.display(given)
         ax.set(**{name: text})

@@ -1,4 +1,4 @@
-"""Ticks whose labels do not collide. Importing this loads matplotlib."""
+"""Ticks whose labels do not collide."""
 
 from typing import Any
 

@@ -2,22 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting import style as styles
+from setgeom.plotting.legend import add_legend
 from setgeom.plotting.style import MARKERS, display, plain, stroke
 from setgeom.results import Status
 from setgeom.studies.grid import listed
 from setgeom.studies.summary import Layout, groups, share_name, summarize
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MAX_PANELS = 36
 
@@ -28,7 +29,7 @@ _SHARES = ("unbounded", *Status)
 
 
 def plot_study(
-    rows: "pd.DataFrame",
+    rows: pd.DataFrame,
     measures: Any = None,
     x: str | None = None,
     *,
@@ -36,7 +37,7 @@ def plot_study(
     fill: bool | float = True,
     legend: Any = True,
     labels: Mapping[str, str] | None = None,
-) -> "Figure":
+) -> Figure:
     """Draw a study's rows: a line for each method, and 95% error bars.
 
     There is a row of panels for each of `measures`, by default all. A share such as
@@ -75,13 +76,13 @@ def plot_study(
 
 def compare(
     titles: list[str],
-    tables: list["pd.DataFrame"],
+    tables: list[pd.DataFrame],
     measures: list[str],
     x: str,
     methods: list[str],
     legend: Any = True,
     **looks: Any,
-) -> "Figure":
+) -> Figure:
     """A column of panels for each table of summaries, and a row for each measure."""
     figure, axes = panels(len(measures), len(tables))
     for column, title, table in zip(axes.T, titles, tables, strict=True):
@@ -91,10 +92,8 @@ def compare(
     return with_legend(figure, legend)
 
 
-def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Array]:
+def panels(rows: int, columns: int, sharey: Any = "row") -> tuple[Figure, Array]:
     """A figure, and its Axes as a matrix."""
-    from matplotlib import pyplot
-
     size = max(6.0, 3.25 * columns), 0.9 + 2.6 * rows
     figure, axes = pyplot.subplots(
         rows, columns, figsize=size, layout="constrained", squeeze=False, sharey=sharey
@@ -106,23 +105,21 @@ def panels(rows: int, columns: int, sharey: Any = "row") -> tuple["Figure", Arra
     return figure, axes
 
 
-def with_legend(figure: "Figure", choice: Any = True) -> "Figure":
+def with_legend(figure: Figure, choice: Any = True) -> Figure:
     """Add one legend, below the panels, for all their lines."""
-    from setgeom.plotting.legend import add_legend
-
     lines = {label: line for ax in figure.axes for line in ax.lines if (label := line.get_gid())}
     ordered = sorted(lines, key=lambda label: -lines[label].get_zorder())
     add_legend(figure, [lines[label] for label in ordered], list(map(display, ordered)), choice)
     return figure
 
 
-def guide(ax: "Axes", x: Any, y: Any, label: str, **style: Any) -> None:
+def guide(ax: Axes, x: Any, y: Any, label: str, **style: Any) -> None:
     """A line for what theory predicts: behind the results, and after them in the legend."""
     style = {"color": "0.45", "linewidth": 1.0, **style}
     ax.plot(x, np.broadcast_to(y, np.shape(x)), gid=label, zorder=1.8, **style)
 
 
-def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None:
+def power_law(ax: Axes, summary: pd.DataFrame, measure: str, x: str) -> None:
     """Make a panel logarithmic, state its rates, and add a line proportional to `x` below it."""
     places = summary[x].agg(["min", "max"]).to_numpy() * [0.9, 1.1]
     factor = 0.7 * (summary[f"{measure}_median"] / summary[x]).min()
@@ -133,8 +130,8 @@ def power_law(ax: "Axes", summary: "pd.DataFrame", measure: str, x: str) -> None
 
 
 def draw(
-    ax: "Axes",
-    summary: "pd.DataFrame",
+    ax: Axes,
+    summary: pd.DataFrame,
     measure: str,
     x: str,
     methods: Sequence[str],
@@ -181,7 +178,7 @@ def draw(
     ax.set(xlabel=across, ylabel=upright)
 
 
-def _horizontal(ax: "Axes", values: "pd.Series") -> Array:
+def _horizontal(ax: Axes, values: pd.Series) -> Array:
     """Where each row goes on the x axis: at its number, or else at its label."""
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         if _spans(values.to_numpy(), 8):
@@ -193,7 +190,7 @@ def _horizontal(ax: "Axes", values: "pd.Series") -> Array:
     return places
 
 
-def _nudged(ax: "Axes", places: Array, share: float) -> Array:
+def _nudged(ax: Axes, places: Array, share: float) -> Array:
     """Move sideways by a share of the axis, so that error bars do not hide each other."""
     if ax.get_xscale() == "log":
         return places * (places.max() / places.min()) ** share
@@ -205,15 +202,13 @@ def _spans(values: Array, ratio: float) -> bool:
 
 
 def _logarithmic(axis: Any) -> None:
-    from matplotlib.ticker import LogLocator, NullFormatter
-
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     axis.set_major_locator(LogLocator(subs=(1, 3)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 
 
-def _state_rates(ax: "Axes", summary: "pd.DataFrame", measure: str, side: str, size: str) -> None:
+def _state_rates(ax: Axes, summary: pd.DataFrame, measure: str, side: str, size: str) -> None:
     """Print each method's fitted rate in the sample `size`, in its colour, in an upper corner."""
     colors = {line.get_gid(): line.get_color() for line in ax.lines}
     fitted = summary.set_index("method").get(f"{measure}_rate", {})

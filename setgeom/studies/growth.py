@@ -9,15 +9,14 @@ from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from setgeom.studies.grid import Point
 from setgeom.studies.plan import Plan, Row
 from setgeom.studies.store import KEYS
 from setgeom.studies.workers import replicate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _key = itemgetter(*KEYS)
 
@@ -39,21 +38,19 @@ class Job:
                 yield list(map(self._completed, batch)) if self.stored else batch
 
     def _completed(self, new: Row) -> Row:
-        import pandas as pd
-
         old = {name: value for name, value in self.stored[_key(new)].items() if pd.notna(value)}
         errors = [row["error"] for row in (old, new) if "error" in row]
         return new | old | ({"error": "; ".join(dict.fromkeys(errors))} if errors else {})
 
 
-def lacks(rows: "pd.DataFrame", measure: str) -> "pd.Series":
+def lacks(rows: pd.DataFrame, measure: str) -> pd.Series:
     """Which rows were never given a measure. One that was tried has a value, or is to blame."""
     cells = rows.reindex(columns=[measure, "error"])
     blamed = rf"(?:^|; )(?:data|method|{re.escape(measure)}): \w+: "
     return cells[measure].isna() & ~cells["error"].astype("string").str.contains(blamed, na=False)
 
 
-def without(rows: "pd.DataFrame", measures: Collection[str]) -> "pd.DataFrame":
+def without(rows: pd.DataFrame, measures: Collection[str]) -> pd.DataFrame:
     """The rows less the errors of these measures, which a call has left out."""
     if not measures or "error" not in rows:
         return rows
@@ -64,7 +61,7 @@ def without(rows: "pd.DataFrame", measures: Collection[str]) -> "pd.DataFrame":
     return rows.assign(error=errors)
 
 
-def jobs(plan: Plan, counts: Mapping[str, int], saved: "pd.DataFrame") -> list[Job]:
+def jobs(plan: Plan, counts: Mapping[str, int], saved: pd.DataFrame) -> list[Job]:
     """What turns the saved rows into the plan's, in `counts` replications of each point."""
     done = {key: set(numbers) for key, numbers in saved.groupby("grid_point")["replication"]}
     new = {
@@ -74,10 +71,8 @@ def jobs(plan: Plan, counts: Mapping[str, int], saved: "pd.DataFrame") -> list[J
     return [*_gains(plan, saved), Job(plan, new)] if len(saved) else [Job(plan, new)]
 
 
-def _gains(plan: Plan, saved: "pd.DataFrame") -> list[Job]:
+def _gains(plan: Plan, saved: pd.DataFrame) -> list[Job]:
     """A job for each combination of methods and measures that some replications lack."""
-    import pandas as pd
-
     gaps = pd.DataFrame({each.name: lacks(saved, each.name) for each in plan.measures})
     partial = saved[gaps.any(axis=1)]
     stored = {_key(row): row for row in partial.to_dict("records")}

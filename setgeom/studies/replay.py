@@ -11,9 +11,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from setgeom.inference.anderson_rubin import reduction
 from setgeom.memo import recalled
@@ -26,18 +27,13 @@ from setgeom.studies.plan import Plan, Row
 from setgeom.studies.store import KEYS, Store
 from setgeom.studies.workers import replicate
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 AGREEMENT = 1e-5
 """The relative difference that another machine or release may make to a number."""
 _CELL = ["grid_point", "method"]
 
 
-def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -> "pd.DataFrame":
+def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -> pd.DataFrame:
     """The stored rows of the plan's methods, once a replay has shown that they are its own."""
-    import pandas as pd
-
     saved = store.read()
     ours = saved[saved["method"].isin(list(plan.methods))]
     gained = {each.name for each in plan.measures if growth.lacks(ours, each.name).all()}
@@ -95,7 +91,7 @@ def _is_renewed(region: Any, fit: Fit) -> bool:
     return bool(recalled(omission, fit.model) or reduced and "leverage" in vars(reduced))
 
 
-def _queue(saved: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
+def _queue(saved: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """The rows to replay, those with a probe first."""
     saved = saved.reindex(columns=[*dict.fromkeys([*saved, *columns])]).sort_values("replication")
     # A failure may have been a passing one, so it is replayed only if its method has no more.

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from setgeom.arrays import as_generator, check_share
 from setgeom.errors import InputError
@@ -17,9 +18,6 @@ from setgeom.studies.grid import Point, expand
 from setgeom.studies.measures import check_call, check_columns, collect, labelled
 from setgeom.studies.plan import Plan, Row
 from setgeom.studies.replay import resume
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_ROWS = 10_000_000
 
@@ -39,7 +37,7 @@ def study(
     *,
     client: Any = None,
     scheduler: str | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Simulate, and return one row for each grid point, method and replication.
 
     `design(rng=..., **point)` returns `(model, truth)`. `grid` maps names to their values, all

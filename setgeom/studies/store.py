@@ -11,15 +11,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
 
 from setgeom.errors import InputError
 from setgeom.studies import grid
 from setgeom.studies.measures import DETAILS
 from setgeom.studies.plan import Row
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FORMAT, VERSION = "setgeom study", 2
 MANIFEST, ROWS, JOURNAL, LOCK = "study.json", "rows.parquet", "journal.jsonl", ".lock"
@@ -29,7 +29,7 @@ INTERNAL = ["grid_point", "_probe"]
 GROWING = ("methods", "measures")
 
 
-def load_study(out: Any) -> "pd.DataFrame":
+def load_study(out: Any) -> pd.DataFrame:
     """All the rows saved in a study's folder, whether its run has ended, was killed or goes on."""
     folder = _folder(out)
     study = _read_manifest(folder)["study"]
@@ -48,14 +48,12 @@ class Store:
     study: Mapping[str, Any]
     first: Iterable[str] = ()
 
-    def points(self, rows: "pd.DataFrame") -> dict[str, grid.Point]:
+    def points(self, rows: pd.DataFrame) -> dict[str, grid.Point]:
         keys = dict.fromkeys([*self.first, *rows["grid_point"].unique()])
         return {key: grid.from_key(key, self.study["grid"]) for key in keys}
 
-    def read(self) -> "pd.DataFrame":
+    def read(self) -> pd.DataFrame:
         """The last version of each row, in the replications that have every founding method."""
-        import pandas as pd
-
         # The journal comes first: a run that ends meanwhile moves its rows into the table.
         table = self.folder / ROWS
         try:
@@ -68,7 +66,7 @@ class Store:
         sizes = rows["method"].isin(needed).groupby([rows[key] for key in KEYS[:2]])
         return rows[sizes.transform("sum") == len(needed)]
 
-    def write(self, rows: "pd.DataFrame") -> None:
+    def write(self, rows: pd.DataFrame) -> None:
         """Replace the table by these rows, which include the journal's."""
         table = arrange(rows, self.points(rows), self.study)
         mixed = {name: "string" for name in self.study["grid"] if table[name].dtype == object}
@@ -110,8 +108,6 @@ def claim(
     out: Any, study: Mapping[str, Any], files: Iterable[str], first: Iterable[str] = ()
 ) -> Iterator[Store]:
     """Lock a folder for this study, unless it is another's or already has any of `files`."""
-    from filelock import FileLock, Timeout
-
     folder = _folder(out)
     store, taken = Store(folder, study, first), [name for name in files if (folder / name).exists()]
     if (folder / MANIFEST).exists():
@@ -182,26 +178,20 @@ def replace(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def tabulate(rows: list[Row]) -> "pd.DataFrame":
-    import pandas as pd
-
+def tabulate(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=KEYS)
 
 
-def join(tables: list["pd.DataFrame"]) -> "pd.DataFrame":
+def join(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Stack tables. Empty ones, and columns with no value, have no say in the types."""
-    import pandas as pd
-
     filled = [table.dropna(axis=1, how="all") for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else tabulate([])
 
 
 def arrange(
-    rows: "pd.DataFrame", points: Mapping[str, grid.Point], study: Mapping[str, Any]
-) -> "pd.DataFrame":
+    rows: pd.DataFrame, points: Mapping[str, grid.Point], study: Mapping[str, Any]
+) -> pd.DataFrame:
     """Give rows their grid columns, their types, and the order of `points` and of the methods."""
-    import pandas as pd
-
     rows = rows.assign(
         grid_point=pd.Categorical(rows["grid_point"], list(points)),
         method=pd.Categorical(rows["method"], list(study["methods"])),
@@ -223,9 +213,7 @@ def _folder(out: Any) -> Path:
     return Path(out)
 
 
-def _typed(values: "pd.Series") -> "pd.Series":
-    import pandas as pd
-
+def _typed(values: pd.Series) -> pd.Series:
     kind = pd.api.types.infer_dtype(values)
     if kind == "boolean":
         return values.astype("boolean" if values.hasnans else bool)

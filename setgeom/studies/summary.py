@@ -1,9 +1,10 @@
 """A study's rows condensed, with Monte Carlo errors."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from setgeom.arrays import Array
@@ -11,9 +12,6 @@ from setgeom.errors import InputError
 from setgeom.inference import critical
 from setgeom.results import Status
 from setgeom.studies.measures import DETAILS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Z = critical.normal(0.025)
 
@@ -30,8 +28,6 @@ class Layout:
 
     @classmethod
     def of(cls, rows: Any) -> "Layout":
-        import pandas as pd
-
         if not isinstance(rows, pd.DataFrame) or not {"method", "replication"} <= set(rows):
             raise InputError("expected the rows of a study, with columns method and replication")
         if rows.empty:
@@ -51,7 +47,7 @@ class Layout:
         )
 
 
-def summarize(rows: "pd.DataFrame", size: str | None = None) -> "pd.DataFrame":
+def summarize(rows: pd.DataFrame, size: str | None = None) -> pd.DataFrame:
     """One row for each grid point and method, with its `replications` and `failures`.
 
     `covers` gives `coverage`, its standard error `coverage_se`, and a 95% interval from
@@ -66,8 +62,6 @@ def summarize(rows: "pd.DataFrame", size: str | None = None) -> "pd.DataFrame":
 
     Each statistic is taken over the replications in which its measure did not fail.
     """
-    import pandas as pd
-
     layout = Layout.of(rows)
     if size is None:
         size = next((name for name in ("n", "N") if name in layout.grid), None)
@@ -99,7 +93,7 @@ def share_name(measure: str) -> str:
     return "coverage" if measure == "covers" else f"{measure}_share"
 
 
-def groups(table: "pd.DataFrame", keys: list[str]) -> list[Array]:
+def groups(table: pd.DataFrame, keys: list[str]) -> list[Array]:
     """The positions of the rows that agree in `keys`, in order of first appearance."""
     labels = np.zeros(len(table), dtype=int)
     if keys:
@@ -132,7 +126,7 @@ def _center(name: str, values: Array) -> dict[str, float]:
     }
 
 
-def _details(name: str, rows: "pd.DataFrame", cells: list[Array]) -> dict[str, list[float]]:
+def _details(name: str, rows: pd.DataFrame, cells: list[Array]) -> dict[str, list[float]]:
     found = {}
     for bound in (f"{name}_lower", f"{name}_upper"):
         values = rows[bound].to_numpy(float)
@@ -143,7 +137,7 @@ def _details(name: str, rows: "pd.DataFrame", cells: list[Array]) -> dict[str, l
     return found
 
 
-def _add_rate(table: "pd.DataFrame", name: str, size: str, others: list[str]) -> None:
+def _add_rate(table: pd.DataFrame, name: str, size: str, others: list[str]) -> None:
     """Least squares on the logs. The error carries over those of the medians."""
     columns = [size, f"{name}_median", f"{name}_median_low", f"{name}_median_high"]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 
 from setgeom.errors import InputError
 from setgeom.models.labels import as_series, require_intact
@@ -40,8 +42,6 @@ class Columns:
     """A pandas or polars frame, or a mapping of columns, read one column at a time."""
 
     def __init__(self, frame: Any) -> None:
-        import pandas as pd
-
         if isinstance(frame, Mapping):
             try:
                 frame = pd.DataFrame({name: _unrounded(cells) for name, cells in frame.items()})
@@ -103,8 +103,6 @@ class Columns:
 
     def _stray(self, name: str, column: Any, claim: str, hint: str) -> InputError:
         """The error that names the first cell that is not a number."""
-        import pandas as pd
-
         texts = _counts(column).index.astype(object)
         words = texts[pd.to_numeric(texts, errors="coerce").isna()]
         strays = column.notna() & column.astype(str).isin(words if len(words) else MISSING_MARKS)
@@ -117,21 +115,15 @@ class Columns:
 
 
 def is_numeric(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
     return infer_dtype(column) in _NUMERIC
 
 
 def is_text(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
     return infer_dtype(column) in ("string", "bytes", "mixed", "mixed-integer")
 
 
 def as_factor(column: Any) -> Any:
     """A categorical with only the levels that occur. Whole numbers are labelled 1, not 1.0."""
-    import pandas as pd
-
     factor = pd.Series(column).astype("category").cat.remove_unused_categories()
     levels = factor.cat.categories
     require_intact(np.asarray(levels), "a factor")

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from formulaic.transforms import TRANSFORMS, C
 
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns, as_factor, quoted
@@ -58,8 +59,6 @@ def expression(text: str, columns: Columns) -> Expression:
 @cache
 def functions() -> dict[str, Any]:
     """What a formula may call, beside Python's built-ins."""
-    from formulaic.transforms import TRANSFORMS, C
-
     return TRANSFORMS | {
         "C": lambda data, *args, **options: C(as_factor(data), *args, **options),
         "exp10": lambda x: 10.0**x,

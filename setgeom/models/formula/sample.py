@@ -8,6 +8,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
+from formulaic import SimpleFormula
+from formulaic.errors import DataMismatchWarning
+from formulaic.parser import types
+from formulaic.utils.stateful_transforms import stateful_eval
 
 from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
@@ -105,11 +110,6 @@ class Sample:
 
     def matrix(self, terms: list[Term], absorbed: bool, known: Encoding | None = None) -> Encoded:
         """Let formulaic encode and multiply the factors, afresh or in a way that is `known`."""
-        import pandas as pd
-        from formulaic import SimpleFormula
-        from formulaic.errors import DataMismatchWarning
-        from formulaic.parser import types
-
         # formulaic merges what shares a name, such as a column "a:b" and that product, so it
         # gets keys in place of the labels.
         factors = list(dict.fromkeys(factor for term in terms for factor in term))
@@ -150,8 +150,6 @@ class Sample:
 
     def _evaluate(self, factor: Expression, check_text: _Check) -> Any:
         """Numbers or categories. If the result is text, `check_text` sees the columns in it."""
-        import pandas as pd
-
         try:
             values = self._run(factor)
             shape = _shape(values)
@@ -179,8 +177,6 @@ class Sample:
         return values
 
     def _run(self, factor: Expression) -> Any:
-        from formulaic.utils.stateful_transforms import stateful_eval
-
         if factor.code in self.scope:
             return self.scope[factor.code]
         # formulaic walks through all of a scope, so it gets only what this factor uses.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from setgeom.arrays import Array
 from setgeom.errors import InputError
@@ -87,8 +88,6 @@ class Template:
 
     def categories(self, name: str) -> list[Any] | None:
         """The values of a variable that serves as a label, in order, or None for a number."""
-        import pandas as pd
-
         column = self.data[name]
         is_label = any(
             f.code.startswith("C(raw") and self.names[f.positions[0]] == name for f in self.levels
@@ -124,8 +123,6 @@ class Template:
 
     def design(self, frame: Any) -> tuple[Array, Array | None, Any]:
         """The design at a table's rows, any offset that the formula computes, and their index."""
-        import pandas as pd
-
         given = Columns(frame)
         if not (count := len(given.index)):
             raise InputError("the table of new rows is empty")

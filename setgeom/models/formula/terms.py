@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns
 from setgeom.models.formula.expressions import (
@@ -72,9 +75,6 @@ def parse(formula: str, columns: Columns, reserved: list[str]) -> Terms:
 
 def _expand(formula: str, text: str, available: list[str], columns: Columns) -> tuple[Any, ...]:
     """formulaic's terms for the outcome and the exogenous, endogenous and excluded parts."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
     parser = DefaultFormulaParser(feature_flags={"twosided", "multistage"})
     context = {
         "__formulaic_variables_available__": available,

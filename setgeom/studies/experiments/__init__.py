@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
+from matplotlib import pyplot
 
 from setgeom.arrays import check_choice
 from setgeom.errors import InputError
@@ -11,9 +14,6 @@ from setgeom.studies import store
 from setgeom.studies.experiments import distances, leave_out, universal, zfunctionals
 from setgeom.studies.experiments.base import INTERVALS, Experiment
 from setgeom.studies.summary import summarize
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 EXPERIMENTS: dict[str, Experiment] = {
     "leave-out": leave_out.LEAVE_OUT,
@@ -39,7 +39,7 @@ def run_experiment(
     scheduler: str | None = None,
     methods: Sequence[str] = (),
     measures: Sequence[str] = (),
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Run or resume an experiment, and return its summary.
 
     The folder `out` receives `summary.csv`, the figure `<name>.png`, and a stored study for each
@@ -47,9 +47,6 @@ def run_experiment(
     and the `headline` columns. Further `methods` and `measures`, by name, join the rows and the
     summary; the figure keeps to the experiment's own.
     """
-    import pandas as pd
-    from matplotlib import pyplot
-
     check_choice(name, "the experiment", EXPERIMENTS)
     experiment, files = EXPERIMENTS[name], ["summary.csv", f"{name}.png"]
     grown = {label: part.gaining(methods, measures) for label, part in experiment.parts.items()}

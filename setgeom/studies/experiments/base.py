@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
+
+import pandas as pd
+from matplotlib.figure import Figure
 
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.intervals import interval
@@ -11,10 +14,6 @@ from setgeom.inference.recipe import METHODS
 from setgeom.studies import designs, hard
 from setgeom.studies.measures import labelled
 from setgeom.studies.runner import study
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 Methods: TypeAlias = Mapping[str, Callable[..., Any]]
 
@@ -43,7 +42,7 @@ class Part:
         measured = own | {name: name for name in measures if name not in own}
         return replace(self, methods={**self.methods, **added}, measures=measured)
 
-    def run(self, quick: bool, **options: Any) -> "pd.DataFrame":
+    def run(self, quick: bool, **options: Any) -> pd.DataFrame:
         counts = self.counts
         if quick:
             counts = {at: max(6, k // 10) for at, k in counts.items() if at[2] <= self.quick_dim}
@@ -65,7 +64,7 @@ class Experiment:
 
     description: str
     parts: Mapping[str, Part]
-    draw: Callable[["pd.DataFrame"], "Figure"]
+    draw: Callable[[pd.DataFrame], Figure]
 
 
 def sample(rng: Any, design: str, n: int, d: int) -> designs.Sample:

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
 
 from setgeom.inference.gan import gan
 from setgeom.inference.leave_out import leave_out
@@ -16,10 +19,6 @@ from setgeom.results import Bracket
 from setgeom.sets.base import Set
 from setgeom.studies import figures
 from setgeom.studies.experiments.base import Experiment, Methods, Part, crossed
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 _BOXES: Methods = {"O-SeN": sen, "O-SpN": spn}
 _SETS: Methods = {**_BOXES, "GaN": gan, "Bias-corrected": bias_corrected, "Leave-out": leave_out}
@@ -39,7 +38,7 @@ def _part(methods: Methods, **options: Any) -> Part:
     return Part(counts, methods, {"distance": partial(apart, **options)})
 
 
-def _draw(summary: "pd.DataFrame") -> "Figure":
+def _draw(summary: pd.DataFrame) -> Figure:
     # Only the last panel has a rate to state: the others level off.
     summary = summary.copy()
     summary.loc[summary["part"] != "half", "distance_rate"] = float("nan")

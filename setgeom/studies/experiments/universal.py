@@ -1,9 +1,10 @@
 """The experiments of *On the Precise Asymptotics of Universal Inference*."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 from setgeom.arrays import Array
 from setgeom.inference.likelihood import bias_corrected, studentized, universal
@@ -14,10 +15,6 @@ from setgeom.plotting.style import PALETTE
 from setgeom.sets.base import Set
 from setgeom.studies import figures, theory
 from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size, crossed
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 SETS: Methods = {
     "Universal, σ = 1": partial(universal, sigma=1.0),
@@ -35,7 +32,7 @@ def _coverage(description: str, design: str, variance: float) -> Experiment:
     return Experiment(description, parts, partial(_draw_coverage, variance=variance))
 
 
-def _draw_coverage(summary: "pd.DataFrame", variance: float) -> "Figure":
+def _draw_coverage(summary: pd.DataFrame, variance: float) -> Figure:
     figure, axes = figures.panels(2, 2)
     summary = summary.rename(columns={"n": "N"})
     views = {"N": ("d", 5, 10, 5000), "d": ("N", 500, 2, 250)}
@@ -81,7 +78,7 @@ _HESSIANS = {
 }
 
 
-def _draw_hessians(summary: "pd.DataFrame") -> "Figure":
+def _draw_hessians(summary: pd.DataFrame) -> Figure:
     title = "The bias-corrected set, on three parts of 250 rows"
     return figures.compare([title], [summary], ["covers"], "d", list(_HESSIANS))
 

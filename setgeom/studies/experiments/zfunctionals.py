@@ -1,9 +1,10 @@
 """The experiments of *Assumption-Lean Honest Inference for Z-functionals*."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 from setgeom.arrays import Array
 from setgeom.inference.gan import gan
@@ -19,18 +20,14 @@ from setgeom.sets.base import Set
 from setgeom.studies import designs, figures
 from setgeom.studies.experiments.base import Experiment, Methods, Part, at_size, crossed
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
 _GAMMA = "log d / log N"
 
 
-def _with_gamma(summary: "pd.DataFrame") -> "pd.DataFrame":
+def _with_gamma(summary: pd.DataFrame) -> pd.DataFrame:
     return summary.assign(**{_GAMMA: np.log(summary["d"]) / np.log(summary["n"])})
 
 
-def _draw_rates(summary: "pd.DataFrame", measure: str, x: str, power: float) -> "Figure":
+def _draw_rates(summary: pd.DataFrame, measure: str, x: str, power: float) -> Figure:
     """A measure against (d/N) ** power: a panel for each of four methods, and a line for each d."""
     summary = summary.assign(**{x: (summary["d"] / summary["n"]) ** power})
     figure, axes = figures.panels(2, 2, sharey=True)
@@ -69,7 +66,7 @@ _BOXED: Methods = {
 }
 
 
-def _draw_sets(summary: "pd.DataFrame") -> "Figure":
+def _draw_sets(summary: pd.DataFrame) -> Figure:
     figure, axes = figures.panels(3, 2)
     for column, (design, table) in zip(axes.T, _with_gamma(summary).groupby("design"), strict=True):
         coverage, sizes = (table[table["part"] == part] for part in JOINT_SETS.parts)
@@ -148,7 +145,7 @@ _PAPER = _slabs(["sen", "spn"], ["sen"])
 _SYMBOLS = {"first": "e₁", "diagonal": "(1, …, 1)/√d"}
 
 
-def _draw_contrasts(summary: "pd.DataFrame") -> "Figure":
+def _draw_contrasts(summary: pd.DataFrame) -> Figure:
     figure, axes = figures.panels(4, 3)
     summary = _with_gamma(summary)
     for rows, (name, symbol) in zip(axes.reshape(2, 2, 3), _SYMBOLS.items(), strict=True):
@@ -209,7 +206,7 @@ _HARD = ("misspecified", "skewed", "heavy_tailed")
 _HARD_COUNTS = at_size(1000, {2: 600, 5: 400, 10: 200, 20: 100, 40: 100})
 
 
-def _draw_bounding(summary: "pd.DataFrame") -> "Figure":
+def _draw_bounding(summary: pd.DataFrame) -> Figure:
     tables = [summary[summary["design"] == design] for design in _HARD]
     titles = [f"{design}, N = 1,000" for design in _HARD]
     return figures.compare(titles, tables, [*_MEASURES, "width_unbounded"], "d", list(_BOUNDED))
