@@ -1,6 +1,5 @@
 """A table of predictions as a band along one variable."""
 
-from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +9,6 @@ from matplotlib.axes import Axes
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.plotting import style, tables
-from setgeom.plotting.scene import span
 from setgeom.plotting.tables import Series
 from setgeom.results import Status
 
@@ -40,16 +38,10 @@ def plot_band(
     """
     style.check_axes(ax, legend)
     found = tables.read(table, wald, MAX_ROWS)
-    given = list(table.values()) if isinstance(table, Mapping) else [table]
-    places = [_places(each, x) for each in given for _ in range(len(found) // len(given))]
+    places = [_places(each.table, x) for each in found]
     colors = style.check_colors(colors, [each.label for each in found])
-    opacity = style.opacity(fill, 0.08 + 0.14 / len(given))
-    values = [each.finite(row) for each in found for row in range(len(each.names))]
-    if ax is None:
-        ax = style.new_axes(6.5, 4)
-        if len(titles := {each.attrs.get("title", "") for each in given}) == 1:
-            ax.figure.suptitle(style.plain(titles.pop()), fontsize="medium", wrap=True)
-    heights = np.array(span(np.concatenate(values)))
+    opacity = style.opacity(fill, 0.08 + 0.14 / sum(not each.thin for each in found))
+    ax, heights = ax or tables.titled_axes(found, 4), tables.heights(found)
     if ax.has_data():
         heights = np.sort([*heights, *ax.get_ylim()])[[0, -1]]
     handles = ax.get_legend_handles_labels()[0]

@@ -11,10 +11,8 @@ from matplotlib.axes import Axes
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.plotting import style, tables
-from setgeom.plotting.scene import span
 from setgeom.plotting.tables import Series
 from setgeom.plotting.ticks import SpacedLocator
-from setgeom.results import Status
 
 _NUMBER = r"[-+]?\d+(?:\.\d*)?"
 _LEVEL = re.compile(rf"\[(?:T\.)?({_NUMBER})\]")
@@ -81,8 +79,7 @@ def draw(
 ) -> list[Any]:
     """Draw upright bars at the rows' times, and return the legend's entries."""
     found = [each.select(times) for each in found]
-    values = [each.finite(row) for each in found for row in range(len(each.names))]
-    heights = np.array(span(np.concatenate([[0.0], *values])))
+    heights = tables.heights(found, 0.0)
     every = np.unique([*times.values(), *omitted])
     step = np.diff(every).min() if len(every) > 1 else 1.0
     pitch, handles = step * min(0.22, 0.7 / len(found)), []
@@ -91,7 +88,7 @@ def draw(
         places += pitch * (index - (len(found) - 1) / 2)
         handles.append(tables.bars(ax, each, places, look, heights, upright=True))
         for place, interval in zip(places, each.intervals, strict=True):
-            if doubt := "empty" if interval.is_empty else interval.status.replace(Status.EXACT, ""):
+            if doubt := tables.doubt(interval):
                 font: Any = {"color": look["color"], "size": "x-small", "rotation": 90}
                 ax.text(place, heights[1], doubt, ha="center", va="bottom", **font)
     if omitted.size:

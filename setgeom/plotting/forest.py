@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from setgeom.arrays import check_choice, nonzero
 from setgeom.plotting import events, style, tables
 from setgeom.plotting.tables import Series
-from setgeom.results import Status
 
 MAX_ROWS = 1000
 _NAME_LENGTH = 24
@@ -51,10 +51,9 @@ def plot_intervals(
     style.check_axes(ax, legend)
     found = tables.read(table, wald, MAX_ROWS)
     colors = style.check_colors(colors, [each.label for each in found])
-    given = list(table.values()) if isinstance(table, Mapping) else [table]
     names = list(dict.fromkeys(name for each in found for name in each.names))
     if labels is None or isinstance(labels, Mapping):
-        written = {name: name for each in given for name in each.attrs.get("labels", ())}
+        written = {name: name for each in found for name in each.table.attrs.get("labels", ())}
         labels = written | dict(labels or {})
     texts = [style.wrapped(t, _NAME_LENGTH) for t in style.titles([n for n, _ in names], labels)]
     timed = time is not None and time is not False
@@ -62,10 +61,9 @@ def plot_intervals(
 
     if ax is None:
         lines = max(len(found), *(text.count("\n") + 1 for text in texts))
-        ax = style.new_axes(6.5, 4 if timed else 1.5 + (0.1 + 1.15 * _LINE * lines) * len(names))
+        height = 4 if timed else 1.5 + (0.1 + 1.15 * _LINE * lines) * len(names)
+        ax = tables.titled_axes(found, height)
         numbers = True if numbers is None else numbers
-        if len(titles := {each.attrs.get("title", "") for each in given}) == 1:
-            ax.figure.suptitle(style.plain(titles.pop()), fontsize="medium", wrap=True)
     looks = tables.looks(ax, found, colors)
     if periods:
         handles, usual = events.draw(ax, found, looks, *periods), ("Time", "Effect")
@@ -115,20 +113,19 @@ def _rows(
         )
         font: Any = {"color": look["color"], "size": "small", "va": "center"}
         for height, interval in zip(heights, each.intervals, strict=True):
-            doubt = "empty" if interval.is_empty else interval.status.replace(Status.EXACT, "")
-            if text := style.typeset(interval) if numbers or not common else doubt:
+            if text := style.typeset(interval) if numbers or not common else tables.doubt(interval):
                 ax.text(1.04, height, text, transform=beside, **font)
     zeros, rows = -origins / units, np.arange(count)
     near, half = (span[0] < zeros) & (zeros < span[1]), 0.5 if common else 0.38
     ax.vlines(zeros[near], rows[near] - half, rows[near] + half, "0.35", lw=0.8, zorder=1)
     ax.barh(rows[::2], np.ptp(span), 1, span[0], color="0.955", zorder=0)
     ax.set(xlim=span, ylim=(count - 0.5, -0.5))
-    ax.tick_params(axis="y", length=0, pad=8)
+    ax.tick_params(axis="y", length=0, pad=6)
     ax.spines[["left", "right", "top"]].set_visible(False)
     ax.spines["bottom"].set_visible(common)
     if common:
         style.spaced_ticks(ax.xaxis)
         return handles, "Value"
     ax.set_xticks([])
-    zero = tables.legend_line("Zero", color="0.35", marker="|", ms=9, linestyle="")
+    zero = Line2D([], [], label="Zero", color="0.35", marker="|", ms=9, linestyle="")
     return handles + [zero] * bool(near.any()), "Each row has its own scale"

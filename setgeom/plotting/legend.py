@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.offsetbox import VPacker
 from matplotlib.transforms import Bbox
 
-from setgeom.plotting.style import wrapped
+from setgeom.plotting.style import inches, wrapped
 
 _TALLEST = 0.48
 """The share of its panel's or figure's height above which a legend takes smaller type."""
+_POINTS_PER_INCH = 4.0
+"""The largest type for each inch of a panel's share of the page, at which our titles still fit."""
 _SHRINKING = 0.92 ** np.arange(12)
 _SPARE = 0.04
 """The share of the width that is left free, so that small moves of a layout change nothing."""
@@ -26,27 +29,41 @@ _SPARE = 0.04
 
 def add_legend(parent: Any, handles: Sequence[Any], labels: Sequence[str], choice: Any) -> None:
     """Give an Axes or a Figure its legend: ours for True, or else matplotlib's as chosen."""
-    if isinstance(parent, Axes) and parent.get_axes_locator() is None:
-        parent.set_axes_locator(Room(parent))
+    size = FontProperties(size="small").get_size()
+    if isinstance(parent, Axes):
+        size = min(size, _limit_type(parent))
+        if parent.get_axes_locator() is None:
+            parent.set_axes_locator(Room(parent))
     if choice is True and isinstance(parent, Axes):
-        parent.legend_ = Key(parent, handles, labels, "upper center")
+        parent.legend_ = Key(parent, handles, labels, size, "upper center")
     elif choice is True:
-        parent.legends.append(Key(parent, handles, labels, "outside lower center"))
+        parent.legends.append(Key(parent, handles, labels, size, "outside lower center"))
     elif choice is not False:
         options = choice if isinstance(choice, Mapping) else {"loc": choice}
-        parent.legend(handles, labels, **{"fontsize": "small", **options})
+        parent.legend(handles, labels, **{"fontsize": size, **options})
+
+
+def _limit_type(ax: Any) -> float:
+    """Shrink the writing of a panel that is too narrow for it, and return the largest size."""
+    largest = _POINTS_PER_INCH * inches(ax)
+    for text in ax.title, ax.xaxis.label, ax.yaxis.label:
+        text.set_size(min(text.get_size(), largest))
+    for text in ax.texts:
+        text.set_size(min(text.get_size(), 0.8 * largest))
+    for axis in ax.xaxis, ax.yaxis:
+        if axis.majorTicks[0].label1.get_size() > largest:
+            axis.set_tick_params(labelsize=largest)
+    return largest
 
 
 class Key(Legend):
     """A legend that picks its columns, line breaks and size of type to suit the room."""
 
     def __init__(
-        self, parent: Any, handles: Sequence[Any], labels: Sequence[str], loc: Any
+        self, parent: Any, handles: Sequence[Any], labels: Sequence[str], size: float, loc: Any
     ) -> None:
         spacing: Any = {"handletextpad": 0.5, "columnspacing": 1.2, "borderaxespad": 0.2}
-        super().__init__(
-            parent, handles, labels, loc=loc, fontsize="small", frameon=False, **spacing
-        )
+        super().__init__(parent, handles, labels, loc=loc, fontsize=size, frameon=False, **spacing)
         box: Any = self.get_children()[0]
         self.columns = box.get_children()[-1]
         self.entries = [

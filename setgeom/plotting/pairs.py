@@ -40,7 +40,7 @@ def plot_pairs(
 
     The arguments are those of `plot`. By default all coordinates are shown.
     """
-    scene = Scene.of(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
+    scene = Scene(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
     kept, count = scene.coords, len(scene.coords)
     if not 2 <= count <= MAX_PAIRED:
         raise InputError(f"a corner plot takes 2 to {MAX_PAIRED} `coords`, not {count}")

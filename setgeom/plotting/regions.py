@@ -23,7 +23,7 @@ from setgeom.plotting.scene import Scene, open_frame, span
 from setgeom.plotting.solids import Solid
 from setgeom.sets.base import Set
 
-_LABELS: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
+_LABELS = WeakKeyDictionary[Any, str]()
 """The label of the set that each outline stands for."""
 
 
@@ -54,7 +54,7 @@ def plot(
     `legend` is False, a place such as "upper left", or a mapping of matplotlib's options. `labels`
     names the axes: a list, or a mapping from the coordinates' names.
     """
-    scene = Scene.of(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
+    scene = Scene(set_or_dict, coords, estimate, truth, points, colors, fill, labels)
     count = len(scene.coords)
     if count not in (2, 3) and scene.sets[0].dim > 1:
         raise InputError(
@@ -80,7 +80,7 @@ def plot(
     outlines = panel(ax, layers, window, looks, scene.opacity)
     stated: str | None = layers[0].kind if len({layer.kind for layer in layers}) == 1 else "set"
     if not ax.get_title():
-        ax.set_title(scene.title(stated or "set"), fontsize="medium")
+        ax.set_title(scene.title(stated or "set", style.inches(ax) < 3), fontsize="medium")
     else:  # the title that is there may describe something else
         stated = None if re.search("projection|slice|hull", ax.get_title(), re.I) else "set"
     handles = earlier + outlines + scene.mark(ax)

@@ -1,7 +1,6 @@
 """What a picture of sets shows, read once from the caller's arguments."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,27 +16,17 @@ from setgeom.sets.base import Set
 
 _MARKERS = {"Estimate": "+", "True value": "*"}
 _SPARE_MARKERS = "xD^sv"
-_MARKED: "WeakKeyDictionary[Any, dict[str, str]]" = WeakKeyDictionary()
+_MARKED = WeakKeyDictionary[Any, dict[str, str]]()
 """For each figure, the marker of every other labelled point in it."""
 _RESOLVABLE = 1e-13
 """The least span that an axis can show, as a share of its values."""
 
 
-@dataclass(frozen=True)
 class Scene:
     """The labelled sets, the coordinates to show, their titles, and the marked points in them."""
 
-    labels: list[str]
-    sets: list[Set]
-    coords: list[int]
-    titles: list[str]
-    marks: dict[str, Array]
-    colors: list[Any]
-    opacity: float
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         given: Any,
         coords: Any,
         estimate: Any,
@@ -46,7 +35,7 @@ class Scene:
         colors: Any,
         fill: Any,
         axis_labels: Any,
-    ) -> "Scene":
+    ) -> None:
         if isinstance(given, Mapping):
             labels, sets = list(map(str, given)), list(given.values())
         else:
@@ -70,18 +59,19 @@ class Scene:
                 marks[label] = as_array(point, "a marked point", (len(kept),))[None]
             else:
                 marks[label] = naming.points(point, names, dim)[0][:, kept]
-        titles, colors = style.titles(shown, axis_labels), style.check_colors(colors, labels)
-        shade = style.opacity(fill, 0.06 + 0.16 / len(sets) ** 2)
-        return cls(labels, sets, kept, titles, marks, colors, shade)
+        self.labels, self.sets, self.coords, self.marks = labels, sets, kept, marks
+        self.titles = style.titles(shown, axis_labels)
+        self.colors = style.check_colors(colors, labels)
+        self.opacity = style.opacity(fill, 0.06 + 0.16 / len(sets) ** 2)
 
-    def title(self, kind: str) -> str:
+    def title(self, kind: str, narrow: bool = False) -> str:
         """The level, if the sets share one, and what `kind` of view this is."""
         alpha, *others = {region.alpha for region in self.sets}
         level = "" if others or alpha is None else f"{100 * max(0, 1 - alpha):.6g}% confidence "
         subject = f"{level}set{'s' * (len(self.sets) > 1)}"
         if kind == "set":
             return subject if level else f"The {subject}"
-        separator = ":\n" if " of " in kind else ": "
+        separator = ":\n" if narrow or " of " in kind else ": "
         return subject + separator + kind if level else kind.capitalize()
 
     def mark(self, ax: Axes, axes: Any = slice(None)) -> list[Any]:

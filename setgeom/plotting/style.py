@@ -102,6 +102,13 @@ def new_axes(width: float, height: float, projection: str | None = None) -> Any:
     return figure.add_subplot(projection=projection)
 
 
+def inches(ax: Any) -> float:
+    """The width of a panel's share of the page."""
+    spec = ax.get_subplotspec()
+    share = len(spec.colspan) / spec.get_gridspec().ncols if spec else 1.0
+    return share * ax.figure.bbox.width / ax.figure.dpi
+
+
 def spaced_ticks(axis: Any) -> None:
     """Keep the labels of a linear axis apart, at whatever size it is drawn."""
     if axis.get_scale() == "linear" and axis.isDefault_majloc:

@@ -12,6 +12,7 @@ from setgeom.arrays import Array, as_array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting import style
 from setgeom.plotting.legend import add_legend
+from setgeom.plotting.scene import span
 from setgeom.results import Interval, Status
 from setgeom.tables.paper import pieces_of
 
@@ -22,25 +23,22 @@ _COLUMNS = ("estimate", "low", "high", "wald_low", "wald_high")
 class Series:
     """Intervals and estimates, by the rows' names. A thin series is Wald's, beside another."""
 
+    table: Any
     label: str
     names: list[Any]
     intervals: list[Interval]
     estimates: Array
     thin: bool = False
 
-    def select(self, names: Any) -> "Series":
-        rows = [row for row, name in enumerate(self.names) if name in names]
-        return replace(
-            self,
-            names=[self.names[row] for row in rows],
-            intervals=[self.intervals[row] for row in rows],
-            estimates=self.estimates[rows],
-        )
-
     def finite(self, row: int) -> Array:
         """The numbers of a row that an axis must take in."""
         values = np.append(self.estimates[row], self.intervals[row].pieces)
         return values[np.isfinite(values)]
+
+    def select(self, names: Any) -> "Series":
+        rows = [row for row, name in enumerate(self.names) if name in names]
+        names, intervals = ([part[row] for row in rows] for part in (self.names, self.intervals))
+        return replace(self, names=names, intervals=intervals, estimates=self.estimates[rows])
 
 
 def read(given: Any, wald: bool | None, most: int) -> list[Series]:
@@ -50,17 +48,12 @@ def read(given: Any, wald: bool | None, most: int) -> list[Series]:
         raise InputError("give a table from `intervals`, or a mapping from labels to such tables")
     found = []
     for label, table in given.items() if several else [(None, given)]:
-        honest, usual = _pair(table, most)
-        if several:
-            honest, usual = (
-                replace(honest, label=str(label)),
-                replace(usual, label=f"{label}, Wald"),
-            )
+        honest, usual = _pair(table, str(label) if several else None, most)
         found += [honest, usual] if (not several if wald is None else wald) else [honest]
     return found
 
 
-def _pair(table: Any, most: int) -> tuple[Series, Series]:
+def _pair(table: Any, label: str | None, most: int) -> tuple[Series, Series]:
     """The honest intervals with their gaps, and Wald's."""
     if not hasattr(table, "attrs") or not set(_COLUMNS) <= set(getattr(table, "columns", ())):
         raise InputError(f"give a table from `intervals`, with the columns {', '.join(_COLUMNS)}")
@@ -78,12 +71,31 @@ def _pair(table: Any, most: int) -> tuple[Series, Series]:
         replace(Interval.union(pieces_of(table, name, record)), status=Status(status))
         for name, status, record in zip(table.index, statuses, records, strict=True)
     ]
-    label = "Interval" if "method wald" in table.attrs.get("title", "") else "Honest"
+    lone = "Interval" if "method wald" in table.attrs.get("title", "") else "Honest"
+    first, second = (lone, "Wald") if label is None else (label, f"{label}, Wald")
     # A name may repeat, so each comes with the count of its earlier uses.
     counts = table.groupby(table.index.factorize()[0]).cumcount()
     names = list(zip(table.index, counts, strict=True))
-    usual = list(map(Interval, wald_low, wald_high))
-    return Series(label, names, honest, estimates), Series("Wald", names, usual, estimates, True)
+    usual = Series(table, second, names, list(map(Interval, wald_low, wald_high)), estimates, True)
+    return Series(table, first, names, honest, estimates), usual
+
+
+def titled_axes(found: list[Series], height: float) -> Axes:
+    """New Axes, below the tables' title if they share one."""
+    ax = style.new_axes(6.5, height)
+    if len(titles := {each.table.attrs.get("title", "") for each in found}) == 1:
+        ax.figure.suptitle(style.plain(titles.pop()), fontsize="medium", wrap=True)
+    return ax
+
+
+def heights(found: list[Series], *others: float) -> Array:
+    """The limits of an axis that takes in all the series."""
+    values = [each.finite(row) for each in found for row in range(len(each.names))]
+    return np.array(span(np.concatenate([others, *values])))
+
+
+def doubt(interval: Interval) -> str:
+    return "empty" if interval.is_empty else interval.status.replace(Status.EXACT, "")
 
 
 def looks(ax: Axes, found: list[Series], colors: list[Any]) -> list[dict[str, Any]]:
@@ -99,7 +111,7 @@ def bars(
     series: Series,
     places: Array,
     look: dict[str, Any],
-    span: Array,
+    limits: Array,
     *,
     upright: bool = False,
     origins: Any = 0.0,
@@ -114,7 +126,7 @@ def bars(
     rows = np.repeat(np.arange(len(intervals)), [len(found.pieces) for found in intervals])
     ends = np.reshape([piece for found in intervals for piece in found.pieces], (-1, 2))
     ends = (ends - origins[rows, None]) / units[rows, None]
-    shown, across = ends.clip(*span), np.column_stack([places[rows]] * 2)
+    shown, across = ends.clip(*limits), np.column_stack([places[rows]] * 2)
     kinds = np.isfinite(ends), ends == -np.inf, ends == np.inf
     for marker, chosen in zip("_v^" if upright else "|<>", kinds, strict=True):
         if chosen.any():
@@ -126,11 +138,7 @@ def bars(
     draw(places[rows], shown[:, 0], shown[:, 1], color, dashes, lw=width, label=label)
     dots: Any = {**look, "ms": 3.5 if series.thin else 4.5, "mfc": "white", "zorder": 3}
     ax.plot(*((series.estimates - origins) / units, places)[::turn], linestyle="", **dots)
-    return legend_line(label, linewidth=width, **dots)
-
-
-def legend_line(label: str, **look: Any) -> Any:
-    return Line2D([], [], label=label, **look)
+    return Line2D([], [], label=label, linewidth=width, **dots)
 
 
 def finish(ax: Any, handles: list[Any], legend: Any, **labels: tuple[Any, str]) -> None:

@@ -9,16 +9,17 @@ import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from setgeom.arrays import Array, check_choice
 from setgeom.errors import InputError
 from setgeom.plotting import style as styles
 from setgeom.plotting.legend import add_legend
 from setgeom.plotting.style import MARKERS, display, plain, stroke
+from setgeom.plotting.ticks import SpacedLogLocator
 from setgeom.results import Status
 from setgeom.studies.grid import listed
-from setgeom.studies.summary import Layout, groups, share_name, summarize
+from setgeom.studies.summary import cell_numbers, kinds, share_name, summarize
 
 MAX_PANELS = 36
 
@@ -46,18 +47,18 @@ def plot_study(
 
     `labels` maps grid columns and measures to labels. The other options are as in `plot`.
     """
-    layout, summary = Layout.of(rows), summarize(rows)
-    measured = [*layout.shares, *layout.sizes]
+    (grid, flags, sizes), summary = kinds(rows), summarize(rows)
+    measured = [*flags, *sizes]
     measures = measured if measures is None else listed(measures)
-    shares = [f"{name}_{share}" for name in layout.sizes for share in _SHARES]
+    shares = [f"{name}_{share}" for name in sizes for share in _SHARES]
     for name in measures:
         check_choice(name, "a measure", [*measured, *(s for s in shares if s in summary)])
     if x is None:  # with no column that varies, the methods go side by side
-        counts = {"method": 1} | {name: summary[name].nunique(dropna=False) for name in layout.grid}
+        counts = {"method": 1} | {name: summary[name].nunique(dropna=False) for name in grid}
         x = max(counts, key=counts.__getitem__)
-    check_choice(x, "x", [*layout.grid, "method"])
-    others = [name for name in layout.grid if name != x]
-    parts = [summary.iloc[cell] for cell in groups(summary, others)]
+    check_choice(x, "x", [*grid, "method"])
+    others = [name for name in grid if name != x]
+    parts = [part for _, part in summary.groupby(cell_numbers(summary, others))]
     if not 0 < len(parts) * len(measures) <= MAX_PANELS:
         raise InputError(
             f"a figure takes 1 to {MAX_PANELS} panels, not {len(parts) * len(measures)}; "
@@ -183,6 +184,7 @@ def _horizontal(ax: Axes, values: pd.Series) -> Array:
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         if _spans(values.to_numpy(), 8):
             _logarithmic(ax.xaxis)
+        styles.spaced_ticks(ax.xaxis)
         return values.to_numpy(float)
     places, labels = values.map(plain).factorize()
     ax.set_xticks(range(len(labels)), labels)
@@ -203,7 +205,7 @@ def _spans(values: Array, ratio: float) -> bool:
 
 def _logarithmic(axis: Any) -> None:
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
-    axis.set_major_locator(LogLocator(subs=(1, 3)))
+    axis.set_major_locator(SpacedLogLocator())
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 

@@ -8,17 +8,16 @@ from collections import defaultdict
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from operator import itemgetter
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from setgeom.studies.grid import Point
 from setgeom.studies.plan import Plan, Row
-from setgeom.studies.store import KEYS
+from setgeom.studies.store import KEYS, key_of, present
 from setgeom.studies.workers import replicate
-
-_key = itemgetter(*KEYS)
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Job:
                 yield list(map(self._completed, batch)) if self.stored else batch
 
     def _completed(self, new: Row) -> Row:
-        old = {name: value for name, value in self.stored[_key(new)].items() if pd.notna(value)}
+        old = self.stored[key_of(new)]
         errors = [row["error"] for row in (old, new) if "error" in row]
         return new | old | ({"error": "; ".join(dict.fromkeys(errors))} if errors else {})
 
@@ -64,42 +63,31 @@ def without(rows: pd.DataFrame, measures: Collection[str]) -> pd.DataFrame:
 def jobs(plan: Plan, counts: Mapping[str, int], saved: pd.DataFrame) -> list[Job]:
     """What turns the saved rows into the plan's, in `counts` replications of each point."""
     done = {key: set(numbers) for key, numbers in saved.groupby("grid_point")["replication"]}
-    new = {
-        key: sorted(set(range(count)) - done[key]) if key in done else range(count)
-        for key, count in counts.items()
-    }
+    new: dict[str, Sequence[int]] = {key: range(count) for key, count in counts.items()}
+    new |= {key: sorted(set(new[key]) - numbers) for key, numbers in done.items()}
     return [*_gains(plan, saved), Job(plan, new)] if len(saved) else [Job(plan, new)]
 
 
 def _gains(plan: Plan, saved: pd.DataFrame) -> list[Job]:
     """A job for each combination of methods and measures that some replications lack."""
-    gaps = pd.DataFrame({each.name: lacks(saved, each.name) for each in plan.measures})
-    partial = saved[gaps.any(axis=1)]
-    stored = {_key(row): row for row in partial.to_dict("records")}
+    methods = pd.Series(list(plan.methods), name="method")
+    rows = saved[KEYS[:2]].drop_duplicates().merge(methods, "cross").merge(saved, "left", KEYS)
+    gaps = np.column_stack([lacks(rows, each.name) for each in plan.measures])
+    stored = {key_of(row): present(row) for row in rows[gaps.any(axis=1)].to_dict("records")}
     needs: dict[Any, list[str]] = defaultdict(list)
-    flags = gaps.loc[partial.index].itertuples(index=False, name=None)
-    for (point, number, method), lacking in zip(stored, flags, strict=True):
-        needs[point, number, lacking].append(method)
-    sizes = saved.groupby(KEYS[:2])["method"].transform("size")
-    for (point, number), have in saved[sizes < len(plan.methods)].groupby(KEYS[:2])["method"]:
-        needs[point, int(number), None] = [name for name in plan.methods if name not in {*have}]
+    for (point, number, method), lacking in zip(stored, gaps[gaps.any(axis=1)], strict=True):
+        needs[point, number, tuple(lacking)].append(method)
     wanted: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for (point, number, lacking), methods in needs.items():
-        wanted[frozenset(methods), lacking][point].append(number)
-    return [
-        Job(_part(plan, methods, lacking), numbers, stored if lacking else {})
-        for (methods, lacking), numbers in wanted.items()
-    ]
+    for (point, number, lacking), names in needs.items():
+        wanted[tuple(names), lacking][point].append(number)
+    return [Job(_part(plan, *kind), numbers, stored) for kind, numbers in wanted.items()]
 
 
-def _part(plan: Plan, names: frozenset[str], lacking: tuple[bool, ...] | None) -> Plan:
-    """The plan for some methods, and for the measures that are lacking, or else for all."""
-    taken = list(lacking or [True] * len(plan.measures))
+def _part(plan: Plan, names: Sequence[str], lacking: Sequence[bool]) -> Plan:
+    """The plan for some methods, and for the measures that are lacking."""
+    taken = list(lacking)
     for at, measure in enumerate(plan.measures):
         if taken[at] and "started" in measure.needs:  # a time includes the measures before it
             taken[:at] = [True] * at
-    return replace(
-        plan,
-        methods={name: method for name, method in plan.methods.items() if name in names},
-        measures=tuple(each for each, take in zip(plan.measures, taken, strict=True) if take),
-    )
+    methods = {name: plan.methods[name] for name in names}
+    return replace(plan, methods=methods, measures=tuple(compress(plan.measures, taken)))

@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from setgeom.studies import growth
 from setgeom.studies.grid import Point
 from setgeom.studies.measures import Measure
 from setgeom.studies.plan import Plan, Row
-from setgeom.studies.store import KEYS, Store
+from setgeom.studies.store import Store, key_of, present
 from setgeom.studies.workers import replicate
 
 AGREEMENT = 1e-5
@@ -48,8 +47,8 @@ def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -
     queue, size = _queue(ours, columns), 1
     while len(queue):
         rows = queue.groupby(_CELL).head(size).to_dict("index")
-        for (index, old), new in zip(rows.items(), rerun(rows.values(), plan), strict=True):
-            old = {name: value for name, value in old.items() if pd.notna(value)}
+        for (index, row), new in zip(rows.items(), rerun(rows.values(), plan), strict=True):
+            old = present(row)
             shown = _evidence(old, measures)
             taken = [name for name in columns if name == "_probe" or not lacking[name][index]]
             if changed := _changed(old, new, taken):
@@ -65,12 +64,10 @@ def resume(store: Store, plan: Plan, points: Mapping[str, Point], runner: Any) -
         queue, size = queue.drop(list(rows)), 4 * size
         queue = queue[queue.set_index(_CELL).index.isin([c for c in unproved if unproved[c]])]
     if store.version == 1:
-        doubtful = {cell for cell, lacked in unproved.items() if "_probe" in lacked}
         spy = replace(plan, measures=(Measure("renewed", _is_renewed, ("fit",)),))
         for old in _queue(ours, columns).drop_duplicates(_CELL).to_dict("records"):
-            if (old["grid_point"], old["method"]) in doubtful and rerun([old], spy)[0].get(
-                "renewed"
-            ):
+            cell = old["grid_point"], old["method"]
+            if "_probe" in unproved.get(cell, ()) and rerun([old], spy)[0].get("renewed"):
                 raise store.different(
                     f"the method {old['method']!r} now takes a default that is newer than its "
                     'rows; the old one without instruments is method="sen"'
@@ -102,14 +99,14 @@ def _queue(saved: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 def _rerun(points: Mapping[str, Point], runner: Any, rows: Iterable[Any], plan: Plan) -> list[Row]:
     """Today's version of each row."""
-    keys = list(map(itemgetter(*KEYS), rows))
+    keys = list(map(key_of, rows))
     wanted: dict[str, list[int]] = {}
     for point, number in sorted({key[:2] for key in keys}):
         wanted.setdefault(point, []).append(number)
     names = {key[2] for key in keys}
     methods = {name: method for name, method in plan.methods.items() if name in names}
     batches = replicate(replace(plan, methods=methods, probes_all=True), points, wanted, runner)
-    found = {itemgetter(*KEYS)(row): row for batch in batches for row in batch}
+    found = {key_of(row): row for batch in batches for row in batch}
     return [found[key] for key in keys]
 
 

@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from setgeom.studies.plan import Row
 FORMAT, VERSION = "setgeom study", 2
 MANIFEST, ROWS, JOURNAL, LOCK = "study.json", "rows.parquet", "journal.jsonl", ".lock"
 KEYS = ["grid_point", "replication", "method"]
+key_of = itemgetter(*KEYS)
 INTERNAL = ["grid_point", "_probe"]
 """The columns that are stored and not shown."""
 GROWING = ("methods", "measures")
@@ -176,6 +178,11 @@ def replace(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def present(row: Row) -> Row:
+    """A row of a table, without its missing cells."""
+    return {name: value for name, value in row.items() if pd.notna(value)}
 
 
 def tabulate(rows: list[Row]) -> pd.DataFrame:

@@ -1,10 +1,10 @@
 """A study's rows condensed, with Monte Carlo errors."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import special
 
 from setgeom.arrays import Array
@@ -16,35 +16,18 @@ from setgeom.studies.measures import DETAILS
 _Z = critical.normal(0.025)
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Which columns of a study's rows are which. The grid's are those before `method`."""
-
-    grid: list[str]
-    shares: list[str]
-    """The measures that are true or false."""
-    sizes: list[str]
-    """The measures that are numbers."""
-
-    @classmethod
-    def of(cls, rows: Any) -> "Layout":
-        if not isinstance(rows, pd.DataFrame) or not {"method", "replication"} <= set(rows):
-            raise InputError("expected the rows of a study, with columns method and replication")
-        if rows.empty:
-            raise InputError("the study has no rows")
-        columns = list(rows.columns)
-        start = columns.index("method")
-        others = {"replication", "error", *(f"{name}{end}" for name in columns for end in DETAILS)}
-        kinds = {
-            name: "boolean" if name == "covers" else pd.api.types.infer_dtype(rows[name])
-            for name in columns[start + 1 :]
-            if name not in others
-        }
-        return cls(
-            columns[:start],
-            [name for name, kind in kinds.items() if kind == "boolean"],
-            [name for name, kind in kinds.items() if kind in ("floating", "integer")],
-        )
+def kinds(rows: Any) -> tuple[list[str], list[str], list[str]]:
+    """The grid's columns, which precede `method`, the true-or-false measures and the numeric."""
+    if not isinstance(rows, pd.DataFrame) or not {"method", "replication"} <= set(rows):
+        raise InputError("expected the rows of a study, with columns method and replication")
+    if rows.empty:
+        raise InputError("the study has no rows")
+    columns, start = list(rows), list(rows).index("method")
+    others = {"replication", "error", *(f"{name}{end}" for name in columns for end in DETAILS)}
+    types = {name: infer_dtype(rows[name]) for name in columns[start + 1 :] if name not in others}
+    shares = [name for name, kind in types.items() if kind == "boolean" or name == "covers"]
+    sizes = [name for name, kind in types.items() if kind in ("floating", "integer")]
+    return columns[:start], shares, [name for name in sizes if name not in shares]
 
 
 def summarize(rows: pd.DataFrame, size: str | None = None) -> pd.DataFrame:
@@ -62,28 +45,23 @@ def summarize(rows: pd.DataFrame, size: str | None = None) -> pd.DataFrame:
 
     Each statistic is taken over the replications in which its measure did not fail.
     """
-    layout = Layout.of(rows)
+    grid, shares, sizes = kinds(rows)
     if size is None:
-        size = next((name for name in ("n", "N") if name in layout.grid), None)
-    elif size not in layout.grid:
-        raise InputError(f"size must be one of the grid's columns {layout.grid}, not {size!r}")
-    keys = [*layout.grid, "method"]
-    cells = groups(rows, keys)
-    table = rows[keys].iloc[[cell[0] for cell in cells]].reset_index(drop=True)
-    failed = rows["error"].notna().to_numpy() if "error" in rows else np.zeros(len(rows), bool)
-    table["replications"] = [len(cell) for cell in cells]
-    table["failures"] = [failed[cell].sum() for cell in cells]
-    parts = [table]
-    for name in [*layout.shares, *layout.sizes]:
-        kind, condense = ("boolean", _share) if name in layout.shares else (float, _center)
-        values = rows[name].astype(kind).to_numpy(float, na_value=np.nan)
-        known = [cell[~np.isnan(values[cell])] for cell in cells]
-        parts.append(pd.DataFrame([condense(name, values[cell]) for cell in known]))
-        if f"{name}_status" in rows:
-            parts.append(pd.DataFrame(_details(name, rows, known)))
+        size = next((name for name in ("n", "N") if name in grid), None)
+    elif size not in grid:
+        raise InputError(f"size must be one of the grid's columns {grid}, not {size!r}")
+    keys, rows = [*grid, "method"], rows.reset_index(drop=True)
+    cells = cell_numbers(rows, keys)
+    errors = rows.reindex(columns=["error"])["error"].groupby(cells)
+    table = rows.loc[~cells.duplicated(), keys].reset_index(drop=True)
+    parts = [table.assign(replications=errors.size(), failures=errors.count())]
+    for name in shares:
+        values = rows[name].astype("boolean").astype(float).groupby(cells)
+        parts.append(_share(share_name(name), values.mean(), values.count()))
+    parts += [_size(name, rows, cells) for name in sizes]
     table = pd.concat(parts, axis=1)
     if size is not None and table[size].dtype.kind in "iuf" and table[size].nunique() > 1:
-        for name in layout.sizes:
+        for name in sizes:
             _add_rate(table, name, size, [key for key in keys if key != size])
     table.attrs = dict(rows.attrs)
     return table
@@ -93,48 +71,45 @@ def share_name(measure: str) -> str:
     return "coverage" if measure == "covers" else f"{measure}_share"
 
 
-def groups(table: pd.DataFrame, keys: list[str]) -> list[Array]:
-    """The positions of the rows that agree in `keys`, in order of first appearance."""
-    labels = np.zeros(len(table), dtype=int)
-    if keys:
-        labels = table.groupby(keys, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+def cell_numbers(table: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """One number for the rows that agree in `keys`, in order of first appearance."""
+    labels = keys or np.zeros(len(table))
+    return table.groupby(labels, sort=False, dropna=False, observed=True).ngroup()
 
 
-def _share(measure: str, values: Array) -> dict[str, float]:
+def _share(name: str, share: pd.Series, count: pd.Series) -> pd.DataFrame:
     """The mean, its standard error, and Wilson's interval, which has a width even at 0 and 1."""
-    name, count, share = share_name(measure), len(values) or np.nan, _mean(values)
     variance, pull = share * (1 - share) / count, _Z**2 / count
     middle, half = share + pull / 2, _Z * (variance + pull / (4 * count)) ** 0.5
-    return {
-        name: share,
-        f"{name}_se": variance**0.5,
-        f"{name}_low": np.clip((middle - half) / (1 + pull), 0, share),
-        f"{name}_high": np.clip((middle + half) / (1 + pull), share, 1),
-    }
+    low = ((middle - half) / (1 + pull)).clip(0, share)
+    high = ((middle + half) / (1 + pull)).clip(share, 1)
+    return pd.DataFrame({"": share, "_se": variance**0.5, "_low": low, "_high": high}).add_prefix(
+        name
+    )
 
 
-def _center(name: str, values: Array) -> dict[str, float]:
-    """The median, and the order statistics that enclose the true one with probability 95%."""
+def _size(name: str, rows: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
+    """The statistics of a numeric measure, over the rows that have it."""
+    values = rows[name].astype(float)
+
+    def grouped(column: pd.Series) -> Any:
+        return column.astype(float).where(values.notna()).groupby(cells)
+
+    found = {"median": grouped(values).median()}
+    ends = np.transpose([_enclosure(cell.dropna()) for _, cell in grouped(values)])
+    found |= {"median_low": ends[0], "median_high": ends[1]}
+    found["unbounded"] = grouped(np.isinf(values)).mean()
+    if f"{name}_status" in rows:
+        found |= {end: grouped(rows[f"{name}_{end}"]).median() for end in ("lower", "upper")}
+        found |= {s.value: grouped(rows[f"{name}_status"].isin([s.value])).mean() for s in Status}
+    return pd.DataFrame(found).add_prefix(f"{name}_")
+
+
+def _enclosure(values: pd.Series) -> Array:
+    """The order statistics that enclose the true median with probability 95%."""
     count, ordered = len(values), np.concatenate([[-np.inf], np.sort(values), [np.inf]])
     rank = np.count_nonzero(special.bdtr(np.arange(count // 2), count, 0.5) <= 0.025)
-    return {
-        f"{name}_median": _median(values),
-        f"{name}_median_low": ordered[rank],
-        f"{name}_median_high": ordered[-1 - rank],
-        f"{name}_unbounded": _mean(np.isinf(values)),
-    }
-
-
-def _details(name: str, rows: pd.DataFrame, cells: list[Array]) -> dict[str, list[float]]:
-    found = {}
-    for bound in (f"{name}_lower", f"{name}_upper"):
-        values = rows[bound].to_numpy(float)
-        found[bound] = [_median(values[cell]) for cell in cells]
-    for status in Status:
-        matches = rows[f"{name}_status"].isin([status.value]).to_numpy()
-        found[f"{name}_{status}"] = [_mean(matches[cell]) for cell in cells]
-    return found
+    return ordered[[rank, -1 - rank]]
 
 
 def _add_rate(table: pd.DataFrame, name: str, size: str, others: list[str]) -> None:
@@ -144,7 +119,7 @@ def _add_rate(table: pd.DataFrame, name: str, size: str, others: list[str]) -> N
         x, y, low, high = np.log(table[columns].to_numpy(float).T)
         errors = np.nan_to_num((high - low) / (2 * _Z), nan=np.inf, posinf=np.inf)
     rates = np.full((len(table), 2), np.nan)
-    for cell in groups(table, others):
+    for cell in table.groupby(cell_numbers(table, others)).indices.values():
         used = cell[np.isfinite(x[cell]) & np.isfinite(y[cell])]
         if len(used) > 1:
             centred = x[used] - x[used].mean()
@@ -152,12 +127,3 @@ def _add_rate(table: pd.DataFrame, name: str, size: str, others: list[str]) -> N
             error = np.linalg.norm(weights * np.where(weights, errors[used], 0))
             rates[cell] = weights @ y[used], error
     table[[f"{name}_rate", f"{name}_rate_se"]] = rates
-
-
-def _mean(values: Array) -> float:
-    return float(values.mean()) if len(values) else np.nan
-
-
-def _median(values: Array) -> float:
-    with np.errstate(invalid="ignore"):
-        return float(np.median(values)) if len(values) else np.nan

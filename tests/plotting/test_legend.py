@@ -84,3 +84,35 @@ def test_rows_of_panels_and_a_removed_legend():
     axes[0].get_legend().remove()
     figure.tight_layout()
     check(figure, 1)
+
+
+def check_writing(figure):
+    """No two pieces of writing overlap, and all are on the page."""
+    figure.canvas.draw()
+    texts = [
+        text
+        for ax in figure.axes
+        for text in (ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts)
+        if text.get_text()
+    ]
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        low, high = sorted(axis.get_view_interval())
+        texts += [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
+    boxes = [text.get_window_extent() for text in texts]
+    for index, box in enumerate(boxes):
+        assert (box.p0 >= 0).all() and (box.p1 <= figure.bbox.p1).all(), texts[index]
+        assert not any(box.fully_overlaps(other) for other in boxes[:index]), texts[index]
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_two_panels_in_one_column_of_a_journal(layout):
+    figure, (left, right) = pyplot.subplots(1, 2, figsize=(3.25, 2.4), layout=layout)
+    sg.plot_intervals(ROWS.set_axis(["Intercept", "age"]) / 7, left, scale="row")
+    sg.plot(BOXES["Set 0"].labelled("Wald", 0.05), (0, 1), right)
+    check_writing(figure)
+
+
+def test_a_narrow_logarithmic_axis():
+    figure = sg.plot_study(study((100, 1000, 100_000), count=3), "covers")
+    figure.set_size_inches(2, 2.4)
+    check_writing(figure)

@@ -9,9 +9,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.effects import effect_sets
 from setgeom.models.formula.columns import Columns
-from setgeom.models.formula.expressions import (
-    expression,
-)
+from setgeom.models.formula.expressions import expression
 from setgeom.models.formula.sample import Sample
 from setgeom.models.formula.template import Template
 from setgeom.models.formula.terms import parse
@@ -75,7 +73,7 @@ def design(formula: str, frame: Any, *, instruments: bool = False, **extras: Any
     if not names:
         raise InputError(f"{formula!r} leaves no coefficient to estimate")
     Z = sample.matrix(exogenous + terms.excluded, absorbed)[0] if instruments else None
-    template = Template.of(sample, regressors, absorbed, encoded, computed.get("offset"))
+    template = Template(sample, regressors, absorbed, encoded, computed.get("offset"))
     return Design(X, y, names, sample.kept, arrays, template, Z)
 
 

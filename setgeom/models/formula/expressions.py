@@ -6,7 +6,6 @@ import keyword
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,13 @@ from setgeom.models.formula.columns import Columns, as_factor, quoted
 MAX_CELLS = 10**9
 MAX_COLUMNS = 5000
 
+FUNCTIONS: dict[str, Any] = TRANSFORMS | {
+    "C": lambda data, *args, **options: C(as_factor(data), *args, **options),
+    "exp10": lambda x: 10.0**x,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}
+"""What a formula may call, beside Python's built-ins."""
 QUOTED = re.compile(r"""`([^`]*)`|\bQ\(\s*(['"])(.*?)\2\s*\)|'[^']*'|"[^"]*\"""")
 ALIAS = re.compile(r"\b_quoted(\d+)_\b")
 _BASES = ("bs", "cc", "cr", "cs", "hashed", "poly")
@@ -54,17 +60,6 @@ def expression(text: str, columns: Columns) -> Expression:
     if columns.find(text) is not None:
         return lookup(text, columns)
     return compiled(aliased(text, columns), columns)
-
-
-@cache
-def functions() -> dict[str, Any]:
-    """What a formula may call, beside Python's built-ins."""
-    return TRANSFORMS | {
-        "C": lambda data, *args, **options: C(as_factor(data), *args, **options),
-        "exp10": lambda x: 10.0**x,
-        "log1p": np.log1p,
-        "sqrt": np.sqrt,
-    }
 
 
 def aliased(text: str, columns: Columns) -> str:
@@ -111,7 +106,7 @@ class _Renamer(ast.NodeTransformer):
         return ast.Name(f"x{self.positions[-1]}")
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        known = node.id in functions() or node.id in ("bool", "float", "int", "str")
+        known = node.id in FUNCTIONS or node.id in ("bool", "float", "int", "str")
         return node if known and not self.columns.find(node.id) else self.stand_in(node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -121,7 +116,7 @@ class _Renamer(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         name = node.func.id if isinstance(node.func, ast.Name) else None
         called = ast.unparse(node.func)
-        function = functions().get(called, vars(np).get(called.removeprefix("np.")))
+        function = FUNCTIONS.get(called, vars(np).get(called.removeprefix("np.")))
         if isinstance(function, np.ufunc) and len(node.args) > function.nin:
             # NumPy would write its result into the spare one.
             raise InputError(f"{ast.unparse(node)} has too many arguments for {called}")
@@ -130,7 +125,7 @@ class _Renamer(ast.NodeTransformer):
             if isinstance(node.func, ast.Attribute) and node.func.attr in _COMPARISONS:
                 self._match_precision([node.func.value, *node.args])
             return node
-        if name not in functions() and not hasattr(builtins, name):
+        if name not in FUNCTIONS and not hasattr(builtins, name):
             raise InputError(f"unknown function {name!r}; NumPy's are written like np.sin(x)")
         sizes = node.args[1:2] + [
             k.value for k in node.keywords if k.arg in ("degree", "df", "levels")

@@ -17,12 +17,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric, is_text
-from setgeom.models.formula.expressions import (
-    MAX_CELLS,
-    MAX_COLUMNS,
-    Expression,
-    functions,
-)
+from setgeom.models.formula.expressions import FUNCTIONS, MAX_CELLS, MAX_COLUMNS, Expression
 from setgeom.models.formula.terms import Term
 from setgeom.models.labels import LARGEST_WHOLE
 from setgeom.names import Names
@@ -185,7 +180,7 @@ class Sample:
             if is_numeric(used[f"x{p}"]) and used[f"x{p}"].abs().max() >= LARGEST_WHOLE:
                 used[f"x{p}"] = used[f"raw{p}"].astype(object)  # Python's integers are exact
         state = self.states.setdefault(factor, {})
-        return stateful_eval(factor.code, functions() | used, None, state, None)
+        return stateful_eval(factor.code, FUNCTIONS | used, None, state, None)
 
     def _check_finite(self, values: Any, label: str) -> None:
         if is_factor(values):

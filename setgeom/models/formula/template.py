@@ -1,7 +1,6 @@
 """A formula as it was fitted, which turns new rows into rows of the same design."""
 
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.models.formula.columns import Columns, as_factor, is_numeric
 from setgeom.models.formula.expressions import Expression
-from setgeom.models.formula.sample import Encoded, Encoding, Sample, is_factor
+from setgeom.models.formula.sample import Encoded, Sample, is_factor
 from setgeom.models.formula.terms import Term
 from setgeom.solvers.tolerance import STRICT
 
@@ -19,63 +18,30 @@ _PROBES = 100
 """How many rows of the sample go along with new rows, to show that they come out as before."""
 
 
-@dataclass(frozen=True, eq=False)
 class Template:
     """The terms, what their transforms learnt from the sample, and the columns that they use."""
 
-    terms: list[Term]
-    offset: Expression | None
-    absorbed: bool
-    encoding: Encoding
-    states: dict[Expression, Any]
-    levels: dict[Expression, list[Any]]
-    coarse: list[Expression]
-    """The factors that are categories, or 0 and 1."""
-    names: list[str]
-    """The columns of the whole table, to whose positions the expressions refer."""
-    coefficients: tuple[str, ...]
-    data: dict[str, Any]
-    """The columns in use, over the rows in use."""
-    probes: Array
-    probed: Array
-    """Some of those rows, and the design there."""
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         sample: Sample,
         terms: list[Term],
         absorbed: bool,
         encoded: Encoded,
         offset: Expression | None,
-    ) -> Self:
-        factors = list(dict.fromkeys(factor for term in terms for factor in term))
-        values = {factor: sample.values[factor] for factor in factors}
-        levels = {f: list(v.cat.categories) for f, v in values.items() if is_factor(v)}
-        coarse = [
-            factor
-            for factor, value in values.items()
-            if factor in levels or (factor.is_discrete and np.isin(value, (0, 1)).all())
-        ]
-        used = [p for factor in [*factors, *filter(None, [offset])] for p in factor.positions]
-        data = {sample.names[p]: sample.scope[f"raw{p}"] for p in used}
-        probes = np.linspace(0, sample.rows - 1, min(sample.rows, _PROBES)).astype(int)
-        X, coefficients, encoding = encoded
-        states, names = sample.states, sample.names
-        return cls(
-            terms,
-            offset,
-            absorbed,
-            encoding,
-            states,
-            levels,
-            coarse,
-            names,
-            coefficients,
-            data,
-            probes,
-            X[probes],
-        )
+    ) -> None:
+        self.terms, self.absorbed, self.offset = terms, absorbed, offset
+        X, self.coefficients, self.encoding = encoded
+        self.states, self.names = sample.states, sample.names
+        values = {factor: sample.values[factor] for factor in self.factors}
+        self.levels = {f: list(v.cat.categories) for f, v in values.items() if is_factor(v)}
+        flags = [f for f in values if f.is_discrete and f not in self.levels]
+        self.coarse = [*self.levels, *(f for f in flags if np.isin(values[f], (0, 1)).all())]
+        """The factors that are categories, or 0 and 1."""
+        used = [p for factor in [*values, *filter(None, [offset])] for p in factor.positions]
+        self.data = {self.names[p]: sample.scope[f"raw{p}"] for p in used}
+        """The columns in use, over the rows in use."""
+        self.probes = np.linspace(0, sample.rows - 1, min(sample.rows, _PROBES)).astype(int)
+        self.probed = X[self.probes]
 
     @property
     def factors(self) -> list[Expression]:
@@ -94,7 +60,7 @@ class Template:
         )
         if is_numeric(column) and column.dtype != "category" and not is_label:
             return None
-        return list(as_factor(pd.Series(column)).cat.categories)
+        return list(as_factor(column).cat.categories)
 
     def is_cut(self, name: str) -> bool:
         """Whether some factor turns a variable into categories, or into true and false."""
@@ -103,22 +69,15 @@ class Template:
     def about(self, name: str) -> tuple[Self, Array]:
         """The template of the terms in which a variable stands, and their columns in the design."""
         own = [f for f in self.factors if name in (self.names[p] for p in f.positions)]
-        terms = [term for term in self.terms if any(factor in own for factor in term)]
-        factors = [factor for term in terms for factor in term]
-        used = {self.names[p] for factor in factors for p in factor.positions}
-        encoding, places = self.encoding.involving(own)
+        part = copy(self)
+        part.terms = [term for term in self.terms if any(factor in own for factor in term)]
+        part.offset, part.absorbed = None, False
+        part.encoding, places = self.encoding.involving(own)
         columns = np.array(places, dtype=int) - self.absorbed
-        part = replace(
-            self,
-            terms=terms,
-            offset=None,
-            absorbed=False,
-            encoding=encoding,
-            levels={f: levels for f, levels in self.levels.items() if f in factors},
-            coefficients=tuple(self.coefficients[column] for column in columns),
-            data={key: column for key, column in self.data.items() if key in used},
-            probed=self.probed[:, columns],
-        )
+        part.levels = {f: levels for f, levels in self.levels.items() if f in part.factors}
+        part.coefficients = tuple(self.coefficients[column] for column in columns)
+        part.data = {key: self.data[key] for key in part.variables}
+        part.probed = self.probed[:, columns]
         return part, columns
 
     def design(self, frame: Any) -> tuple[Array, Array | None, Any]:
