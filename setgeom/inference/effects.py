@@ -1,9 +1,9 @@
 """Average marginal effects: how the fitted mean moves with each variable, over the sample."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, blocks
 from setgeom.errors import InputError
 from setgeom.inference.intervals import tabulate
-from setgeom.inference.prediction import regression, response
+from setgeom.inference.prediction import regression
 from setgeom.inference.recipe import Recipe
 from setgeom.models.fit import Fit
 from setgeom.models.glm import GLM
 from setgeom.models.regression import Regression
 from setgeom.quantities.kinds import Affine, Quantity
-from setgeom.quantities.maps import Map
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +29,6 @@ _NEAR_ZERO = 1e-3
 """The share of its standard deviation below which a value no longer sets that scale."""
 _JUMP = 1e-2
 """A column that moves by this share of its range in one step has jumped."""
-_CLIMBS = 4
-"""The further climbs for each end of a GLM's effect, which is nearly linear over the ball."""
 
 
 class _Change(NamedTuple):
@@ -68,11 +65,7 @@ def average_effects(
     import pandas as pd
 
     recipe, model = Recipe.of(fit, alpha, method, **options), regression(fit, "average_effects")
-    template, mean = model.template, response(model)
-    if mean is not None:
-        recipe = replace(
-            recipe, limits=replace(recipe.limits, max_nodes=recipe.limits.nodes(_CLIMBS))
-        )
+    template = model.template
     if template is None:
         varies = np.ptp(model.X[:, : len(fit.names)], axis=0) > 0
         known = tuple(np.compress(varies | bool(model.units.effects), fit.names).tolist())
@@ -89,9 +82,8 @@ def average_effects(
         changes = _of_formula(template, variable) if template else _of_column(model, variable)
         for name, columns, before, after in changes:
             names.append(name)
-            if mean is not None:
-                assert isinstance(model, GLM)
-                wanted.append(_Effect.of(model, mean, weights, columns, before, after))
+            if isinstance(model, GLM):
+                wanted.append(_Effect.of(model, weights, columns, before, after))
             else:
                 vector = np.zeros(len(fit.names))
                 vector[columns] = weights @ (before if after is None else after - before)
@@ -151,53 +143,57 @@ class _Effect(Quantity):
     """
 
     model: GLM
-    mean: Map
     weights: Array
     columns: Array
     before: Array
     after: Array | None
+    is_gentle = True
 
     @classmethod
     def of(
-        cls,
-        model: GLM,
-        mean: Map,
-        weights: Array,
-        columns: Array,
-        before: Array,
-        after: Array | None,
-    ) -> "_Effect":
+        cls, model: GLM, weights: Array, columns: Array, before: Array, after: Array | None
+    ) -> Self:
         if after is None:
             moved = before.any(axis=0)
-            return cls(model, mean, weights, columns[moved], before[:, moved], None)
+            return cls(model, weights, columns[moved], before[:, moved], None)
         seen = model.X[:, columns]  # the dummies of the other levels are switched off too
-        return cls(model, mean, weights, columns, before - seen, after - seen)
+        return cls(model, weights, columns, before - seen, after - seen)
 
     def values(self, points: Array) -> Array:
-        found = np.empty(len(points))
-        for part in blocks(len(points), len(self.weights)):
-            eta, own = self.model.predictor(points[part]), points[part][:, self.columns]
-            if self.after is None:
-                effects = self.mean.slope(eta) * (own @ self.before.T)
-            else:
-                effects = self.mean.value(eta + own @ self.after.T)
-                effects -= self.mean.value(eta + own @ self.before.T)
-            found[part] = effects @ self.weights
-        return found
+        return self.expand([self] * len(points), points, points[:0])[0]
 
     def gradient(self, point: Array, moves: Array) -> Array:
-        eta, own, slope = self.model.predictor(point), point[self.columns], self.mean.slope
-        if self.after is None:
-            step = 8 * _STEP * self.model.family.scale(eta)
-            shared = (slope(eta + step) - slope(eta - step)) / (2 * step) * (self.before @ own)
-            direct = (self.weights * slope(eta)) @ self.before
-        else:
-            on, off = (slope(eta + rows @ own) for rows in (self.after, self.before))
-            shared = on - off
-            direct = (self.weights * on) @ self.after - (self.weights * off) @ self.before
-        gradient = (self.weights * shared) @ self.model.X
-        gradient[self.columns] += direct
-        return moves @ gradient
+        return self.expand([self], point[None], moves)[1][0]
+
+    @classmethod
+    def expand(cls, batch: Sequence[Self], points: Array, moves: Array) -> tuple[Array, Array]:
+        """The effects of one model share their two products with its design."""
+        values, gradients = np.empty(len(points)), np.zeros_like(points)
+        for part in blocks(len(points), len(batch[0].weights), 2**22) if batch else ():
+            model = batch[0].model
+            etas = model.predictor(points[part])
+            for row, eta in enumerate(etas, part.start):
+                effect = batch[row]
+                found = effect._terms(eta, points[row, effect.columns])
+                values[row], gradients[row, effect.columns], eta[:] = found
+            gradients[part] += etas @ model.X
+        return values, gradients @ moves.T
+
+    def _terms(self, eta: Array, own: Array) -> tuple[float, Array, Array]:
+        """The effect, and its derivatives in its `own` coefficients and in each row's η."""
+        jet, weights, before, after = (
+            self.model.family.mean_jet,
+            self.weights,
+            self.before,
+            self.after,
+        )
+        if after is None:
+            _, slope, bend = jet(eta)
+            direct = (weights * slope) @ before
+            return direct @ own, direct, weights * bend * before.dot(own)
+        (on, rise, _), (off, fall, _) = jet(eta + after.dot(own)), jet(eta + before.dot(own))
+        direct = (weights * rise) @ after - (weights * fall) @ before
+        return weights @ (on - off), direct, weights * (rise - fall)
 
     @cached_property
     def leaves(self) -> Array:

@@ -16,7 +16,8 @@ from setgeom.inference.merging import abstention, majority, resplit
 from setgeom.inference.normalized import slab_columns
 from setgeom.inference.ratios import ratio_interval
 from setgeom.inference.recipe import Recipe
-from setgeom.measures.functions import along, mapped, searched, slab_range
+from setgeom.measures.functions import along, mapped, searched
+from setgeom.measures.table import function_ranges
 from setgeom.memo import remembered
 from setgeom.models.fit import Fit
 from setgeom.models.iv import IV
@@ -93,9 +94,11 @@ def _one_split(
     varies = np.count_nonzero(contrasts, axis=1) > 0
     solved, found = iter(recipe.apply(fit, contrasts[varies]) if varies.any() else []), []
     plain = (next(solved) if each else Interval(0.0, 0.0) for each in varies.tolist())
+    cores = [core for (core, _), line in zip(parts, lines, strict=True) if line is None]
+    curved = iter(_curved(fit, cores, recipe))
     for (core, chain), line in zip(parts, lines, strict=True):
         if line is None:
-            interval = _curved(fit, core, recipe)
+            interval = next(curved)
         elif isinstance(core, Affine):
             interval = next(plain)
         else:
@@ -189,30 +192,39 @@ def _controls(fit: Fit, contrasts: Array) -> Array:
     return np.count_nonzero(nuisance.padded(fit, contrasts)[:, ~fit.model.endogenous], axis=1) > 0
 
 
-def _curved(fit: Fit, core: Quantity, recipe: Recipe) -> Interval:
-    """The interval of a quantity that depends on more than one contrast."""
-    if not isinstance(core, Ratio) and recipe.method != "anderson_rubin":
-        gradient = tangents(fit, [core], _pivot(fit, recipe))[0]
-        _require_slope(gradient, "the pilot estimate" if recipe.has_slab else "the estimate")
-    leaves = _dependence(fit, core)
-    if not len(leaves):
-        raise InputError("the function does not depend on the coefficients")
-    if reason := next(filter(None, recipe.obstacles(fit, leaves)), None):
-        return Interval(-np.inf, np.inf, notes=(reason,))
-    within = recipe.restriction(fit)
-    if recipe.method == "anderson_rubin" and not isinstance(core, Ratio):
-        # Each contrast with a control gets a band, and together they have the level.
-        chosen = np.unique(leaves[_controls(fit, leaves)], axis=0)
-        chosen = nuisance.padded(fit, chosen if len(chosen) else leaves[:1])
-        level = recipe.level / len(chosen)
-        region = reduce(and_, (anderson_rubin_region(fit, row, level) for row in chosen))
-    elif isinstance(core, Ratio):
-        is_fixed = recipe.method == "anderson_rubin" and not _controls(fit, leaves).any()
-        return nuisance.trimmed(fit, ratio_interval(fit, core, recipe, is_fixed))
-    else:
-        region = recipe.region(fit)
-        face = recipe.faces(fit, nuisance.padded(fit, gradient), region)
-        return slab_range(face, core, len(fit.names), region, within, recipe.limits)
+def _curved(fit: Fit, cores: Sequence[Quantity], recipe: Recipe) -> list[Interval]:
+    """The intervals of quantities that depend on more than one contrast."""
+    found, gradients = dict[int, Interval](), dict[int, Array]()
+    for row, core in enumerate(cores):
+        if has_slab := not isinstance(core, Ratio) and recipe.method != "anderson_rubin":
+            gradient = tangents(fit, [core], _pivot(fit, recipe))[0]
+            _require_slope(gradient, "the pilot estimate" if recipe.has_slab else "the estimate")
+        if not len(leaves := _dependence(fit, core)):
+            raise InputError("the function does not depend on the coefficients")
+        if reason := next(filter(None, recipe.obstacles(fit, leaves)), None):
+            found[row] = Interval(-np.inf, np.inf, notes=(reason,))
+        elif has_slab:
+            gradients[row] = nuisance.padded(fit, gradient)
+        elif isinstance(core, Ratio):
+            is_fixed = recipe.method == "anderson_rubin" and not _controls(fit, leaves).any()
+            found[row] = nuisance.trimmed(fit, ratio_interval(fit, core, recipe, is_fixed))
+        else:
+            found[row] = _anderson_rubin(fit, core, leaves, recipe)
+    if gradients:
+        region, within = recipe.region(fit), recipe.restriction(fit)
+        faces = recipe.faces(fit, np.vstack([*gradients.values()]), region)
+        chosen = [cores[row] for row in gradients]
+        solved = function_ranges(faces, chosen, len(fit.names), region, within, recipe.limits)
+        found.update(zip(gradients, solved, strict=True))
+    return [found[row] for row in range(len(cores))]
+
+
+def _anderson_rubin(fit: Fit, core: Quantity, leaves: Array, recipe: Recipe) -> Interval:
+    """Each contrast with a control gets a band, and together they have the level."""
+    chosen = np.unique(leaves[_controls(fit, leaves)], axis=0)
+    chosen = nuisance.padded(fit, chosen if len(chosen) else leaves[:1])
+    level, within = recipe.level / len(chosen), recipe.restriction(fit)
+    region = reduce(and_, (anderson_rubin_region(fit, row, level) for row in chosen))
     region = region if within is None else region & within
     shown = np.eye(len(fit.names), region.dim)
     return searched(region, core, recipe.limits, np.zeros(len(shown)), shown)

@@ -1,7 +1,7 @@
 """The range of a function over a set, or over an interval of its one contrast."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,15 +12,10 @@ from setgeom.quantities.kinds import Quantity
 from setgeom.quantities.maps import Map
 from setgeom.results import Interval, Pair, Status, weakest
 from setgeom.sets.base import Set
-from setgeom.sets.build import build
 from setgeom.sets.parallelotope import Box
-from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
-from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.frame import Frame
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.slabs.table import Cut, Faces
 from setgeom.solvers.smooth.region import FAR
 
 _UNDEFINED = "empty: the function is undefined at every value that the set allows"
@@ -33,33 +28,57 @@ _BESIDE = np.geomspace(FAR**-1.5, FAR**-0.5, 256)
 
 @dataclass(frozen=True, eq=False)
 class Signed(Objective):
-    """The functions signs[j] · (g(center + basis @ u) - level) / scale of u, for one quantity g."""
+    """The functions (g(center + basis @ u) - levels[j]) / scales[j] of u. A scale has a sign.
 
-    quantity: Quantity
-    signs: Array
+    Function j has the quantity g that `owners[j]` numbers. All are of one kind.
+    """
+
+    quantities: Sequence[Quantity]
+    owners: Array
+    levels: Array
+    scales: Array
     center: Array
     basis: Array
-    level: float
-    scale: float
+
+    @classmethod
+    def of(
+        cls, quantities: Sequence[Quantity], levels: Any, scales: Any, center: Array, basis: Array
+    ) -> Self:
+        """Each quantity, and then the negative of each."""
+        owners = np.tile(np.arange(len(quantities)), 2)
+        signed = np.append(scales, -scales)
+        return cls(quantities, owners, np.append(levels, levels), signed, center, basis)
 
     def __len__(self) -> int:
-        return len(self.signs)
+        return len(self.owners)
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, signs=self.signs[rows])
+        owners, levels, scales = self.owners[rows], self.levels[rows], self.scales[rows]
+        return replace(self, owners=owners, levels=levels, scales=scales)
 
     @np.errstate(all="ignore")
     def values(self, points: Array) -> Array:
-        thetas = (self.center + points @ self.basis.T).reshape(-1, len(self.center))
-        values = self.quantity.values(thetas).reshape(points.shape[:-1])
-        values = self.signs[:, None] * (values - self.level) / self.scale
-        return np.nan_to_num(values, nan=_FLOOR, neginf=_FLOOR, posinf=-_FLOOR)
+        thetas, values = (
+            self.center + points @ self.basis.T,
+            np.empty((len(self), points.shape[-2])),
+        )
+        for quantity, rows in self._groups():
+            own = thetas[rows] if thetas.ndim > 2 else thetas
+            values[rows] = quantity.values(own.reshape(-1, len(self.center))).reshape(
+                own.shape[:-1]
+            )
+        return self._scaled(values.T).T
+
+    def gradients(self, points: Array) -> Array:
+        return self.expand(points)[1]
 
     @np.errstate(all="ignore")
-    def gradients(self, points: Array) -> Array:
+    def expand(self, points: Array) -> tuple[Array, Array]:
+        batch = [self.quantities[owner] for owner in self.owners]
         thetas = self.center + points @ self.basis.T
-        slopes = np.array([self.quantity.gradient(theta, self.basis.T) for theta in thetas])
-        return np.where(np.isfinite(slopes), slopes, 0.0) * self.signs[:, None] / self.scale
+        values, slopes = self.quantities[0].expand(batch, thetas, self.basis.T)
+        slopes = np.where(np.isfinite(slopes), slopes, 0.0) / self.scales[:, None]
+        return self._scaled(values), slopes
 
     def substitute(self, center: Array, basis: Array) -> Self:
         return replace(self, center=self.center + self.basis @ center, basis=self.basis @ basis)
@@ -67,8 +86,24 @@ class Signed(Objective):
     @np.errstate(all="ignore")
     def ceiling(self, centers: Array, axes: Array) -> Array:
         """By interval arithmetic."""
-        ends = self.quantity.enclosure(self.center + centers @ self.basis.T, self.basis @ axes)
-        return (self.signs * (ends - self.level)).max(axis=0) / self.scale
+        thetas, ends = self.center + centers @ self.basis.T, np.empty((2, len(self)))
+        for quantity, rows in self._groups():
+            ends[:, rows] = quantity.enclosure(thetas[rows], self.basis @ axes)
+        return ((ends - self.levels) / self.scales).max(axis=0)
+
+    def restored(self, owner: int, found: Interval) -> Interval:
+        """A quantity's range, from that of its function."""
+        level, scale = self.levels[owner], self.scales[owner]
+        low, high, first, last = (level + scale * np.array([*found, *found.inner])).tolist()
+        bottom, top = (x if x is None else self.center + self.basis @ x for x in found.witnesses)
+        return Interval(low, high, (first, last), (), found.status, (bottom, top))
+
+    def _groups(self) -> Iterator[tuple[Quantity, Array]]:
+        return ((self.quantities[at], self.owners == at) for at in set(self.owners.tolist()))
+
+    def _scaled(self, values: Array) -> Array:
+        values = (values - self.levels) / self.scales
+        return np.nan_to_num(values, nan=_FLOOR, neginf=_FLOOR, posinf=-_FLOOR)
 
 
 @np.errstate(over="ignore")
@@ -84,7 +119,7 @@ def searched(
     values = values[np.isfinite(values)]
     level = float(values[0]) if values.size else 0.0
     scale = float(nonzero(np.fmin(4 * lengths(values - level), sys.float_info.max)))
-    objective = Signed(quantity, np.array([1.0, -1.0]), center, basis, level, scale)
+    objective = Signed.of([quantity], level, scale, center, basis)
     bounds = s.maximize(objective, limits)
     if (bounds.lower == _FLOOR).any():
         return Interval(np.inf, -np.inf, status=Status.LOCAL, notes=(_UNDEFINED,))
@@ -97,30 +132,10 @@ def searched(
     unscaled = grading.intervals(bounds, np.ones(1), limits.rtol)[0]
     if unscaled.is_empty:
         return unscaled
-    low, high = np.where(away[::-1], [-np.inf, np.inf], level + scale * np.array([*unscaled]))
-    first, last = (level + scale * end for end in unscaled.inner)
-    bottom, top = (x if x is None else center + basis @ x for x in unscaled.witnesses)
+    found = objective.restored(0, unscaled)
+    low, high = np.where(away[::-1], [-np.inf, np.inf], [*found])
     notes = (*s.notes, *[_RUNAWAY] * bool(away.any()))
-    return Interval(low, high, (first, last), (), unscaled.status, (bottom, top), notes)
-
-
-def slab_range(
-    face: Faces, quantity: Quantity, dim: int, region: Set, within: Set | None, limits: Limits
-) -> Interval:
-    """The range over a slab, inside `region` and `within`, of a function of `dim` coordinates."""
-    frame = region.frame
-    if (
-        within is None
-        and isinstance(region.form, Ball | Cube)
-        and frame.rank
-        and not frame.free.size
-    ):
-        inner = Frame.identity(np.zeros(frame.rank), natural=True)
-        whole: Set = Shape(inner, Cut(region.form, face.seen(frame)))
-        return searched(whole, quantity, limits, frame.center[:dim], frame.basis[:dim])
-    whole = build(face.alone(), region.names) & region
-    whole = whole if within is None else whole & within
-    return searched(whole, quantity, limits, np.zeros(dim), np.eye(dim, region.dim))
+    return replace(found, low=low, high=high, pieces=(), notes=notes)
 
 
 def _rises(objective: Signed, s: Set, points: Array) -> Array:

@@ -1,10 +1,14 @@
-"""The range of each of many contrasts over its own slab, inside one region."""
+"""The range of each of many contrasts or functions over its own slab, inside one region."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks
+from setgeom.arrays import Array, blocks, lengths, nonzero
+from setgeom.measures.functions import Signed, searched
 from setgeom.measures.gaps import with_rays
 from setgeom.measures.project import ranges
+from setgeom.quantities.kinds import Quantity
 from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.sets.build import build
@@ -12,10 +16,16 @@ from setgeom.sets.partial import beyond
 from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
 from setgeom.solvers.bodies import Ball, Cube
-from setgeom.solvers.bounds import Limits
+from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.envelopes.support import is_large
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.objective import Paired
+from setgeom.solvers.slabs import curved
 from setgeom.solvers.slabs.table import Cut, Faces
-from setgeom.solvers.smooth.statistic import Statistic
+from setgeom.solvers.smooth.statistic import Slabs, Statistic
+
+_STARTS = 5
+"""The further starts for each end of a function, where the table is large."""
 
 
 def paired_ranges(
@@ -34,6 +44,26 @@ def paired_ranges(
         interval
         if interval is not None and stands(interval, within)
         else _alone(faces[[row]], contrasts[[row]], whole, limits)
+        for row, interval in enumerate(found)
+    ]
+
+
+def function_ranges(
+    faces: Faces,
+    quantities: Sequence[Quantity],
+    dim: int,
+    region: Set,
+    within: Set | None,
+    limits: Limits,
+) -> list[Interval]:
+    """`paired_ranges` for functions of `dim` coordinates. Gentle ones are solved at once."""
+    found: list[Interval | None] = [None] * len(quantities)
+    if all(each.is_gentle for each in quantities) and region.frame.rank and _suits(faces, region):
+        found = _ascended(faces, quantities, region.frame, limits)
+    return [
+        interval
+        if interval is not None and stands(interval, within)
+        else _searched(faces[[row]], quantities[row], dim, region, within, limits)
         for row, interval in enumerate(found)
     ]
 
@@ -61,7 +91,6 @@ def _suits(faces: Faces, region: Set) -> bool:
 
 
 def _together(faces: Faces, contrasts: Array, body: Set, limits: Limits) -> list[Interval | None]:
-    """None stands for a slab in which a search found no member."""
     frame, directions = body.frame, np.vstack([contrasts, -contrasts])
     assert isinstance(body.form, Ball | Cube)
     slabs = faces.seen(frame)
@@ -70,9 +99,41 @@ def _together(faces: Faces, contrasts: Array, body: Set, limits: Limits) -> list
     )
     if isinstance(slabs, Statistic):
         slabs.require_defined(beyond(frame, directions, bounds))
-    found = grading.intervals(bounds, frame.scale(contrasts), limits.rtol)
+    return _graded(bounds, frame.scale(contrasts), limits.rtol)
+
+
+def _graded(bounds: Bounds, scales: Array, rtol: float) -> list[Interval | None]:
+    """None stands for a slab in which a search found no member."""
+    found = grading.intervals(bounds, scales, rtol)
     missed: Array = ((bounds.lower == -np.inf) & (bounds.upper == np.inf)).reshape(2, -1).any(0)
     return [None if miss else interval for interval, miss in zip(found, missed, strict=True)]
+
+
+def _ascended(
+    faces: Faces, quantities: Sequence[Quantity], frame: Frame, limits: Limits
+) -> list[Interval | None]:
+    slabs, centers = faces.seen(frame), np.tile(frame.center, (len(quantities), 1))
+    assert isinstance(slabs, Slabs)
+    levels, slopes = quantities[0].expand(quantities, centers, frame.basis.T)
+    objective = Signed.of(quantities, levels, nonzero(lengths(slopes)), frame.center, frame.basis)
+    if slabs.sums is not None and is_large(slabs.sums):
+        limits = Limits(limits.rtol, limits.nodes(_STARTS))
+    bounds = curved.maximize(slabs.expand, objective, slabs.leads, frame.rounding, limits)
+    found = _graded(bounds, np.ones(len(quantities)), limits.rtol)
+    return [each and objective.restored(row, each) for row, each in enumerate(found)]
+
+
+def _searched(
+    face: Faces, quantity: Quantity, dim: int, region: Set, within: Set | None, limits: Limits
+) -> Interval:
+    frame, body = region.frame, region.form
+    if within is None and isinstance(body, Ball | Cube) and frame.rank and not frame.free.size:
+        inner = Frame.identity(np.zeros(frame.rank), natural=True)
+        whole: Set = Shape(inner, Cut(body, face.seen(frame)))
+        return searched(whole, quantity, limits, frame.center[:dim], frame.basis[:dim])
+    whole = build(face.alone(), region.names) & region
+    whole = whole if within is None else whole & within
+    return searched(whole, quantity, limits, np.zeros(dim), np.eye(dim, region.dim))
 
 
 def _alone(face: Faces, contrast: Array, region: Set, limits: Limits) -> Interval:

@@ -42,6 +42,10 @@ class Family(ABC):
     def bend(self, eta: Array, y: Array) -> Array:
         """r''."""
 
+    def mean_jet(self, eta: Array) -> tuple[Array, Array, Array]:
+        """The outcome's mean and its first two derivatives. This serves a canonical link."""
+        return *self.slopes(eta, 0.0), self.bend(eta, np.zeros(1))
+
     def guesses(self, y: Array) -> list[Array]:
         """Rough values of η from which a fit may start."""
         return [np.full(len(y), level) for level in (0.0, -1.0, 1.0)]

@@ -42,6 +42,9 @@ class Named(Family):
     def bend(self, eta: Array, y: Array) -> Array:
         return self.jet(eta, y, 1)[2]
 
+    def mean_jet(self, eta: Array) -> tuple[Array, Array, Array]:
+        return self.jet(eta, 0.0, 1)
+
 
 @dataclass(frozen=True, eq=False)
 class RowCurve:
@@ -199,6 +202,12 @@ class Probit(Named):
                 flips = (sign < 0) & ((order + k) % 2 == 0)  # an odd derivative of h(-η)
                 total[k] += share * np.where(flips, (-high, -low), (low, high))
         return total[0, 0], total[0, 1], total[1, 0], total[1, 1]
+
+    def mean_jet(self, eta: Array) -> tuple[Array, Array, Array]:
+        from scipy.special import ndtr
+
+        density = np.exp(-eta * eta / 2) / (2 * np.pi) ** 0.5
+        return ndtr(eta), density, -eta * density
 
     def guesses(self, y: Array) -> list[Array]:
         return [2.5 * y - 1.25]

@@ -1,9 +1,9 @@
 """A function of θ as a tree, whose shape says how its range can be proved."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,9 @@ _ROUNDING = roundoff(8)
 class Quantity(ABC):
     """A function of θ. It is NaN outside its domain."""
 
+    is_gentle: ClassVar[bool] = False
+    """Whether it is smooth and nearly linear over a confidence set, which allows a quick search."""
+
     @abstractmethod
     def values(self, points: Array) -> Array:
         """The function at each row."""
@@ -28,6 +31,13 @@ class Quantity(ABC):
     @abstractmethod
     def gradient(self, point: Array, moves: Array) -> Array:
         """Its derivative along each row of `moves`, which are of a size that matters to the set."""
+
+    @classmethod
+    def expand(cls, batch: Sequence[Self], points: Array, moves: Array) -> tuple[Array, Array]:
+        """The value and the `gradient` of each of a batch of this kind, at its own point."""
+        pairs = list(zip(batch, points, strict=True))
+        values = np.array([each.values(point[None])[0] for each, point in pairs])
+        return values, np.array([each.gradient(point, moves) for each, point in pairs])
 
     def enclosure(self, centers: Array, axes: Array) -> Array:
         """Proved bounds below and above on each cell center + axes @ (unit cube)."""

@@ -30,7 +30,7 @@ from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth import asymptotes, cuts, multistart, profile
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Slabs, Statistic
-from setgeom.solvers.tolerance import CANCELLED, STRICT
+from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, STRICT
 
 
 class Problem(Protocol):
@@ -142,7 +142,10 @@ def _one_slab(problem: Any, objective: Linear, known: Bounds, limits: Limits) ->
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     slabs, directions = problem.form.slabs, objective.directions
     work = envelopes.searching(slabs, limits)
-    bounds = curved.maximize(slabs.expand, directions, slabs.leads, slabs.frame.rounding, work)
+    bounds = curved.maximize(slabs.expand, objective, slabs.leads, slabs.frame.rounding, work)
+    # The ball's own bound is far too loose to report, except where it is attained.
+    reach = lengths(directions)
+    bounds.cap(np.where(bounds.lower >= reach * (1 - FEASIBLE), reach, np.inf))
     envelopes.table(slabs, directions, bounds, limits)
     return bounds
 

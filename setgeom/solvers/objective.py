@@ -35,6 +35,10 @@ class Objective(ABC):
     def substitute(self, center: Array, basis: Array) -> Self:
         """The functions of u, where the point is center + basis @ u."""
 
+    def expand(self, points: Array) -> tuple[Array, Array]:
+        """The value and the gradient of function j at points[j]."""
+        return self.values(points[:, None])[:, 0], self.gradients(points)
+
     def ceiling(self, centers: Array, axes: Array) -> Array:
         """A proved bound on function j over centers[j] + axes @ (unit cube), or inf."""
         return np.full(len(self), np.inf)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from setgeom.solvers.bounds import Limits
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.slabs import curved
 
 
@@ -16,7 +17,7 @@ def test_each_row_climbs_its_own_slab_whose_faces_may_differ():
         level = np.vecdot(normals[rows], points) + 0.2 * scale
         return level, 0.4 * scale, normals[rows] + 0.2 * slope, 0.4 * slope
 
-    found = curved.maximize(slabs, directions, np.empty((0, 2)), 1e-16, Limits())
+    found = curved.maximize(slabs, Linear(directions), np.empty((0, 2)), 1e-16, Limits())
     angles = np.linspace(0, 2 * np.pi, 200_000)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     for normal, direction, value in zip(normals, directions, found.lower, strict=True):

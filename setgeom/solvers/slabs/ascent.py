@@ -1,7 +1,7 @@
 """The tangent ascent on a ball or cube cut by a slab |level(v)| <= spread(v), for many at once.
 
-The face that blocks the way is replaced by its tangent, the cut body is solved in closed form, and
-the tangent is taken again. One step of the whole batch costs a few matrix products.
+The objective and the face that blocks the way are replaced by their tangents, the cut body is
+solved in closed form, and the tangents are taken again. A step costs a few matrix products.
 
 Any two faces f <= 0 and g <= 0 make such a slab, with level (f - g) / 2 and spread -(f + g) / 2.
 """
@@ -12,13 +12,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
+from setgeom.solvers.objective import Objective
 from setgeom.solvers.slabs.flat import cut_ball, cut_cube
 from setgeom.solvers.tolerance import STRICT
 
 Slabs: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
 """For rows of the batch, and a point for each: the level, the spread, and their two gradients."""
-Watch: TypeAlias = Callable[[int, Array, Array, Array, Array], Array]
-"""Given a step's number, rows, points, which are members and the moves: which ascents go on."""
 
 _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
@@ -28,52 +27,61 @@ _SHORT = 1e-11
 """The default share of the spread by which a cut stops short, so that it keeps members."""
 
 
+class Step(NamedTuple):
+    """Where the ascents of some rows stand, and the moves and gains that the tangents offer."""
+
+    number: int
+    rows: Array
+    points: Array
+    values: Array
+    member: Array
+    moves: Array
+    gains: Array
+
+
 class Ends(NamedTuple):
-    """Each ascent's last point, the slab there, and the normal and multiplier of the last cut."""
+    """Each ascent's last point, and the multiplier of the body there."""
 
     points: Array
-    levels: Array
-    spreads: Array
-    spread_slopes: Array
-    normals: Array
-    prices: Array
+    resistance: Array
     settled: Array
 
 
 def ascend(
     slabs: Slabs,
     cube: bool,
-    directions: Array,
+    objective: Objective,
     rows: Array,
     points: Array,
     *,
     steps: int,
     margin: float,
     rtol: float,
-    watch: Watch | None = None,
+    watch: Callable[[Step], Array] | None = None,
     short: float = _SHORT,
 ) -> Ends:
-    """Climb from points[i] along the unit directions[rows[i]], on the slab rows[i].
+    """Climb from points[i] on the function and the slab rows[i]. Slopes should be about one.
 
-    Cuts keep a distance of `margin`, and a share `short` of the spread, from the tangents. An
-    ascent that `watch` drops has a NaN end.
+    Cuts keep a distance of `margin`, and a share `short` of the spread, from the tangents. `watch`
+    says which ascents go on, and one that it drops has a NaN end.
     """
-    count, aims = len(rows), directions[rows]
-    vectors, numbers = np.full((3, *points.shape), np.nan), np.zeros((3, count))
-    unsettled = np.zeros(count, dtype=bool)
-    ends = Ends(vectors[0], numbers[0], numbers[1], vectors[1], vectors[2], numbers[2], unsettled)
+    count = len(rows)
+    ends = Ends(np.full(points.shape, np.nan), np.full(count, np.nan), np.zeros(count, dtype=bool))
     places, price, resistance = np.arange(count), np.zeros(count), np.zeros(count)
-    move, normals = points, points
+    move = normals = aims = points
     for step in range(steps if count else 0):
         level, spread, level_slope, spread_slope = slabs(rows[places], points)
+        earlier = aims - price[:, None] * normals
+        values, aims = objective[rows[places]].expand(points)
         uncut = np.copysign(1.0, aims) if cube else aims
         side = np.copysign(1, level + np.vecdot(level_slope, uncut - points))
-        previous, normals = normals, side[:, None] * level_slope - spread_slope
+        normals = side[:, None] * level_slope - spread_slope
         room = spread * (1 - short) - side * level - margin * lengths(normals)
         pulled = aims
         if step > 1 and not cube:
-            # On the sphere, a pull toward the last point stands in for the slab's curvature.
-            bend = price * np.vecdot(normals - previous, move) / nonzero(np.vecdot(move, move))
+            # On the sphere, a pull toward the last point stands in for the Lagrangian's curvature.
+            turn = earlier - aims + price[:, None] * normals
+            bend = np.vecdot(turn, move) / nonzero(np.vecdot(move, move))
             held = np.isfinite(bend) & (np.vecdot(points, points) > 1 - STRICT)
             pull = np.where(held, np.fmax(bend, -_BOLD * np.fmax(resistance, 0)), 0.0)
             pulled = aims + pull[:, None] * points
@@ -83,13 +91,15 @@ def ascend(
         moved[lost], price[lost] = points[lost] / 2, 0.0
         move, member = moved - points, np.abs(level) <= spread
         resistance = np.vecdot(aims, moved) - price * np.vecdot(normals, moved)
-        change = np.maximum(np.vecdot(move, move), np.vecdot(aims, move))
+        gains = np.vecdot(aims, move)
+        change = np.maximum(np.vecdot(move, move), gains)
         settled = member & (change < _SETTLED * rtol)
         over = settled | (change == 0) | (step == steps - 1)
-        state = points, level, spread, spread_slope, normals, price, settled
-        for field, last in zip(ends, state, strict=True) if over.any() else ():
+        for field, last in zip(ends, (points, resistance, settled), strict=True):
             field[places[over]] = last[over]
-        going = ~over if watch is None else ~over & watch(step, rows[places], points, member, move)
+        going = ~over
+        if watch is not None:
+            going &= watch(Step(step, rows[places], points, values, member, move, gains))
         points = moved
         if not going.any():
             break

@@ -10,76 +10,79 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.objective import Linear
-from setgeom.solvers.slabs.ascent import Slabs, ascend
+from setgeom.solvers.objective import Objective
+from setgeom.solvers.slabs.ascent import Slabs, Step, ascend
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
-from setgeom.solvers.tolerance import FEASIBLE, STRICT
+from setgeom.solvers.tolerance import STRICT
 
-_STEPS = 25
+_STEPS = 80
 _MORE_STARTS = 24
 
 
-def maximize(slabs: Slabs, directions: Array, leads: Array, noise: float, limits: Limits) -> Bounds:
-    """Maximise each unit c'v over the unit ball and the slab of its own row.
+def maximize(
+    slabs: Slabs, objective: Objective, leads: Array, noise: float, limits: Limits
+) -> Bounds:
+    """Maximise each function over the unit ball and the slab of its own row.
 
-    The rows of `leads` are directions in which the slabs are likely to bend most, and `noise` is
-    the rounding error of a coordinate. `max_nodes` counts each row's starts after the first.
+    The functions are nearly linear, with a slope of one at the centre. The rows of `leads` are
+    directions in which the slabs are likely to bend most, and `noise` is the rounding error of a
+    coordinate. `max_nodes` counts each row's starts after the first.
     """
-    count, dim = directions.shape
-    search = _Search(slabs, directions, noise, limits.rtol)
+    count, dim = len(objective), leads.shape[1]
+    search = _Search(slabs, objective, dim, noise, limits.rtol)
     rows, bounds = np.arange(count), search.bounds
     with np.errstate(all="ignore"):
-        search.run(rows, np.zeros_like(directions))
+        search.run(rows, np.zeros((count, dim)))
         if dim > 1:
             random = np.random.default_rng(0).normal(size=(_MORE_STARTS, dim))
             sideways = np.repeat(np.vstack([leads, random])[:, None], count, axis=1)
             sideways = np.vstack([-bounds.points[None], sideways])[: limits.max_nodes]
-            search.restart(rows, sideways[:3])
-            search.restart(rows[search.doubtful], sideways[3:, search.doubtful])
+            first = 1 + max(len(leads), 2)
+            search.restart(rows, sideways[:first])
+            search.restart(rows[search.doubtful], sideways[first:, search.doubtful])
     for row, starts in search.stalled.items():
         once, region = Limits(limits.rtol, 0), _region(slabs, row, dim, noise)
-        found = multistart.maximize(region, Linear(directions[[row]]), once, np.array(starts))
+        found = multistart.maximize(region, objective[[row]], once, np.array(starts))
         bounds.improve(found, [row])
-    # The ball's own bound is far too loose to report, except where it is attained.
-    reach = lengths(directions)
-    attained = np.flatnonzero(bounds.lower >= reach * (1 - FEASIBLE))
-    bounds.cap(reach[attained], attained)
     return bounds
 
 
 class _Search:
     """The best members so far, the rows that may have several maxima, and where ascents stalled."""
 
-    def __init__(self, slabs: Slabs, directions: Array, noise: float, rtol: float) -> None:
-        self.slabs, self.directions = slabs, directions
+    def __init__(
+        self, slabs: Slabs, objective: Objective, dim: int, noise: float, rtol: float
+    ) -> None:
+        self.slabs, self.objective = slabs, objective
         self.margin, self.rtol = STRICT + 100 * noise, rtol
-        self.bounds = Bounds.unknown(*directions.shape)
-        self.doubtful = np.zeros(len(directions), dtype=bool)
+        self.bounds = Bounds.unknown(len(objective), dim)
+        self.doubtful = np.zeros(len(objective), dtype=bool)
         self.stalled: dict[int, list[Array]] = defaultdict(list)
 
     def restart(self, rows: Array, sideways: Array) -> None:
         """Search again from the height of each best member, at other places on the sphere."""
-        directions = self.directions[rows]
-        height = np.nan_to_num(self.bounds.lower[rows], neginf=0.0)[:, None]
+        best = np.nan_to_num(self.bounds.points[rows])
+        directions = self.objective[rows].gradients(0 * best)
+        height = np.vecdot(directions, best)[:, None]
         across = sideways - np.vecdot(sideways, directions)[..., None] * directions
         radius = np.sqrt((1 - height**2).clip(0))
         starts = height * directions + radius * unit(np.nan_to_num(across))
         self.run(np.tile(rows, len(starts)), starts.reshape(-1, directions.shape[1]), rival=True)
 
     def run(self, rows: Array, starts: Array, rival: bool = False) -> None:
-        bounds, directions, known = self.bounds, self.directions, self.bounds.points.copy()
+        bounds, known = self.bounds, self.bounds.points.copy()
 
-        def watch(step: int, rows: Array, points: Array, member: Array, moves: Array) -> Array:
-            values = np.where(member, np.vecdot(directions[rows], points), -np.inf)
-            np.maximum.at(bounds.lower, rows, values)
+        def watch(state: Step) -> Array:
+            step, rows, points, values, member, moves, gains = state
+            np.maximum.at(bounds.lower, rows[member], values[member])
             best = member & (values == bounds.lower[rows])
             bounds.points[rows[best]] = points[best]
             if not rival:
                 self.doubtful[rows] |= step > 10
                 return np.ones(len(rows), dtype=bool)
-            size, value = lengths(moves), np.vecdot(directions[rows], points + moves)
-            behind = value < bounds.lower[rows] - 3 * size * np.maximum(size, 0.03)
+            size = lengths(moves)
+            behind = values + gains < bounds.lower[rows] - 3 * size * np.maximum(size, 0.03)
             merged = lengths(points + moves - known[rows]) < 0.25
             self.doubtful[rows[~merged & (step >= 3)]] = True
             return ~(merged | (behind & (step > 1)))
@@ -87,7 +90,7 @@ class _Search:
         ends = ascend(
             self.slabs,
             False,
-            directions,
+            self.objective,
             rows,
             starts,
             steps=_STEPS,
@@ -96,7 +99,7 @@ class _Search:
             watch=watch,
         )
         # A sphere that pulls outward does not hold the maximum: that lies inside the ball.
-        resistance = np.vecdot(directions[rows] - ends.prices[:, None] * ends.normals, ends.points)
+        resistance = ends.resistance
         stalled = np.where(ends.settled, resistance < -STRICT, np.isfinite(resistance))
         for row, point in zip(rows[stalled], ends.points[stalled], strict=True):
             self.stalled[row].append(point)

@@ -18,6 +18,7 @@ from setgeom.arrays import Array, blocks, lengths, nonzero, unit
 from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import homogeneous, linear_forms, quadratic_minimum
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.slabs import slices
@@ -123,7 +124,7 @@ def _climb(sketch: Sketch, cube: bool, ends: _Ends, rtol: float) -> tuple[Bounds
     ):
         slabs, some = _slabs(paired, ends), ends.at(rows)
         climb = partial(ascend, steps=_STEPS, margin=rounding, rtol=aim, short=short)
-        points = climb(slabs, cube, ends.directions, rows, points).points
+        points = climb(slabs, cube, Linear(ends.directions), rows, points).points
         state = _slabs(scores.paired, ends)(rows, points)
         found, price, pull = _tangent_cut(cube, some.directions, points, *state)
         bounds.improve(found, rows)
