@@ -17,7 +17,6 @@ from setgeom.sets.shape import Shape
 from setgeom.solvers import grading
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.envelopes.support import is_large
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.objective import Paired
 from setgeom.solvers.slabs import curved
@@ -116,7 +115,7 @@ def _ascended(
     assert isinstance(slabs, Slabs)
     levels, slopes = quantities[0].expand(quantities, centers, frame.basis.T)
     objective = Signed.of(quantities, levels, nonzero(lengths(slopes)), frame.center, frame.basis)
-    if slabs.sums is not None and is_large(slabs.sums):
+    if slabs.sums is not None and slabs.sums.is_large:
         limits = Limits(limits.rtol, limits.nodes(_STARTS))
     bounds = curved.maximize(slabs.expand, objective, slabs.leads, frame.rounding, limits)
     found = _graded(bounds, np.ones(len(quantities)), limits.rtol)

@@ -121,13 +121,20 @@ class _ByLeverage(Omission):
         model, columns = self._model, combine(contrasts, self.frame.basis).T
         if self._changes is None or self._bends is None:
             return model, columns
+        if len(contrasts) > len(columns):  # the loadings are linear in the contrast
+            return model.instrumented(self._loadings(np.eye(len(columns)))), columns
+        return model.instrumented(self._loadings(columns)), np.eye(len(contrasts))
+
+    def _loadings(self, columns: Array) -> Array:
+        model = self._model
+        assert self._changes is not None and self._bends is not None
         units, rows, turned = model.units, model.X @ self.frame.basis, model.instruments
         changes = self._changes if units.clusters is None else self._changes[units.clusters]
         loadings = turned @ columns
         for loading, column in zip(loadings.T, columns.T, strict=True):
             hessian = (rows.T * units.weigh(self._bends * (rows @ column))) @ rows
             loading -= np.vecdot(turned @ hessian, changes)
-        return model.instrumented(loadings), np.eye(len(contrasts))
+        return loadings
 
 
 def _roots(model: Regression, slopes: Array | None) -> Array:

@@ -24,6 +24,8 @@ _GAP = 1e-3
 """The duality gap on a box, as a share of its height."""
 _LOOSE = 0.3
 """The share of the ball's radius from which a side of a box counts as loose."""
+_UNCUT = 0.999
+"""The share of that radius from which a side is left out of the rows' ranges."""
 _EVEN = 0.02
 """The worth of a cut across which the relaxation's points do not spread at all."""
 _THINNEST = 1e-9
@@ -134,14 +136,14 @@ class Branching:
         middles, loose, rest = _centered(low, high)
         radii = np.maximum(high - middles, middles - low) + _THINNEST
         hull = axes.mT * hulls(radii, rest, loose)[:, None]
+        is_cut = np.minimum(high, -low) < _UNCUT * rest[:, None]
         for part in sums.batches(len(boxes), _PIECES):
             turned = axes[part] @ sums.rows.T
-            box = low[part, :, None] - _THINNEST, high[part, :, None] + _THINNEST
             levels = np.vecmat(middles[part], turned)
-            ends = -_reach(-turned, *box) - levels, _reach(turned, *box) - levels
+            least, most = _ranges(turned, low[part], high[part], is_cut[part].any(axis=0)) - levels
             chosen = None if self.chosen is None else self.chosen[boxes.owners[part]]
             centers = np.vecmat(middles[part], axes[part])
-            forms.append(sums.minorants(centers, *ends, _PIECES, chosen, axes=hull[part]))
+            forms.append(sums.minorants(centers, least, most, _PIECES, chosen, axes=hull[part]))
         moves = homogeneous(np.vecmat((low + high) / 2 - middles, axes))
         return shifted(np.concatenate(forms), moves[:, None])
 
@@ -169,8 +171,21 @@ def _centered(low: Array, high: Array) -> tuple[Array, Array, Array]:
     return np.where(loose, 0.0, (low + high) / 2), loose, rest
 
 
+def _ranges(columns: Array, low: Array, high: Array, is_cut: Array) -> Array:
+    """Bounds below and above on x'v over each box in the ball, for each column x.
+
+    Where only the ball limits v, x'v is at most |x| |v|, so those coordinates count as one.
+    """
+    slack = roundoff(16 * len(is_cut) + 64) * np.abs(columns).sum(axis=1)
+    rest = lengths(columns[:, ~is_cut].mT)
+    columns = np.concatenate([columns[:, is_cut], rest[:, None]], axis=1)
+    low = homogeneous(low[:, is_cut], -1.0)[..., None] - _THINNEST
+    high = homogeneous(high[:, is_cut], 1.0)[..., None] + _THINNEST
+    return np.array([-_reach(-columns, low, high) - slack, _reach(columns, low, high) + slack])
+
+
 def _reach(columns: Array, low: Array, high: Array) -> Array:
-    """A bound on x'v over each box in the ball, for each column x.
+    """A bound on x'v over each box in the ball, for each column x, but for rounding.
 
     For any s > 0, the v = clip(s x) maximises x'v + (1 - |v|²) / 2s over the box. That is least
     for the s at which |v| = 1.
@@ -185,4 +200,4 @@ def _reach(columns: Array, low: Array, high: Array) -> Array:
         points *= points == stretched
         free = np.einsum("bdn,bdn->bn", points, points)
         scales *= np.sqrt(np.clip(1 + room / (free + _THINNEST), 1 / 16, 16))
-    return best + roundoff(16 * len(low[0]) + 64) * np.abs(columns).sum(axis=1)
+    return best

@@ -2,6 +2,7 @@
 
 Only the slice low <= c'v <= high of the ball matters, between what is attained and what is proved.
 A quadratic below the inequality on that slice lowers `high`, and a thinner slice has a better one.
+In a large table the first quadratics are for the whole ball, so that they share one envelope.
 """
 
 import numpy as np
@@ -24,8 +25,11 @@ def ceilings(
 ) -> Array:
     """Bound each unit c'v, if it passes what is `attained`. A row stops at its goal."""
     low, high = attained.clip(-1, 1), np.ones(len(chosen))
-    rows = np.arange(len(chosen))
-    for turn, pieces in enumerate(_PIECES):
+    rows, reach = np.arange(len(chosen)), sums.lengths[None]
+    if sums.is_large:
+        forms = sums.minorants(0 * directions[:1], -reach, reach, 1, chosen[None])[0]
+        high = np.maximum(_lowered(forms, directions, 0 * low, high), low)
+    for turn, pieces in list(enumerate(_PIECES))[sums.is_large :]:
         rows = rows[high[rows] > goals[rows]]
         if not rows.size:
             break

@@ -18,6 +18,8 @@ Terms: TypeAlias = tuple[Curve, Array, Array, Array, Array]
 
 _CACHED = 2**15
 """How many knots are traced at once, so that they stay in the cache."""
+_LARGE = 4e5
+"""The rows × dimensions² from which the searches and proofs of a table do less."""
 _BLUNTNESS = 2.0
 """How much dearer a constant error is than a parabola that is as far off at a typical t."""
 DIGITS = 2**12
@@ -52,6 +54,10 @@ class Inequalities(ABC):
     @cached_property
     def lengths(self) -> Array:
         return lengths(self.rows)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.rows) * self.rows.shape[1] ** 2 > _LARGE
 
     def batches(self, count: int, pieces: int) -> Any:
         """Slices of `count` cells that are best bounded together."""
@@ -115,19 +121,17 @@ class Inequalities(ABC):
             trends = trend(knots, bends)
             bends = bends - trends * knots
             cubes = self._cubics.floors(trends / 2, cell.axes)
-        forms = np.empty((len(values), size, size))
-        forms[:, :-1, :-1] = (self._columns * (bends.min(axis=0) / 2)[:, None]) @ rows
-        forms[:, -1, :-1] = forms[:, :-1, -1] = slopes @ rows / 2
+        forms, halves = np.zeros((len(values), size, size)), bends.min(axis=0)[:, None] / 2
+        for part in blocks(len(rows), size, max(2 * _CACHED, 8 * size**2)):
+            forms[:, :-1, :-1] += (rows[part].T * halves[..., part]) @ rows[part]
+            forms[:, -1, :-1] += slopes[:, part] @ rows[part] / 2
+        forms[:, :-1, -1] = forms[:, -1, :-1]
         forms[:, -1, -1] = values
         return forms + cubes
 
     @cached_property
     def _cubics(self) -> Cubics:
         return Cubics(self.rows)
-
-    @cached_property
-    def _columns(self) -> Array:
-        return np.ascontiguousarray(self.rows.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +148,11 @@ class _Cell:
     def bends(self, weights: Array) -> Array:
         """The least of weights · R at each knot."""
         return np.minimum(weights * self.envelope.least, weights * self.envelope.most)
+
+    @cached_property
+    def swings(self) -> Array:
+        """The most by which each curve moves."""
+        return self.rates.max(axis=0) * self.reach
 
     @cached_property
     def secants(self) -> tuple[Array, Array]:
@@ -209,7 +218,7 @@ class Sums(Inequalities):
             forms[:, -1, -1] -= errors.sum(axis=1) + np.abs(factors[:, 0]) * spread
         own = signs[..., None] * self.forms[chosen]
         terms = np.abs(weights) * cell.sizes
-        moves = np.abs(weights) * cell.rates.max(axis=0) * cell.reach
+        moves = np.abs(weights) * cell.swings
         moves = moves if groups is None else (groups @ moves.T).T
         total = terms.sum(axis=1) * (1 + np.abs(factors[:, 0])) + gains[:, 0] * lengths(moves) ** 2
         total += np.abs(own).sum(axis=(1, 2)) * lengths(cell.center) ** 2

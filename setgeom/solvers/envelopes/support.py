@@ -24,17 +24,13 @@ _NODES, _WORK = 4000, 3e8
 """The default nodes of a direction in `FEW` dimensions, and its multiplications in more."""
 _PATIENCE = 400
 """The nodes for which a set in `FEW` dimensions goes for `rtol`, as its measures do."""
-_LARGE, _HASTY = 4e5, 2e-3
-"""The rows × dimensions² from which a table is large, and the `rtol` of its members' search."""
-
-
-def is_large(sums: Inequalities) -> bool:
-    return len(sums.rows) * sums.rows.shape[1] ** 2 > _LARGE
+_HASTY = 2e-3
+"""The `rtol` of the search for members in a large table."""
 
 
 def searching(slabs: Slabs, limits: Limits) -> Limits:
     """The limits of the search for members. A large table's proofs say what one start missed."""
-    if limits.max_nodes is None and slabs.sums is not None and is_large(slabs.sums):
+    if limits.max_nodes is None and slabs.sums is not None and slabs.sums.is_large:
         return Limits(max(limits.rtol, _HASTY), 0)
     return limits
 
@@ -59,7 +55,7 @@ def table(slabs: Slabs, directions: Array, bounds: Bounds, limits: Limits) -> No
     goals = found.lower + _share(limits, dim) * widths
     quick = found.lower + _share(limits, min(dim, FEW)) / 4 * widths
     found.cap(
-        caps.ceilings(sums, sides[:, 0], aims, found.lower, goals if is_large(sums) else quick)
+        caps.ceilings(sums, sides[:, 0], aims, found.lower, goals if sums.is_large else quick)
     )
     nodes = _nodes([sums], 1)
     if (left := np.flatnonzero(found.upper > goals)).size and limits.nodes(nodes) > 2:

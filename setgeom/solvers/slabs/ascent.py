@@ -23,8 +23,6 @@ _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
 _BOLD = 0.85
 """The largest share of the sphere's curvature that the slab's is taken to cancel."""
-_SHORT = 1e-11
-"""The default share of the spread by which a cut stops short, so that it keeps members."""
 
 
 class Step(NamedTuple):
@@ -57,8 +55,8 @@ def ascend(
     steps: int,
     margin: float,
     rtol: float,
+    short: float,
     watch: Callable[[Step], Array] | None = None,
-    short: float = _SHORT,
 ) -> Ends:
     """Climb from points[i] on the function and the slab rows[i]. Slopes should be about one.
 

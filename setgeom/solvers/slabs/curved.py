@@ -16,8 +16,10 @@ from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import STRICT
 
-_STEPS = 80
+_STEPS = 300
 _MORE_STARTS = 24
+_SHORT = 1e-2
+"""The share of `rtol` by which a cut stops short, so that the ascent meets members."""
 
 
 def maximize(
@@ -97,10 +99,11 @@ class _Search:
             margin=self.margin,
             rtol=self.rtol,
             watch=watch,
+            short=_SHORT * self.rtol,
         )
-        # A sphere that pulls outward does not hold the maximum: that lies inside the ball.
+        # Where the sphere pulls outward, the maximum lies inside, higher by about that pull.
         resistance = ends.resistance
-        stalled = np.where(ends.settled, resistance < -STRICT, np.isfinite(resistance))
+        stalled = np.where(ends.settled, resistance < -self.rtol, np.isfinite(resistance))
         for row, point in zip(rows[stalled], ends.points[stalled], strict=True):
             self.stalled[row].append(point)
         if not rival:  # an ascent that ends where the slab is undefined has stalled at an edge
