@@ -89,11 +89,16 @@ class IV(LinearMoments):
         """The factors of the instruments."""
         return whiten(self.units.scale(self.Z))
 
+    @property
+    def _is_saturated(self) -> bool:
+        """Whether the instruments fit any column exactly, as they may in a half of few rows."""
+        return len(self.X) <= self.whitening.basis.shape[1]
+
     @cached_property
     def first_stage(self) -> FirstStage:
         X, y, Z = map(self.units.scale, self.arguments)
         basis = self.whitening.basis
-        if len(X) <= basis.shape[1]:
+        if self._is_saturated:
             raise InputError(
                 f"too few rows: {len(X)} are fitted exactly by {self.Z.shape[1]} instruments"
             )
@@ -143,13 +148,15 @@ class IV(LinearMoments):
 
     def precedence(self, name: str) -> Array:
         """Controls go first, so that they stay controls."""
-        return super().precedence(name) + (2 * self.endogenous if name == "X" else 0)
+        ordered = name == "X" and not self._is_saturated
+        return super().precedence(name) + (2 * self.endogenous if ordered else 0)
 
     @cached_property
     def rebased(self) -> tuple[Self, Array] | None:
         """None also if a control is an instrument only to within the rounding of its entries."""
-        found = super().rebased
-        return found if found and np.array_equal(found[0].endogenous, self.endogenous) else None
+        if not (found := super().rebased) or self._is_saturated:
+            return found
+        return found if np.array_equal(found[0].endogenous, self.endogenous) else None
 
 
 def residualize(values: Array, matrix: Array, basis: Array) -> tuple[Array, Array]:
