@@ -12,12 +12,14 @@ from setgeom.solvers.conic.cones import Block, Lorentz, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.form import Choice
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth import multistart, tangents
 from setgeom.solvers.smooth.region import CLOSE, FAR, Region
+from setgeom.solvers.smooth.scaling import rounded
 from setgeom.solvers.tolerance import INSIDE, STRICT
 
 _RADII = 2e-4, 3e-3, 3e-2
@@ -26,6 +28,8 @@ _NEAR = 1e-4
 """An inequality gives a cut only at points this near its boundary."""
 _LOST = 1e-7
 """A bound that loses a member by this much, beyond noise, refutes the promise of convexity."""
+_LONG = 4.0
+"""How much longer than wide the cones may be before they get coordinates of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,15 @@ class Mixture:
     @cached_property
     def program(self) -> Program:
         return Program(self.convex_part)
+
+    @cached_property
+    def view(self) -> Frame:
+        """Coordinates in which the cones are round, as branching is slow on a long set."""
+        if self.cones:
+            fitted = rounded(self.region.dim, lambda c: self.program.maximize(c).points, CLOSE)[0]
+            if fitted.natural and np.linalg.cond(fitted.basis) > _LONG:
+                return fitted
+        return Frame.identity(np.zeros(self.region.dim))
 
     @cached_property
     def lifted(self) -> Region:
@@ -214,9 +227,11 @@ class _Refinement:
         cuts = Quadratics.linear(-rows[:, :-1], np.full(len(rows), -np.inf), rows[:, -1])
         # Branching on an enclosure that is not the set itself would only sharpen the wrong answer.
         nodes = self.limits.max_nodes if mixture.faithful else 0
-        system = boxed(Quadratics.joined([mixture.enclosure, cuts]))
-        search = Search(system, Limits(self.limits.rtol, nodes))
-        return search.maximize(direction, self.bounds[[0]])
+        view, system = mixture.view, Quadratics.joined([mixture.enclosure, cuts])
+        change = Frame.identity(0 * view.center).transition(view.center, view.basis)
+        search = Search(boxed(system.substitute(change)), Limits(self.limits.rtol, nodes))
+        known = view.inward(self.bounds.points)
+        return view.reach(direction, lambda c: search.maximize(c, Bounds.attained(c, known)))
 
     def _add(self, rows: Array) -> None:
         rows = rows[np.isfinite(rows).all(axis=1)]
