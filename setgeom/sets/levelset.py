@@ -19,6 +19,8 @@ from setgeom.solvers.smooth.scaling import along_axes, downhill, rounded
 
 _OFF_KINK = 1e-6
 """How far from the start, as a share of it, a Jacobian is tried again."""
+_NEEDLE = 5e8
+"""How much longer than its chords along the axes a tilted set may be, and still get a frame."""
 
 
 class LevelSet(Partial):
@@ -170,18 +172,26 @@ class LevelSet(Partial):
         frame = Frame.identity(self.start)
         if not self._members:
             return frame, self._nearby_sizes(frame)
-        frame = along_axes(self._holds, self._members[0])
+        upright = along_axes(self._holds, self._members[0])
+        frame, ends = self._rounded(upright, _NEEDLE)
+        if (lengths(upright.inward(ends)) >= FAR).any():  # a runaway, unless a closer look ends too
+            frame, ends = self._rounded(frame, FAR)
+            if len(ends) < 2 * self.dim:
+                frame, ends = self._rounded(upright, FAR)
+        # The slope of f near the boundary sets its scale, where that is less than its depth.
+        rim = self._values(0.99 * ends + 0.01 * frame.center)
+        slope = 100 * np.where(rim < 0, -rim, np.inf).min(axis=0, initial=np.inf)
+        return frame, np.minimum(self._sizes(frame.center[None]), slope)
+
+    def _rounded(self, frame: Frame, far: float) -> tuple[Frame, Array]:
+        """A frame whose axes join the extreme members that are not `far` out in this one."""
         region = self._within(frame, self._sizes(frame.center[None]), np.zeros(self.dim))
 
         def extremes(directions: Array) -> Array:
             points = multistart.maximize(region, Linear(directions), Limits()).points
-            return np.where(lengths(points)[:, None] < FAR, points, np.nan)
+            return np.where(lengths(points)[:, None] < far, points, np.nan)
 
         inner, points = rounded(self.dim, extremes, 1e3 * frame.rounding)
         if not region.inside(inner.center[None])[0]:
             inner = replace(inner, center=np.zeros(self.dim))
-        # The slope of f near the boundary sets its scale, where that is less than its depth.
-        rim = self._values(frame.outward(0.99 * points + 0.01 * inner.center))
-        frame = frame.within(inner)
-        slope = 100 * np.where(rim < 0, -rim, np.inf).min(axis=0, initial=np.inf)
-        return frame, np.minimum(self._sizes(frame.center[None]), slope)
+        return frame.within(inner), frame.outward(points)

@@ -131,3 +131,17 @@ def test_cuts_find_the_member_where_a_climb_among_cones_stalls(monkeypatch):
     found = both.support([0.78, 1])  # between the two normals at the corner (0.6, 0.8)
     assert found.status == "exact" and both.contains(found.witness)
     assert found.value == pytest.approx(1.268, abs=1e-5)
+
+
+def test_a_tilted_needle_gets_a_frame_and_so_a_proof():
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3))).Q
+    axes = turn * [1, 1e-3, 1e-7]
+    inverse = np.linalg.inv(axes)
+    needle = sg.LevelSet(
+        lambda x: ((inverse @ x) ** 4).sum() - 1,
+        np.zeros(3),
+        jac=lambda x: 4 * (inverse @ x) ** 3 @ inverse,
+        convex=True,
+    )
+    found = needle.support(inverse.sum(axis=0))
+    assert found.lower == pytest.approx(3**0.75) and found.upper == pytest.approx(3**0.75)

@@ -192,10 +192,11 @@ class Sampler:
     def _stratified(self, center: Array, headings: Array, places: Array) -> Array:
         """Which places on each line are members.
 
-        Once the survey and a pilot have both seen no ray come back, bisection gives the same.
+        Bisection gives the same in a convex set, or once a survey and a pilot saw no ray come back.
         """
         s, count, side = self.s, len(headings), places.shape[1] // 2
-        if not self.starlike.get(center.tobytes()):
+        solid = s.is_convex and s.inside(center[None])[0]
+        if not (solid or self.starlike.get(center.tobytes())):
             inside = s.inside(lines.along(center[None], headings, places)).reshape(places.shape)
             if count >= self.pilot and s.survey and s.survey.plain:
                 rays = np.vstack([inside[:, side - 1 :: -1], inside[:, side:]])
@@ -214,7 +215,8 @@ class Sampler:
     def _chords(self, center: Array, headings: Array) -> tuple[Array, Array]:
         """`Set.chords` from one point, by the cheapest route that keeps the weights unbiased."""
         s = self.s
-        simple = s.is_convex and bool((s.excess(center[None]) < -_DEEP).all())
+        # Each point near the boundary of a costly set takes a search, so its ends are not sought.
+        simple = s.is_convex and not s.is_costly and (s.excess(center[None]) < -_DEEP).all()
         if not (simple or s.is_algebraic):
             edges, places = shooting.strata(len(headings), s.dim, self.rng)
             return edges, self._stratified(center, headings, places)

@@ -134,7 +134,10 @@ class Region:
                     jac=lambda v: scale * objective.gradients(v[None])[0],
                     method="SLSQP",
                     constraints={"type": "ineq", "fun": room, "jac": slopes},
-                    options={"ftol": max(_PRECISION * rtol, 4 * EPSILON), "maxiter": 100},
+                    options={
+                        "ftol": max(_PRECISION * rtol, 4 * EPSILON, self.noise / 10),
+                        "maxiter": 100,
+                    },
                 ).x
         except StopIteration as stop:
             return stop.value
