@@ -80,7 +80,8 @@ def plot(
     outlines = panel(ax, layers, window, looks, scene.opacity)
     stated: str | None = layers[0].kind if len({layer.kind for layer in layers}) == 1 else "set"
     if not ax.get_title():
-        ax.set_title(scene.title(stated or "set", style.inches(ax) < 3), fontsize="medium")
+        title = scene.title(stated or "set", narrow=style.inches(ax) < 3)
+        ax.set_title(title, fontsize="medium", wrap=True)
     else:  # the title that is there may describe something else
         stated = None if re.search("projection|slice|hull", ax.get_title(), re.I) else "set"
     handles = earlier + outlines + scene.mark(ax)
