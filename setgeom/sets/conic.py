@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.arrays import Array, lengths
 from setgeom.sets.hooks import Hooks
 from setgeom.solvers.conic.membership import Membership
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.tolerance import PRODUCT_NOISE
 
 
 class ConicForm(Hooks):
@@ -37,7 +38,7 @@ class ConicForm(Hooks):
         if not excess.shape[1]:
             return np.full((len(points), 1), -1.0)
         # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
-        return excess - 16 * EPSILON * lengths(coordinates)[:, None]
+        return excess - 2 * PRODUCT_NOISE * lengths(coordinates)[:, None]
 
     def crossings(self, points: Array, directions: Array) -> Array:
         steps = directions @ self.frame.inverse.T

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, unit
+from setgeom.arrays import Array, unit
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
 from setgeom.sets import placed
@@ -22,7 +22,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import FRAME_NOISE, PRODUCT_NOISE, roundoff
 
 
 class Image(ConicForm):
@@ -52,7 +52,7 @@ class Image(ConicForm):
         """The map, with orthonormal rows, from the base's frame to this set's."""
         if self.is_faithful:
             return np.eye(self.frame.rank)
-        return product(self.frame.inverse, self.matrix @ self.base.frame.basis, 64 * EPSILON)
+        return product(self.frame.inverse, self.matrix @ self.base.frame.basis, FRAME_NOISE)
 
     @cached_property
     def _undo(self) -> Array:
@@ -148,7 +148,7 @@ class Image(ConicForm):
         return self.base.is_costly if self.is_faithful else self.cones is None
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
-        found = self.base.reach(product(directions, self.matrix, 8 * EPSILON), limits)
+        found = self.base.reach(product(directions, self.matrix, PRODUCT_NOISE), limits)
         found.slack += roundoff(self.dim + 2) * np.abs(directions) @ np.abs(self.shift)
         return self._carried(found, directions @ self.shift)
 

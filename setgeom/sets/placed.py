@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, lengths
+from setgeom.arrays import Array, lengths
 from setgeom.memo import remembered
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.form import Cones
@@ -19,7 +19,7 @@ from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth.cuts import Mixture, boxed
 from setgeom.solvers.smooth.region import FAR, Region
 from setgeom.solvers.smooth.statistic import Statistic
-from setgeom.solvers.tolerance import INSIDE
+from setgeom.solvers.tolerance import INSIDE, PRODUCT_NOISE
 
 if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks
@@ -88,7 +88,9 @@ def _cones(s: "Hooks", center: Array, basis: Array) -> Cones:
     assert s.cones is not None
     own = s.cones.normalized()
     slopes = own.rows[:, :-1]
-    slopes[np.abs(slopes) < 16 * EPSILON * lengths(slopes)[:, None]] = 0.0  # the frame's rounding
+    slopes[np.abs(slopes) < 2 * PRODUCT_NOISE * lengths(slopes)[:, None]] = (
+        0.0  # the frame's rounding
+    )
     near = own.substitute(_affine(s.frame.inverse, np.zeros(s.frame.rank)))
     shift = center - s.frame.center
     if basis.shape[1] < s.frame.rank + s.frame.free.shape[1]:

@@ -14,7 +14,7 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import Canonical, canonical
-from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, roundoff
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, FRAME_NOISE
 
 
 class Quadric(Set):
@@ -30,7 +30,7 @@ class Quadric(Set):
         super().__init__(len(linear), names)
         square, constant = as_array(A, "A", (self.dim, self.dim)), as_array(c, "c", ())
         form = np.block([[square, linear[:, None]], [np.zeros(self.dim), constant]])
-        self._adopt(canonical((form + form.T) / 2))
+        self._adopt(canonical(form))
 
     @classmethod
     def framed(cls, frame: Frame, form: Array, names: Names | None = None) -> Self:
@@ -51,7 +51,7 @@ class Quadric(Set):
         shape, coordinates = self._shape, self.frame.inward(points)
         value = coordinates**2 @ shape.signs + shape.level
         value += coordinates[:, -1] if shape.paraboloid else 0.0
-        return (value - roundoff(64) * (coordinates**2 @ np.abs(shape.signs)))[:, None]
+        return (value - FRAME_NOISE * (coordinates**2 @ np.abs(shape.signs)))[:, None]
 
     def gap(self, direction: Array) -> tuple[float, float] | None:
         return self._shape.gap(direction)

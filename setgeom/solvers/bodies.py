@@ -10,7 +10,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.form import Form
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import FRAME_NOISE
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Cube(Form):
     def maximize(self, directions: Array) -> Bounds:
         """The support along unit directions."""
         bounds = Bounds.solved(directions, np.sign(directions) * ~self.one_sided)
-        rays = -1.0 * (self.one_sided & (directions < -roundoff(64)))
+        rays = -1.0 * (self.one_sided & (directions < -FRAME_NOISE))
         bounds.escape(rays.any(axis=1), rays[rays.any(axis=1)])
         return bounds
 

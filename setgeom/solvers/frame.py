@@ -9,7 +9,15 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import product, whiten
-from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, STRICT, roundoff
+from setgeom.solvers.tolerance import (
+    CANCELLED,
+    COLLINEAR,
+    FRAME_NOISE,
+    INSIDE,
+    PRODUCT_NOISE,
+    STRICT,
+    roundoff,
+)
 
 _COARSE = 2e-2
 """The spacing of floats, in a frame's coordinates, at which membership is visibly blurred."""
@@ -25,6 +33,7 @@ class Frame:
     where `normals @ (x - center)` is zero. The rest only conditions the problem. A frame is
     `natural` if its scale comes from the set's own size, and `void` if it holds no point at all.
     `noise` is the relative error of `free` and `normals`, and `error` that of the set's extent.
+    That is infinite if the set may reach out of the flat, so that nothing is proved.
     """
 
     center: Array
@@ -99,7 +108,7 @@ class Frame:
     def transition(self, center: Array, basis: Array) -> Array:
         """The matrix that takes (u, 1) to this frame's (v, 1), where x = center + basis @ u."""
         matrix = np.zeros((self.rank + 1, basis.shape[1] + 1))
-        matrix[:-1, :-1] = product(self.inverse, basis, 8 * EPSILON)
+        matrix[:-1, :-1] = product(self.inverse, basis, PRODUCT_NOISE)
         matrix[:-1, -1], matrix[-1, -1] = self.inward(center), 1.0
         return matrix
 
@@ -163,7 +172,7 @@ class Frame:
         """
         sizes, widths, scale = np.abs(directions), lengths(self.basis), lengths(inner)
         if max(self.condition * EPSILON, self.error) > HOPELESS:
-            return np.where(scale > 0, np.inf, 0.0)
+            return np.where((scale > 0) | (self.error == np.inf), np.inf, 0.0)
         terms, step = np.count_nonzero(directions, axis=1), roundoff(1) / 2  # γ(k) is k steps
         skew = self._mismatch + len(self.center) * step * np.abs(self.inverse) @ widths
         total = (terms + 1) * step * (sizes @ np.abs(self.center))
@@ -192,7 +201,7 @@ class Frame:
         """The frame of matrix @ x + shift. It keeps the coordinates v unless the map loses some."""
         moved = spanned(
             matrix @ self.center + shift,
-            product(matrix, self.basis, 8 * EPSILON),
+            product(matrix, self.basis, PRODUCT_NOISE),
             product(matrix, self.free, self.noise),
         )
         noise = max(self.noise, moved.noise)
@@ -241,7 +250,7 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     for _ in range(2):
         center = center - solve @ (normals @ center + offset)
     # A coordinate that should be zero is left at about the square of the rounding error.
-    residue = roundoff(64) ** 2 * lengths(best.basis) * lengths(offset)
+    residue = FRAME_NOISE**2 * lengths(best.basis) * lengths(offset)
     center = np.where(np.abs(center) > residue, center, 0.0)
     terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size
     terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
@@ -263,7 +272,7 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
             ),
         )
     start, moves = matrix @ hull.center + shift, matrix @ hull.basis
-    metrics = [product(frame.inverse, moves, 64 * EPSILON) for frame in frames]
+    metrics = [product(frame.inverse, moves, FRAME_NOISE) for frame in frames]
     offsets = [frame.inward(start) for frame in frames]
     # The arbitrary scale of a half-space must not distort the natural scale of a bounded part.
     count = sum(frame.natural for frame in frames) or len(frames)
@@ -286,4 +295,5 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
         natural = not rest.rank
     void = any(frame.void for frame in frames)
     error = min(frame.error for frame in frames[:count])  # one sound part limits the extent
+    error = np.inf if any(frame.error == np.inf for frame in frames) else error
     return hull.within(replace(inner, natural=natural, void=void, error=error))

@@ -7,7 +7,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import PRODUCT_NOISE
 
 
 def around(frames: Sequence[Frame]) -> Frame:
@@ -17,7 +17,7 @@ def around(frames: Sequence[Frame]) -> Frame:
     centers = np.array([frame.center for frame in kept])
     # Centres that differ by rounding alone must not lend a flat union a further dimension.
     moves = centers - centers[0]
-    moves *= np.abs(moves) > roundoff(8) * np.abs(centers).max(axis=0)
+    moves *= np.abs(moves) > PRODUCT_NOISE * np.abs(centers).max(axis=0)
     middle = moves.mean(axis=0)
     spans = [np.hstack([frame.basis, frame.free]) for frame in kept]
     generators = np.hstack([*spans, 2 * (moves - middle).T]) / len(kept) ** 0.5

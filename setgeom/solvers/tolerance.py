@@ -19,6 +19,10 @@ FEASIBLE = 1e-12
 """The violation that a witness may have, where inequalities are of order one."""
 INSIDE = 1e-10
 """The excess that still counts as inside, for a set of order one."""
+PRODUCT_NOISE = roundoff(8)
+"""An entry of one product of matrices counts as zero within this share of its terms."""
+FRAME_NOISE = roundoff(64)
+"""The same, for numbers that have been through several changes of frame."""
 CANCELLED = 1e-12
 """A sum that is this small a share of its terms counts as zero."""
 STRICT = 1e-9

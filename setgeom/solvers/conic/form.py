@@ -10,10 +10,7 @@ from setgeom.arrays import Array, lengths
 from setgeom.solvers.conic.cones import Block, Bowl, Lorentz, Orthant
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import CANCELLED, roundoff
-
-PRODUCT_NOISE = roundoff(8)
-"""The share of its terms below which an entry of a change of variables has cancelled."""
+from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, PRODUCT_NOISE, roundoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +115,7 @@ class Cones:
         lifted = np.zeros((self.size + 1, dim + self.hidden + 1))
         lifted[np.ix_([*range(self.dim), -1], [*range(dim), -1])] = transition
         lifted[self.dim : -1, dim:-1] = np.eye(self.hidden)
-        return self.mapped(lifted, dim, roundoff(64))
+        return self.mapped(lifted, dim, FRAME_NOISE)
 
     def without_constants(self, center: Array, basis: Array, tolerance: float) -> "Cones":
         """Drop what is constant, and true to a tolerance, on the flat v = center + basis @ t.

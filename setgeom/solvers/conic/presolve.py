@@ -6,7 +6,7 @@ from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.conic.cones import Block, Bowl, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import product
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import FRAME_NOISE
 
 _MOST_HIDDEN, _MOST_LEVELS = 500, 2000
 """The most auxiliaries, and inequalities, for which elimination is worth trying."""
@@ -51,7 +51,7 @@ def simplify(cones: Cones, room: int = 128) -> Cones:
 def _cleared(matrix: Array, pivot: Array, column: int) -> Array:
     """Clear a column by subtracting multiples of `pivot`, whose entry there is one."""
     change = np.outer(matrix[:, column], pivot)
-    noise = roundoff(64) * np.abs(change)  # earlier eliminations have left their rounding too
+    noise = FRAME_NOISE * np.abs(change)
     return np.where(np.abs(matrix - change) > noise, matrix - change, 0.0)
 
 

@@ -24,6 +24,10 @@ VISIBLE = 1e-6
 """The least quantity of order one that Clarabel's answers are trusted to show."""
 NEAR = 1e3
 """The distance up to which a point is in plain view."""
+_AT_VERTEX = roundoff(16)
+"""The excess with which a computed vertex still counts as a member."""
+_IDLE = roundoff(4)
+"""Multipliers that are this small a share of the largest are dropped, before any check."""
 _LARGEST_MULTIPLIER = 1e7
 """Multipliers beyond this are diverging, and not worth correcting."""
 _STRIDES = 0.99, 0.8, 0.5
@@ -170,14 +174,14 @@ class Program:
     def _corrected(self, direction: Array, guess: Guess, dual: Array, steps: int) -> float:
         pairs = list(zip(self.blocks, self.parts, strict=True))
         for _ in range(steps):
-            dual = np.where(np.abs(dual) > roundoff(4) * np.abs(dual).max(), dual, 0.0)
+            dual = np.where(np.abs(dual) > _IDLE * np.abs(dual).max(), dual, 0.0)
             dual = np.concatenate([cone.repair(dual[part]) for cone, part in pairs])
             miss = -direction - dual @ self.moving
             if self._cancels(direction, dual, miss):
                 return float(self._charged(direction, dual, miss, guess.point))
             maps = [(cone.leeway(guess.slack[part], dual[part]), part) for cone, part in pairs]
             scaled = np.concatenate([apply(self.moving[part]) for apply, part in maps])
-            step = np.linalg.lstsq(scaled.T, miss, rcond=roundoff(4))[0][:, None]
+            step = np.linalg.lstsq(scaled.T, miss, rcond=_IDLE)[0][:, None]
             dual = dual + np.concatenate([apply(step[part]) for apply, part in maps])[:, 0]
         return np.inf
 
@@ -229,9 +233,9 @@ class Program:
         for part in blocks(len(directions), size * size + len(self.moving)):
             along = directions[part]
             vertices, duals = simplex.solve(self.moving, self.offset, self.anchor, along)
-            duals = np.where(duals > roundoff(4) * np.abs(duals).max(axis=1)[:, None], duals, 0.0)
+            duals = np.where(duals > _IDLE * np.abs(duals).max(axis=1)[:, None], duals, 0.0)
             misses = -along - duals @ self.moving
-            held = self.cones.holds(vertices, roundoff(16)) & self._cancels(along, duals, misses)
+            held = self.cones.holds(vertices, _AT_VERTEX) & self._cancels(along, duals, misses)
             found = Bounds.attained(along, np.where(held[:, None], vertices, np.nan))
             found.cap(np.where(held, self._charged(along, duals, misses, vertices), np.inf))
             bounds.improve(found, part)
@@ -246,7 +250,7 @@ class Program:
         bounds = Bounds.attained(directions, members)
         if not self.cones.curved:
             corners = np.array([self._corner(guess) for guess in guesses]).reshape(ends.shape)
-            corners[runaway | ~self.cones.holds(corners, roundoff(16))] = np.nan
+            corners[runaway | ~self.cones.holds(corners, _AT_VERTEX)] = np.nan
             bounds.improve(Bounds.attained(directions, corners))
         bounds.cap(np.array([self.bound(*pair) for pair in zip(directions, guesses, strict=True)]))
         if len(starts := ends[runaway & (bounds.lower > -np.inf)]):

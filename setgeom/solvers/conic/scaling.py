@@ -7,12 +7,20 @@ import numpy as np
 from setgeom.arrays import EPSILON, LARGEST, Array, lengths, nonzero, unit
 from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.cones import Bowl
-from setgeom.solvers.conic.form import PRODUCT_NOISE, Cones
+from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.presolve import simplify, solve_hidden
 from setgeom.solvers.conic.program import NEAR, VISIBLE, Program
+from setgeom.solvers.doubled import doubled_product
 from setgeom.solvers.frame import Frame, measured, solving, spanned
 from setgeom.solvers.linalg import homogeneous, whiten
-from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, STRICT, roundoff
+from setgeom.solvers.tolerance import (
+    CANCELLED,
+    FEASIBLE,
+    FRAME_NOISE,
+    PRODUCT_NOISE,
+    STRICT,
+    roundoff,
+)
 
 _ZOOM = 1e-5
 """The most by which one step magnifies or shrinks the view."""
@@ -67,12 +75,16 @@ class _View:
         visible, hidden = np.split(point, [self.frame.rank])
         return np.append(self.frame.outward(visible), self.center + self.scale * hidden)
 
-    def of(self, cones: Cones, noise: float = PRODUCT_NOISE) -> Cones:
+    def of(self, cones: Cones, noise: float = PRODUCT_NOISE, exact: bool = False) -> Cones:
+        """The constraints in this view. Those that are `exact` keep every digit of a constant."""
         dim, rank = self.frame.basis.shape
         matrix = np.zeros((cones.size + 1, rank + cones.hidden + 1))
         matrix[:dim, :rank], matrix[dim:-1, rank:-1] = self.frame.basis, np.diag(self.scale)
         matrix[:, -1] = np.concatenate([self.frame.center, self.center, [1.0]])
-        return cones.mapped(matrix, rank, noise)
+        moved = cones.mapped(matrix, rank, noise)
+        for given, block in zip(cones.blocks, moved.blocks, strict=True) if exact else ():
+            block.matrix[:, -1] = doubled_product(matrix[None, :, -1], given.matrix.T)[0]
+        return moved
 
 
 def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
@@ -95,7 +107,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
     zooms, moves, bounded, moved, whitened = 0, 0, False, False, False
     for step in range(30):
-        current, fitted = view.of(cones), frame.within(view.frame)
+        current, fitted = view.of(cones, exact=not rounded), frame.within(view.frame)
         if not current.size:
             return fit(fitted, current)
         program, dim = Program(current), current.dim
@@ -143,8 +155,12 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             if not len(equalities):
                 break
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
-            slopes[np.abs(slopes) < roundoff(64) * rounded * lengths(slopes)[:, None]] = 0.0
-            return fit(*restrict(frame, rest, equalities), rounded)
+            slopes[np.abs(slopes) < FRAME_NOISE * rounded * lengths(slopes)[:, None]] = 0.0
+            flat, rest = fit(*restrict(frame, rest, equalities), rounded)
+            # Exact faces have an exact depth. Room that floats could show is lost to the flat.
+            room = depth * fitted.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
+            lost = depth > STRICT and room > roundoff(2) * lengths(flat.center)
+            return replace(flat, error=np.inf) if lost and not noise else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
 
@@ -161,10 +177,10 @@ def _balanced(frame: Frame, cones: Cones) -> _View:
     dim, origin, scale = cones.dim, np.zeros(cones.size), _scales(cones)
     rows = _level_rows(_View.stretched(dim, origin, scale).of(cones))
     center = scale * measured(rows[:, :-1], rows[:, -1]).center
-    center[np.abs(center) < roundoff(64) * scale] = 0.0
+    center[np.abs(center) < FRAME_NOISE * scale] = 0.0
     offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
     centred = _View.stretched(dim, center, origin + 1).of(cones, noise=10 * CANCELLED)
-    blur = roundoff(256) * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
+    blur = 4 * FRAME_NOISE * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
     centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0
     scale = _scales(centred)
     view = _View.stretched(dim, center, np.maximum(scale, _FINEST * (offset + np.abs(center))))

@@ -10,6 +10,7 @@ from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
 from setgeom.solvers.form import Form
 from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.lines import quadratic_roots
+from setgeom.solvers.tolerance import FRAME_NOISE
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Quadratics(Form):
     def substitute(self, transition: Array) -> "Quadratics":
         """The system in coordinates u, where (v, 1) = transition @ (u, 1)."""
         shift = self.rows @ transition[:-1, -1]
-        rows = product(self.rows, transition[:-1, :-1], 64 * EPSILON)
+        rows = product(self.rows, transition[:-1, :-1], FRAME_NOISE)
         forms = transition.T @ self.forms @ transition
         return Quadratics(forms, rows, self.low - shift, self.high - shift)
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
+from setgeom.solvers.doubled import doubled_product
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.linalg import product
-from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, roundoff
+from setgeom.solvers.linalg import homogeneous, product
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, FRAME_NOISE, PRODUCT_NOISE, roundoff
 
 _SHARPEST = 1e-6
 """The most noise that is put down to a flat axis, however uneven the curved ones are."""
@@ -41,9 +42,11 @@ class Canonical:
         """The support function, in the canonical coordinates."""
         falling, moving = self.signs < 0, directions.any(axis=1)
         if self.paraboloid:
-            rate = np.where(np.abs(directions[:, -1]) > roundoff(64), directions[:, -1], 0.0)
+            rate = np.where(np.abs(directions[:, -1]) > FRAME_NOISE, directions[:, -1], 0.0)
             points = directions / (2 * nonzero(rate)[:, None])
-            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (1 + roundoff(len(self.signs) + 48))
+            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (
+                1 + roundoff(len(self.signs)) + FRAME_NOISE
+            )
             bounds = Bounds.solved(directions, points)
             bounds.escape(moving & (rate == 0))  # unbounded, though along no ray
             bounds.escape(rate < 0, -1.0 * (self.signs == 0))
@@ -68,7 +71,7 @@ class Canonical:
         sheets = self.level > 0 and (self.signs < 0).sum() == 1 and not self.paraboloid
         if (
             not sheets
-            or square <= roundoff(len(inner) + 48) * (inner @ inner)
+            or square <= (roundoff(len(inner)) + FRAME_NOISE) * (inner @ inner)
             or self.frame.drift(direction).any()
         ):
             return None
@@ -79,34 +82,44 @@ class Canonical:
 def canonical(form: Array, whitened: bool = False) -> Canonical:
     """Reduce w'Mw <= 0, with w = (x, 1), by a change of coordinates.
 
-    In `whitened` coordinates a tiny term is rounding. Otherwise it may be a matter of units.
+    In `whitened` coordinates a tiny term is rounding. Otherwise it may be a matter of units or of
+    a far centre, so M is taken as it stands, and need not be symmetric.
 
-    Each eigenvalue is known to roundoff(dim) of the largest, and the level to the rounding of its
-    terms. An axis has length √(level / eigenvalue), so the frame's `error` is half their shares.
+    Each eigenvalue is known to roundoff(dim) of the largest, and the level to within `doubt`. An
+    axis has length √(level / eigenvalue), so the frame's `error` is half their shares.
     """
-    dim = len(form) - 1
+    dim, given, form = len(form) - 1, form, (form + form.T) / 2
     scale = np.ones(dim) if whitened else _equilibrate(form[:-1, :-1])
     square, linear = form[:-1, :-1] / np.outer(scale, scale), form[:-1, -1] / scale
     values, vectors = np.linalg.eigh(square)
     largest = np.abs(np.append(values, 1e-2 * whitened * linear)).max(initial=0)
-    curved = np.abs(values) > largest * (COLLINEAR if whitened else roundoff(16 * dim))
+    curved = np.abs(values) > largest * (COLLINEAR if whitened else 2 * dim * PRODUCT_NOISE)
     values, axes, flat = values[curved], vectors[:, curved], vectors[:, ~curved]
     condition = np.abs(values).max() / np.abs(values).min() if values.size else 1.0
-    noise = min(_SHARPEST, roundoff(64 * dim) * condition)
+    noise = min(_SHARPEST, dim * FRAME_NOISE * condition)
     flat = np.where(np.abs(flat) > noise, flat, 0.0)
     center = -axes @ (linear @ axes / values)
     level = float(form[-1, -1] + linear @ center)
     terms = np.abs(linear) @ np.abs(center)
     if values.size and values[0] < 0 < values[-1]:  # the terms of a cone cancel among themselves
         terms = 8 * dim * np.abs(values).max() * (center @ center)
-    if abs(level) <= roundoff(2) * (abs(form[-1, -1]) + terms):
+    doubt = rounding = roundoff(2) * (abs(form[-1, -1]) + terms)
+    if not whitened:
+        # One Newton step in doubled precision. Its own error is that of the eigenvalues.
+        level, slopes, doubt = _expanded(given, center / scale)
+        pull = slopes / scale @ axes
+        center, level = center - axes @ (pull / values), level - float(pull @ (pull / values))
+        step = float(pull @ (pull / np.abs(values)))
+        doubt += roundoff(dim) * condition * (step + 2 * (step * abs(level)) ** 0.5)
+    # A square that misses zero by the rounding of its coefficients is kept as a point.
+    if abs(level) <= doubt or (0 < level <= rounding and (values > 0).all()):
         level = 0.0
     tilt = product(linear, flat, noise)
     if whitened and lengths(tilt) < COLLINEAR * np.abs(form).max():
         tilt[:] = 0.0
     error = roundoff(dim) * condition / 2
     if level and not tilt.any():
-        error += roundoff(2) * (abs(form[-1, -1]) + terms) / abs(level) / 2
+        error += doubt / abs(level) / 2
     signs, stretch = np.sign(values), np.abs(values) ** -0.5
     if tilt.any():
         slope, axis = 2 * float(lengths(tilt)), flat @ unit(tilt)
@@ -131,6 +144,20 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
         frame = replace(frame, basis=none, inverse=none.T, normals=frame.inverse, natural=True)
         signs = np.empty(0)
     return Canonical(frame, signs, float(np.sign(level)))
+
+
+def _expanded(form: Array, point: Array) -> tuple[float, Array, float]:
+    """The value w'Mw at a point, half its gradient, and a bound on the error of the value.
+
+    The vector g = (M + M')w / 2 errs as `doubled_product` says. Near the centre its entries are
+    small, so the value w'g loses little to the rounding of its own sum.
+    """
+    lifted, both = homogeneous(point), np.vstack([form, form.T])
+    halves = np.tile(lifted / 2, 2)
+    image = doubled_product(halves[None], both)[0]
+    errors = roundoff(len(form) + 2) * np.abs(image)
+    errors += len(both) * roundoff(len(both)) ** 2 * (np.abs(halves) @ np.abs(both))
+    return float(lifted @ image), image[:-1], float(np.abs(lifted) @ errors)
 
 
 def _equilibrate(matrix: Array) -> Array:

@@ -12,12 +12,10 @@ from setgeom.solvers.conic.program import Program
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.quadratic.witnesses import feasible
-from setgeom.solvers.tolerance import FEASIBLE, roundoff
+from setgeom.solvers.tolerance import FEASIBLE, FRAME_NOISE
 
 _MOST = 3
 """The most inequalities that are split, as each doubles the number of pieces."""
-_NOISE = roundoff(64)
-"""The share of its terms by which a change of frame may have moved a row."""
 
 
 def maximize(system: Quadratics, directions: Array, rtol: float) -> Bounds:
@@ -64,8 +62,8 @@ def _is_fenced_off(sheet: Lorentz, rows: Array) -> bool:
     """
     cone, level = sheet.matrix[:-1], sheet.matrix[-1, -1]
     weights = np.linalg.lstsq(cone[:, :-1].T, rows[:, :-1].T)[0].T
-    noise = _NOISE * (np.abs(weights) @ np.abs(cone) + np.abs(rows))
+    noise = FRAME_NOISE * (np.abs(weights) @ np.abs(cone) + np.abs(rows))
     rest = rows - weights @ cone
     spanned = (lengths(rest[:, :-1]) <= lengths(noise[:, :-1])) & (rest[:, -1] <= noise[:, -1])
-    falling = -weights[:, 0] * (1 + _NOISE) > lengths(weights[:, 1:])
+    falling = -weights[:, 0] * (1 + FRAME_NOISE) > lengths(weights[:, 1:])
     return bool(level and (spanned & falling).any())

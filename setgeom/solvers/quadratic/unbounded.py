@@ -10,7 +10,7 @@ from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import homogeneous, product, whiten
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import FEASIBLE, roundoff
+from setgeom.solvers.tolerance import FEASIBLE, FRAME_NOISE, roundoff
 
 _MARGINS = 1e-2, 1e-5
 """How far inside the cone of rays a search aims, in turn."""
@@ -22,11 +22,13 @@ def escapes(system: Quadratics, anchor: Array | None, ray: Array) -> bool:
     Each inequality is a polynomial in t, and its leading coefficient must be negative. A quadratic
     term counts as absent only if the whole form is flat along the ray. That is judged against the
     other terms of its own degree, as a large constant does not make up for it far away.
+    Otherwise u'Au must be negative beyond its rounding, γ(2 dim) |u|'|A||u|, and the frame's noise.
     """
     start = homogeneous(np.zeros(system.dim) if anchor is None else anchor)
     images = system.forms @ homogeneous(unit(ray), 0.0)
-    noise = roundoff(64 * system.dim)  # sums of dim products, in forms that came by several such
+    noise, sizes = system.dim * FRAME_NOISE, np.abs(unit(ray))
     curvature = images[:, :-1] @ unit(ray)
+    curvature += roundoff(system.dim) * np.abs(system.forms[:, :-1, :-1]) @ sizes @ sizes
     flat = lengths(images[:, :-1]) <= noise * np.linalg.norm(system.forms[:, :-1, :-1], axis=(1, 2))
     if (curvature[~flat] >= -noise).any():
         return False
