@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.measures import bodies, chords, gaps, planar
+from setgeom.measures.common import is_quadric
 from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.results import Interval
 from setgeom.sets.algebra import Product
@@ -15,7 +16,7 @@ from setgeom.sets.base import AffineImage, Intersection, Set, Sum
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.grading import blurred
 from setgeom.solvers.linalg import product
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import PRODUCT_NOISE
 
 HULL = "this is the hull: a gap is not ruled out"
 
@@ -43,7 +44,7 @@ def _noted(found: list[Interval], s: Set) -> list[Interval]:
 def _is_exact_line(s: Set, directions: Array) -> bool:
     frame = s.frame
     line = frame.rank == 1 and s.is_algebraic and bodies.kind(s) is not bodies.Square
-    return line and not frame.void and not frame.drift(directions).any()
+    return line and not frame.void and frame.error < np.inf and not frame.drift(directions).any()
 
 
 def _ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
@@ -61,7 +62,7 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if s.is_convex or not s.frame.rank:
         return gaps.with_rays(s, directions, _ranges(s, directions, limits))
     if isinstance(s, AffineImage):
-        found = _gapped(s.base, product(directions, s.matrix, roundoff(8)), limits)
+        found = _gapped(s.base, product(directions, s.matrix, PRODUCT_NOISE), limits)
         return [_carried(s, *pair) for pair in zip(found, directions @ s.shift, strict=True)]
     found = _ranges(s, directions, limits)
     if isinstance(s, Sum | Product):
@@ -71,7 +72,7 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
             terms = [(t, directions[:, span]) for t, span in zip(s.terms, s.spans, strict=True)]
         ranged = zip(*(_gapped(*term, limits) for term in terms), strict=True)
         return [gaps.added(*pair) for pair in zip(found, ranged, strict=True)]
-    if _is_exact_line(s, directions) or _is_quadric(s):
+    if _is_exact_line(s, directions) or is_quadric(s):  # connected, but for its sheets
         return found
     varies = np.array([each.width > 0 for each in found]) & (s.frame.scale(directions) > 0)
     rows = np.flatnonzero(varies & ~s.frame.drift(directions).any(axis=1))
@@ -81,11 +82,6 @@ def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
             met = s.parts if isinstance(s, Intersection) else ()
             found[row] = reduce(gaps.without, (part.gap(directions[row]) for part in met), each)
     return found
-
-
-def _is_quadric(s: Set) -> bool:
-    """Whether the set is one quadric, which is connected but for the sheets that `gap` knows."""
-    return s.system is not None and len(s.system.forms) == 1 and not len(s.system.rows)
 
 
 def _searched(s: Set, directions: Array, hulls: list[Interval], limits: Limits) -> list[Interval]:

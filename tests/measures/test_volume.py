@@ -132,4 +132,4 @@ def test_a_length_far_from_the_origin_is_not_lost_to_rounding():
     far, near = sg.Ellipsoid([1e15], [[0.01]]), sg.Ellipsoid([0], [[0.01]])
     assert sg.effective_width(far).value == pytest.approx(0.2)
     assert sg.effective_width(far | near).value == pytest.approx(0.4)
-    assert sg.log_volume(sg.Quadric([[1]], [-2e7], 1e14 - 1)).status != "exact"
+    assert sg.effective_width(sg.Quadric([[1]], [-2e7], 1e14 - 1)).value == pytest.approx(2, 1e-12)

@@ -53,13 +53,51 @@ def test_a_quadratic_minimum_is_a_lower_bound_and_tight(dim):
         assert least - Fraction(1, 10**9) < Fraction(quadratic_minimum(form[None])[0]) <= least
 
 
-@pytest.mark.parametrize("center", [0.1, 1e3 + 0.1, 1e6 + 0.1, 3e6 + 0.7])
+@pytest.mark.parametrize("center", [0.1, 1e3 + 0.1, 1e6 + 0.1, 3e6 + 0.7, 1e8 + 0.5])
 def test_a_quadric_whose_constant_cancels_keeps_a_true_bound(center):
-    constant = center**2 - 1
+    constant = center**2 - 2
     found = sg.Quadric([[1]], [-2 * center], constant).support([1])
     square = Fraction(center) ** 2 - Fraction(constant)
     assert (Fraction(found.upper) - Fraction(center)) ** 2 >= square * (1 - Fraction(3, 10**10))
-    assert (found.status == "exact") == (center < 1e4)
+    assert found.status == "exact"
+    assert found.value - center == pytest.approx(float(square) ** 0.5)
+    outside = sg.project(sg.Quadric([[-1]], [2 * center], -constant), [1])
+    assert outside.pieces[1][0] - center == pytest.approx(float(square) ** 0.5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_far_slanted_ellipsoid_has_the_support_of_its_coefficients(seed):
+    rng = np.random.default_rng(seed)
+    root, center = rng.normal(size=(6, 3)), rng.normal(size=3) * 10 ** rng.uniform(4, 7.5)
+    A = root.T @ root + np.triu(np.ones((3, 3)), 1) / 10  # not symmetric
+    b, c = -(A + A.T) @ center, center @ A @ center - 50
+    square = (exact(A) + exact(A.T)) / 2
+    middle = solve(square, -exact(b) / 2)
+    room = -Fraction(c) - exact(b) @ middle / 2
+    half = float(room * solve(square, exact(np.eye(3)[0]))[0]) ** 0.5
+    found = sg.Quadric(A, b, c).support([1, 0, 0])
+    assert found.status == "exact"
+    assert float(Fraction(found.upper) - middle[0]) == pytest.approx(half, 1e-6)
+
+
+def test_a_square_that_misses_zero_by_rounding_is_kept():
+    for center in np.arange(1, 30) / 10:
+        found = sg.project(sg.Quadric([[1]], [-2 * center], center**2), [1])
+        assert found.low <= center <= found.high < found.low + 1e-7
+
+
+@pytest.mark.parametrize("power", range(36, 53, 2))
+def test_a_polyhedron_that_is_a_few_floats_thick_is_right_or_claims_no_proof(power):
+    e = 2.0**-power
+    wedge = sg.Polyhedron([[0, -1], [e, 1], [-e, 1]], [-1, 1 + e, 1 + e])
+    corner = sg.Polyhedron([[1, 1], [-1, 0], [0, -1]], [1 / e / 8 + 1, -1 / e / 8, 0])
+    strip = sg.Polyhedron([[0, 1], [0, -1], [1, 0], [-1, 0]], [1 / e / 8 + 1, -1 / e / 8, 1, 0])
+    for s, axis, width, area in (wedge, 0, 2, e), (corner, 1, 1, 0.5), (strip, 1, 1, 1):
+        found = sg.project(s, np.eye(2)[axis])
+        assert found.status == "local" or found.width >= width * (1 - 1e-9)
+        assert found.status != "exact" or found.width == pytest.approx(width)
+        assert found.status != "local" or power > 46
+        assert found.status != "local" or sg.log_volume(s).upper >= np.log(area)
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])

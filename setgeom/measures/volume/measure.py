@@ -87,6 +87,8 @@ def _multiplied(sizes: list[Bracket]) -> Bracket:
 def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """A closed form, or the test for infinite volume, or sampling to a margin of `goal`."""
     frame = s.frame
+    if frame.error == np.inf:
+        return UNKNOWN
     if frame.void or len(frame.normals):
         return NIL
     if isinstance(s, AffineImage) and s.base.frame.rank == s.base.dim == s.dim == frame.rank:

@@ -23,6 +23,8 @@ UNKNOWN = Bracket(-np.inf, np.inf, -np.inf, Status.LOCAL)
 SURVEYED = 8
 """Up to this dimension, support points show how heavy a line that was never drawn can be."""
 
+_LONG_RUNS = 6
+"""The most full runs of annealing, each of which draws twice the usual limit of lines."""
 _DEEP = 1e-6
 """How far inside a centre must be for the first crossings to end its chords."""
 
@@ -120,7 +122,8 @@ class Sampler:
             return self._weigh(aim, aim.headings(normals))
 
         runs: dict[int, list[Array]] = {}
-        for steps in progress([self.most // 1024, *2 * [self.most // 128]], 3, "annealing"):
+        schedule = [self.most // 1024, *_LONG_RUNS * [self.most // 128]]
+        for steps in progress(schedule, len(schedule), "annealing"):
             chains = shooting.anneal(weigh, self.s.dim, steps, self.rng)
             runs.setdefault(steps, []).append(chains)
             logs = np.concatenate(runs[steps])

@@ -32,7 +32,8 @@ def barrier(system: Quadratics) -> tuple[Array, Array] | None:
         values, axes = np.linalg.eigh(slopes.T @ slopes + bends)
         if not values[0] > SINGULAR * values[-1]:
             return None
-        step = slopes.sum(axis=0) @ (root := axes / np.sqrt(values))
+        root = axes / np.sqrt(values) @ axes.T  # equal values would leave the axes to rounding
+        step = slopes.sum(axis=0) @ root
         if lengths(step) < 0.05:
             break
         point = point - root @ step / (1 + lengths(step))  # damped, so it stays inside
@@ -72,8 +73,10 @@ def anneal(weigh: Callable[[Array], Array], dim: int, steps: int, rng: Generator
     """
     normals, stride = rng.normal(size=(256, dim)), 0.4
     levels, total = weigh(normals), np.zeros(len(normals))
-    for heat in np.arange(1, steps + 1) / steps:
-        total += levels / steps
+    # A set's spikes take the weight only near full heat, so most steps are spent there.
+    heats = 1 - np.linspace(1, 0, steps + 1) ** 3
+    for heat, rise in zip(heats[1:], np.diff(heats), strict=True):
+        total += levels * rise
         trials = (1 - stride**2) ** 0.5 * normals + stride * rng.normal(size=normals.shape)
         reached = weigh(trials)
         taken = heat * reached > heat * levels - rng.exponential(size=len(normals))

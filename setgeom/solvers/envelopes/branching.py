@@ -99,6 +99,7 @@ class Branching:
         ball = np.diag(homogeneous(np.ones(dim), -1.0))
         fixed = np.tile(np.concatenate([ball[None], self.forms]), (count, 1, 1, 1))
         fixed = shifted(fixed, homogeneous(centers)[:, None])
+        # The shift is two products, and |center| + |move| is at most 2 in each coordinate.
         fixed[..., -1, -1] -= roundoff(4 * dim) * np.abs([ball, *self.forms]).sum(axis=(1, 2)) * 4
         forms = np.concatenate([fixed, *(self._minorants(s, boxes) for s in self.sums)], axis=1)
         # The coordinates z in which each box is the unit cube.
@@ -106,6 +107,7 @@ class Branching:
         change[:, 0, :-1, :-1] = edges
         forms = change.mT @ forms @ change
         forms /= nonzero(np.abs(forms).max(axis=(2, 3), keepdims=True))
+        # Each of the (dim + 1)² entries, now at most one, came by two more products.
         forms[..., -1, -1] -= roundoff(4 * (dim + 1) ** 3)
         corners = forms[..., -1, -1]
         is_open = (corners <= np.abs(forms).sum(axis=(2, 3)) - np.abs(corners)).all(axis=1)
@@ -176,7 +178,7 @@ def _ranges(columns: Array, low: Array, high: Array, is_cut: Array) -> Array:
 
     Where only the ball limits v, x'v is at most |x| |v|, so those coordinates count as one.
     """
-    slack = roundoff(16 * len(is_cut) + 64) * np.abs(columns).sum(axis=1)
+    slack = 18 * roundoff(len(is_cut) + 4) * np.abs(columns).sum(axis=1)  # see `_reach`
     rest = lengths(columns[:, ~is_cut].mT)
     columns = np.concatenate([columns[:, is_cut], rest[:, None]], axis=1)
     low = homogeneous(low[:, is_cut], -1.0)[..., None] - _THINNEST
@@ -189,6 +191,9 @@ def _reach(columns: Array, low: Array, high: Array) -> Array:
 
     For any s > 0, the v = clip(s x) maximises x'v + (1 - |v|²) / 2s over the box. That is least
     for the s at which |v| = 1.
+
+    Here s|x| stays within a factor of 16 of one, and |v|² <= 1 + s²|x|². So the terms come to at
+    most 18 Σ|x|, in sums of dim + 3 steps.
     """
     best = np.maximum(columns * low, columns * high).sum(axis=1)
     scales = 1 / nonzero(np.sqrt(np.einsum("bdn,bdn->bn", columns, columns)))

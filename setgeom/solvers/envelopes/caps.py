@@ -85,6 +85,10 @@ def _lowered(forms: Array, aims: Array, heights: Array, high: Array) -> Array:
 
     For any μ that makes q + μ(|v|² - 1) convex across c, its least value at each h is a quadratic
     p(h), and members have p(h) <= 0. So where p(high) > 0, `high` falls to the next root.
+
+    The change of coordinates and the eigenvectors take four products of at most dim + 2 steps. The
+    moduli of their factors have norms of at most √(dim + 2), and |(v, 1)|² <= 2. That share of p's
+    terms comes off its constant.
     """
     count, dim = aims.shape
     change = np.tile(np.eye(dim + 1), (count, 1, 1))

@@ -148,7 +148,8 @@ class _Growth:
             least, sizes = (ends[:, None] * values).min(axis=(0, 1)) @ weights, abs(values).max(0)
         steps = np.sqrt(np.diagonal(self.gauges, axis1=1, axis2=2)).sum(axis=0)
         squares = np.vecdot(centers @ self.gauges, centers)
-        squares += roundoff(16) * (radius * steps.sum()) ** 2
+        # u'Su takes two products, and |S_ij| <= √(S_ii S_jj).
+        squares += roundoff(len(steps) + 1) * (radius * steps.sum()) ** 2
         margins = np.sqrt(squares).sum(axis=0) + radii @ steps - least
         return np.nan_to_num(margins + self._rounding(sizes, radius * len(steps)), nan=np.inf)
 

@@ -13,7 +13,7 @@ from setgeom.solvers.radial.form import CORE, Radial
 from setgeom.solvers.radial.support import Reach
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
-from setgeom.solvers.tolerance import CANCELLED
+from setgeom.solvers.tolerance import CANCELLED, roundoff
 
 Solver = Callable[[Array, Limits], Bounds]
 
@@ -56,6 +56,10 @@ def _cut(form: Radial, point: Array, direction: Array) -> float:
 
     For |w| <= 1, members have q + w'r <= 0. The best w points along r at the point. At the pinch,
     where r is zero, it is the shortest that turns the quadric's normal into c.
+
+    The cut is u'Bu <= g'u, an ellipsoid. Each entry of B is a sum over r's entries, whose terms
+    come to at most 1 + √quartic, so B's rounding is taken off its eigenvalues. The bound is at most
+    |g| / λ for the least of them, and loses the share of that which g and the last products cost.
     """
     spread, eye = form.spread, np.eye(form.dim)
     weights = unit(spread(point[None])[:, 0])
@@ -64,11 +68,14 @@ def _cut(form: Radial, point: Array, direction: Array) -> float:
         weights = base + max(-base @ rate, 0.0) / nonzero(rate @ rate) * rate
         weights /= max(1.0, float(lengths(weights)))
     values, axes = np.linalg.eigh(eye + spread.bend(np.tile(weights[:, None], form.dim), eye) / 2)
+    share = roundoff(spread.width + 4 * form.dim) * form.dim
+    values -= share * (1 + spread.norms.quartic**0.5)
     if values[0] < _FLAT:
         return np.inf
     root = axes / np.sqrt(values)
     middle, heading = (form.drift - weights @ spread.linear) @ root / 2, direction @ root
-    return middle @ heading + lengths(middle) * lengths(heading)
+    rounding = share * (lengths(form.drift) + spread.square.trace() ** 0.5) / values[0]
+    return middle @ heading + lengths(middle) * lengths(heading) + rounding
 
 
 def _escape(form: Radial, directions: Array) -> Bounds:
