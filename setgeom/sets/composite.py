@@ -84,11 +84,14 @@ class Composite(Compound):
         frame = meet([part.frame for part in self.parts], matrix, shift)
         cones = placed.cones(self._placed(frame.center, frame.basis))
         if cones is None or frame.void:
-            return frame, None
+            return frame.displaced(np.abs(frame.center)), None
         several = len(cones.curved) + len(cones.rows) > 1
         fitted, cones = huge.fit(frame, cones) if several else (frame, cones)
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
-        return fitted, cones if cut or fitted is not frame else None
+        if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
+            cones = placed.cones(self._placed(fitted.center, fitted.basis))  # in one step
+        renewed = cut or fitted is not frame
+        return fitted.displaced(np.abs(fitted.center)), cones if renewed else None
 
     @cached_property
     def frame(self) -> Frame:

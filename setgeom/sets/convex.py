@@ -31,7 +31,9 @@ class ConicSet(ConicForm, Set):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones]:
-        return huge.fit(*self._given, rounded=False)
+        frame, cones = huge.fit(*self._given, rounded=False)
+        solved = self._given[0].center.any()  # solving equalities has rounded the constants
+        return frame.displaced(np.abs(frame.center) * solved), cones
 
     @cached_property
     def frame(self) -> Frame:

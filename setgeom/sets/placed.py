@@ -88,9 +88,7 @@ def _cones(s: "Hooks", center: Array, basis: Array) -> Cones:
     assert s.cones is not None
     own = s.cones.normalized()
     slopes = own.rows[:, :-1]
-    slopes[np.abs(slopes) < 2 * PRODUCT_NOISE * lengths(slopes)[:, None]] = (
-        0.0  # the frame's rounding
-    )
+    slopes[np.abs(slopes) < 2 * PRODUCT_NOISE * lengths(slopes)[:, None]] = 0.0
     near = own.substitute(_affine(s.frame.inverse, np.zeros(s.frame.rank)))
     shift = center - s.frame.center
     if basis.shape[1] < s.frame.rank + s.frame.free.shape[1]:

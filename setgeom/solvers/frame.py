@@ -164,7 +164,8 @@ class Frame:
         1. γ(k + 1) |c|'|center|, for the k nonzero terms of c'center and for adding it on;
         2. γ(k) |c|'|basis| |v|, for `inner`;
         3. |inner|'|E| |v|, where E is within γ(dim) |inverse| |basis| of its computed value;
-        4. |inner|'1 times `error`, which may move the set that far along each axis.
+        4. |inner|'1 times `error`, which may move the set that far along each axis, or else that
+           share of the set's reach: faces about the unit ball that move so far stretch it as much.
 
         A sum below `INSIDE` of the scale, which membership cannot resolve, is left off. Across a
         slanted needle where floats are `_COARSE`, the bound also covers points that only pass for
@@ -177,7 +178,7 @@ class Frame:
         skew = self._mismatch + len(self.center) * step * np.abs(self.inverse) @ widths
         total = (terms + 1) * step * (sizes @ np.abs(self.center))
         total += radius * (terms * step * (sizes @ widths) + np.abs(inner) @ skew)
-        total += self.error * np.abs(inner).sum(axis=1)
+        total += self.error * np.maximum(np.abs(inner).sum(axis=1), radius * scale)
         if EPSILON * self.condition > INSIDE and self.rounding > _COARSE:
             total += 8 * self.rounding * scale
         return np.where((total > INSIDE * scale) & (scale > 0), total, 0.0)
@@ -197,6 +198,15 @@ class Frame:
             max(self.error, inner.error),
         )
 
+    def displaced(self, terms: Array) -> "Frame":
+        """The frame of a set whose faces were placed by sums with terms of these sizes.
+
+        Rounding moves each face by its own amount, and where faces meet at a slant, that moves the
+        set along every axis. So it counts as `error`, where that of one centre need not.
+        """
+        moved = roundoff(1) * float(lengths(np.abs(self.inverse) @ terms))
+        return replace(self, error=max(self.error, moved)) if moved > INSIDE else self
+
     def image(self, matrix: Array, shift: Array) -> "Frame":
         """The frame of matrix @ x + shift. It keeps the coordinates v unless the map loses some."""
         moved = spanned(
@@ -205,7 +215,9 @@ class Frame:
             product(matrix, self.free, self.noise),
         )
         noise = max(self.noise, moved.noise)
-        return replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
+        moved = replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
+        cancelled = np.abs(matrix) @ np.abs(self.center) + np.abs(shift) - np.abs(moved.center)
+        return moved.displaced(cancelled.clip(0))
 
 
 def spanned(center: Array, generators: Array, free: Array | None = None) -> Frame:

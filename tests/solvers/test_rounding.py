@@ -3,6 +3,7 @@
 from fractions import Fraction
 from math import comb
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -120,3 +121,27 @@ def test_a_far_half_open_side_blurs_no_other_face():
         False,
         False,
     ]
+
+
+def far_sets(at):
+    """Sets with whole coefficients about (at, 0), each with the range of its second coordinate."""
+    x, y = cp.Variable(2), cp.Variable(3)
+    slant, wall = sg.Polyhedron([[1, 3]], [at + 3]), sg.Polyhedron([[-1, 0]], [-at])
+    yield slant & sg.Box([at, 0], [np.inf, np.inf]), 0, 1
+    yield slant & wall & sg.Polyhedron([[0, -1]], [0]), 0, 1
+    yield slant & sg.Box([at - 3, 0], [at + 3, 5]) & sg.Quadric(np.diag([0, -1]), [0, 0], 1), 1, 2
+    yield sg.ConvexSet(x, [cp.norm(x - [at, 0]) <= 5, x[0] >= at + 3]), -4, 4
+    yield sg.ConvexSet(y, [y[0] + 3 * y[1] + y[2] == at + 3, y[0] >= at, y[1:] >= 0]), 0, 1
+    yield np.array([[0, 1], [0.1, -0.1]]) @ sg.Box([at, at], [at + 1, at + 1]), -0.1, 0.1
+
+
+@pytest.mark.parametrize("power", [3, 7, 9, 10, 11, 12, 13])
+def test_a_far_coordinate_does_not_move_the_bounds_of_a_near_one(power):
+    for s, low, high in far_sets(10.0**power + 1):
+        found = sg.project(s, np.eye(s.dim)[1])
+        assert found.status != "local" or power > 12
+        assert found.status == "exact" or power > 7
+        if found.status != "local":
+            assert found.low <= low + 1e-9 and found.high >= high - 1e-9
+        if found.status == "exact":
+            assert (found.low, found.high) == pytest.approx((low, high), abs=2e-6 * (high - low))

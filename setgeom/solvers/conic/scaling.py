@@ -141,7 +141,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             rows = _level_rows(program.cones)[:, :dim]
             span = replace(measured(rows, np.zeros(len(rows))), center=point[:dim])
             inner, moved, whitened = _View(span, point[dim:], np.ones(current.hidden)), False, True
-        elif floor < (100 if whitened else 0.1) * VISIBLE and zooms < 5:
+        elif floor < (100 if whitened or not rounded else 0.1) * VISIBLE and zooms < 5:
             # A whitened view is blurred by its own length, which a zoom shortens.
             zoom = max(_ZOOM, 1e3 * floor)
             inner = _View.stretched(dim, point, np.full(current.size, zoom))
@@ -157,10 +157,10 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
             slopes[np.abs(slopes) < FRAME_NOISE * rounded * lengths(slopes)[:, None]] = 0.0
             flat, rest = fit(*restrict(frame, rest, equalities), rounded)
-            # Exact faces have an exact depth. Room that floats could show is lost to the flat.
+            # A depth that stands out from the noise is room, which the flat may lose.
             room = depth * fitted.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
-            lost = depth > STRICT and room > roundoff(2) * lengths(flat.center)
-            return replace(flat, error=np.inf) if lost and not noise else flat, rest
+            lost = depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center)
+            return replace(flat, error=np.inf) if lost else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
 

@@ -44,9 +44,8 @@ class Canonical:
         if self.paraboloid:
             rate = np.where(np.abs(directions[:, -1]) > FRAME_NOISE, directions[:, -1], 0.0)
             points = directions / (2 * nonzero(rate)[:, None])
-            points[:, -1] = -(lengths(points[:, :-1]) ** 2) * (
-                1 + roundoff(len(self.signs)) + FRAME_NOISE
-            )
+            inward = 1 + roundoff(len(self.signs)) + FRAME_NOISE
+            points[:, -1] = -inward * lengths(points[:, :-1]) ** 2
             bounds = Bounds.solved(directions, points)
             bounds.escape(moving & (rate == 0))  # unbounded, though along no ray
             bounds.escape(rate < 0, -1.0 * (self.signs == 0))
