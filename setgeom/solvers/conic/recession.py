@@ -6,7 +6,7 @@ import numpy as np
 
 from setgeom.arrays import LARGEST, Array, lengths, unit
 from setgeom.solvers.conic.cones import Cone, Orthant
-from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tolerance import CANCELLED, STRICT, roundoff
 
 _NOISE = roundoff(16)
 """The slope that changes of frame can give to a unit row that is level."""
@@ -102,6 +102,8 @@ def loosen(cones: list[Cone], direction: Array) -> tuple[Array | None, list[Cone
     move = _snap(np.vstack([rising, fixed]), found.x, STRICT)
     if move is None or not recedes(cones, move) or direction @ move < -_NOISE:
         return None, cones
+    if not (free @ move > STRICT).any() and direction @ move <= CANCELLED:
+        return None, cones  # snapping took away all that the move gained
     grown = np.split(free @ move > STRICT, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
     rest: list[Cone] = [Orthant(rows[~grown[0]])]
     for (cone, edge), coordinates in zip(pairs, grown[1:], strict=False):
