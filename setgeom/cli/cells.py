@@ -3,7 +3,6 @@
 import unicodedata
 from argparse import Namespace
 from collections.abc import Container
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow as pa
@@ -53,15 +52,13 @@ class Cells:
 
     def convert(self, names: list[str], labels: Container[str]) -> None:
         """Turn the named columns into numbers where they can be, and where no `labels` merge."""
-        columns = [self.frame[name] for name in names]
-        with ThreadPoolExecutor(pa.cpu_count()) as threads:
-            plain = list(threads.map(_numbers, columns))
-        for name, column in zip(names, plain, strict=True):
-            is_whole = column is not None and column.dtype.kind != "f"
-            if not (is_whole or self.is_stated or name in labels):
+        for name in names:
+            if not self.is_stated and name not in labels:
                 self._require_decimal_points(name)
-        for name, cells, column in zip(names, columns, plain, strict=True):
-            if self.missing or self.styled or column is None or column.hasnans:
+        for name in names:
+            cells = self.frame[name]
+            column = None if self.missing or self.styled else _numbers(cells)
+            if column is None or column.hasnans:
                 cells = cells.str.strip()
                 cells = cells.mask(cells.isin(["", *self.missing]))
                 column = self._marked_numbers(name, cells)
@@ -72,7 +69,10 @@ class Cells:
     def _require_decimal_points(self, name: str) -> None:
         """Refuse a column whose every point could mark thousands, in a file that suggests so."""
         cells = self.typed[name]
-        if _first(_DECIMAL_POINT, cells) or not (grouped := _first(_GROUPED, cells)):
+        if _first(_DECIMAL_POINT, cells.iloc[:100]):  # a few cells clear most columns
+            return
+        dotted = cells[cells.str.contains(".", regex=False)]
+        if _first(_DECIMAL_POINT, dotted) or not (grouped := _first(_GROUPED, dotted)):
             return
         others = [column for _, column in self.typed.items()]
         reason = _first(_DECIMAL_COMMA, *others)
@@ -146,11 +146,10 @@ class Cells:
 
 def _first(pattern: str, *columns: pd.Series) -> str:
     """The first cell that matches, with its place, as a message puts it. Or else ""."""
-    for column in columns:
-        for cells in column.iloc[:100], column:  # a few cells settle most questions
-            if (found := cells.str.fullmatch(pattern).fillna(False)).any():
-                at = found.idxmax()
-                return f"column {cells.name!r} holds {cells[at]!r} on {cells.index.name} {at}"
+    for cells in columns:
+        if (found := cells.str.fullmatch(pattern).fillna(False)).any():
+            at = found.idxmax()
+            return f"column {cells.name!r} holds {cells[at]!r} on {cells.index.name} {at}"
     return ""
 
 

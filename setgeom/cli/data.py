@@ -20,13 +20,8 @@ from setgeom.models.formula import terms
 from setgeom.models.formula.columns import Columns, NotNumericError, UnknownColumnError
 from setgeom.models.formula.expressions import expression
 
-_KINDS = {
-    ".parquet": "Parquet",
-    ".pq": "Parquet",
-    ".dta": "Stata",
-    ".xlsx": "Excel",
-    ".xlsm": "Excel",
-}
+_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".dta": "Stata"}
+_KINDS |= {".xlsx": "Excel", ".xlsm": "Excel"}
 _READ_BY = {
     "sheet": ["Excel"],
     **dict.fromkeys(["sep", "encoding"], ["text"]),

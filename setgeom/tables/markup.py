@@ -7,19 +7,10 @@ from collections.abc import Sequence
 from setgeom.errors import InputError
 from setgeom.tables.layout import Layout, Number, Row, marks
 
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμµνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        (
-            *("alpha", "beta", "gamma", "delta", "varepsilon", "zeta", "eta", "theta", "iota"),
-            *("kappa", "lambda", "mu", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon"),
-            *("phi", "chi", "psi", "omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi"),
-            *("Sigma", "Phi", "Psi", "Omega"),
-        ),
-        strict=True,
-    )
-)
-_GREEK |= {"ς": "varsigma", "ϵ": "epsilon", "ϕ": "phi", "ϑ": "vartheta", "Υ": "Upsilon"}
+_GREEK = {c: unicodedata.name(c).split()[-1].lower() for c in "αβγδζηθικμνξπρστυφχψω"}
+_GREEK |= {c.upper(): _GREEK[c].title() for c in "γδθξπσυφψω"}
+_GREEK |= {"λ": "lambda", "Λ": "Lambda", "µ": "mu", "ε": "varepsilon", "ϵ": "epsilon"}
+_GREEK |= {"ς": "varsigma", "ϕ": "phi", "ϑ": "vartheta"}
 _SIGNS = {"∪": "cup", "∩": "cap", "∅": "emptyset", "∞": "infty", "≤": "le", "≥": "ge", "√": "surd"}
 _SIGNS |= {"≠": "ne", "≈": "approx", "∈": "in", "∆": "Delta"}
 _LATEX = str.maketrans(
