@@ -14,7 +14,7 @@ from setgeom.models.labels import LARGEST_WHOLE
 _SPACES = "[ \u00a0\u2009\u202f]"
 _GROUPED = r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+\s*"
 _DECIMAL_POINT = r"\s*[+-]?([\d,]*\.(\d\d?|\d{4,})|(0?|\d[\d,]{3,})\.\d+)([eE][+-]?\d+)?\s*"
-_DECIMAL_COMMA = r"\W*([\d.]*\d,(\d\d?|\d{4,})|(0|\d[\d.]{3,}),\d+)([eE][+-]?\d+)?\W*"
+_DECIMAL_COMMA = r"[^\w(\[]*([\d.]*\d,(\d\d?|\d{4,})|(0|\d[\d.]{3,}),\d+)([eE][+-]?\d+)?\W*"
 """Numbers in which a mark cannot stand between groups of digits."""
 _TWO_MARKS = r"\W*[1-9]\d{0,2}(,\d{3}|(\.\d{3}){2,})\W*"
 """Numbers that, beside 7.670, show that the file marks thousands in one way or the other."""

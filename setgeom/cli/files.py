@@ -114,9 +114,8 @@ class TextFile(Cells):
             )
         count = filled.sum()
         table = table.slice(0, count) if filled[:count].all() else table.filter(filled)
-        return table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(
-            pd.Index(lines[filled], name="line")
-        )
+        frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+        return frame.set_axis(pd.Index(lines[filled], name="line"))
 
 
 def _open(path: str) -> Any:

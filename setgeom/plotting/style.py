@@ -21,14 +21,8 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 """Okabe and Ito's colours for colour-blind readers, with grey for the yellow, which is faint."""
 MARKERS = "os^vDP<X"
 
-_DASHES: tuple[Any, ...] = (
-    "-",
-    (0, (5, 1.5)),
-    (0, (1, 1.2)),
-    (0, (6, 1.5, 1, 1.5)),
-    (0, (2.5, 1.5)),
-)
-_DASHES += ((0, (9, 1.5)), (0, (4, 1.2, 1, 1.2, 1, 1.2)))
+_PATTERNS = (5, 1.5), (1, 1.2), (6, 1.5, 1, 1.5), (2.5, 1.5), (9, 1.5), (4, 1.2, 1, 1.2, 1, 1.2)
+_DASHES = ("-", *((0, pattern) for pattern in _PATTERNS))
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _GLYPH = re.compile(r"\\\$|\$(?:\\.|[^$\\])+\$|.", re.S)
 """What a line is never broken within: an escaped dollar, a formula or a character."""
