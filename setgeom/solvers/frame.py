@@ -199,12 +199,12 @@ class Frame:
         )
 
     def displaced(self, terms: Array) -> "Frame":
-        """The frame of a set whose faces were placed by sums with terms of these sizes.
+        """The frame of a set whose faces were each placed by two sums, of terms of these sizes.
 
         Rounding moves each face by its own amount, and where faces meet at a slant, that moves the
         set along every axis. So it counts as `error`, where that of one centre need not.
         """
-        moved = roundoff(1) * float(lengths(np.abs(self.inverse) @ terms))
+        moved = roundoff(len(terms) + 1) * float(lengths(np.abs(self.inverse) @ terms))
         return replace(self, error=max(self.error, moved)) if moved > INSIDE else self
 
     def image(self, matrix: Array, shift: Array) -> "Frame":

@@ -412,3 +412,11 @@ def test_many_supports_of_degenerate_polyhedra(dim):
             best = linprog(-c, A, np.ones(len(A)), bounds=(None, None))
             assert top.status == "exact"
             assert top.value == pytest.approx(-best.fun if best.success else np.inf, abs=1e-9)
+
+
+@pytest.mark.parametrize("power", [8, 12, 16, 30])
+def test_a_huge_point_is_judged_rightly_by_a_set_with_auxiliaries(power):
+    x, points = cp.Variable(3), np.random.default_rng(0).normal(size=(12, 3)) * 10.0**power
+    assert not sg.ConvexSet(x, [cp.norm(x) + cp.norm(x - 1) <= 4]).contains(points).any()
+    cone = sg.ConvexSet(x, [cp.norm(x) + cp.norm(x - 1) <= 5 * x[0]])
+    assert (cone.contains(points) == (2 * np.linalg.norm(points, axis=1) <= 5 * points[:, 0])).all()

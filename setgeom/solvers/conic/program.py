@@ -24,6 +24,8 @@ VISIBLE = 1e-6
 """The least quantity of order one that Clarabel's answers are trusted to show."""
 NEAR = 1e3
 """The distance up to which a point is in plain view."""
+_FARTHEST = 1e6
+"""The distance up to which Clarabel is asked about a point as it stands."""
 _AT_VERTEX = roundoff(16)
 """The excess with which a computed vertex still counts as a member."""
 _IDLE = roundoff(4)
@@ -131,10 +133,16 @@ class Program:
         return point if (self.cones.excess(point[None]) < 0).all() else None
 
     def fibres(self, points: Array) -> Iterator[Guess]:
-        """For each v, the auxiliaries that put it deepest inside, followed by that depth."""
+        """For each v, the auxiliaries that put it deepest inside, followed by that depth.
+
+        A cone holds every multiple of a slack, so a far v, which Clarabel fails on, is scaled down.
+        """
         visible, hidden = np.hsplit(self.moving, [self.cones.dim])
         deepest = self._depth_solver(hidden)
-        return (deepest(self.offset + visible @ point) for point in points)
+        for point in points:
+            size = max(1.0, float(lengths(point)) / _FARTHEST)
+            found = deepest((self.offset + visible @ point) / size)
+            yield Guess(size * found.point, size * found.slack, found.dual, False)
 
     def chord(self, point: Array, step: Array) -> Array:
         """The greatest and least t for which point + t * step is a member, or NaN."""
