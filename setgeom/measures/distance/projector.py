@@ -49,6 +49,10 @@ class Projector:
         self.matrix = norm.factor @ self.moves
 
     @cached_property
+    def _factors(self) -> tuple[Array, Array, Array]:
+        return np.linalg.svd(self.matrix, full_matrices=False)
+
+    @cached_property
     def _inverse(self) -> Array:
         return np.linalg.pinv(self.matrix)
 
@@ -89,7 +93,7 @@ class Projector:
             return points, norm(targets - points), norm.tangents(targets - points)
         images = (targets - frame.center) @ norm.factor.T
         if norm.is_round and bodies.kind(s) is bodies.Round and not frame.free.size:
-            places, weights = secular.nearest(self.matrix, images)
+            places, weights = secular.nearest(self._factors, images)
             room = np.vecdot(weights, images) - lengths(weights @ self.matrix)
             lower = room / nonzero(lengths(weights))
         else:

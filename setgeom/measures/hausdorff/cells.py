@@ -80,11 +80,11 @@ def corners(way: Directed, body: bodies.Body, solid: Set) -> Ceiling | None:
     return Ceiling(float(bounds.upper[0]), lead)
 
 
-def slices(way: Directed, solid: Set, known: float) -> Ceiling | None:
-    """Cut a long ellipsoid across its axes, if the bound that is `known` leaves a wide gap."""
+def slices(way: Directed, solid: Set) -> Ceiling | None:
+    """Cut a long ellipsoid across its axes, if the bound so far leaves a wide gap."""
     frame, norm, rank, goal = way.a.frame, way.norm, way.a.frame.rank, way.target * (1 + _NEAR)
     fits = bodies.kind(way.a) is bodies.Round and norm.is_round and 0 < rank <= _SLICED
-    if not fits or solid.is_convex or known <= goal:
+    if not fits or solid.is_convex or way.upper <= goal:
         return None
     _, radii, axes = np.linalg.svd(norm.factor @ frame.basis, full_matrices=False)
     if not radii[0] > _LONG * np.median(radii) >= radii[-1] > 0:

@@ -38,7 +38,8 @@ class _Patch(NamedTuple):
     @classmethod
     def toward(cls, way: Directed, ball: bodies.Body, point: Array) -> "_Patch":
         factor = way.norm.factor
-        places, normals = secular.nearest(factor @ ball.basis, [point - ball.center] @ factor.T)
+        factors = np.linalg.svd(factor @ ball.basis, full_matrices=False)
+        places, normals = secular.nearest(factors, [point - ball.center] @ factor.T)
         touch = ball.center + ball.basis @ places[0]
         return cls(ball, touch, unit(normals[0]), float(way.norm(point - touch)))
 
@@ -61,16 +62,16 @@ class _Patch(NamedTuple):
         return form
 
 
-def cover(way: Directed, solid: Set, known: float) -> Ceiling | None:
-    """Search for the least δ that can be proved, if the bound that is `known` leaves a gap."""
+def cover(way: Directed, solid: Set) -> Ceiling | None:
+    """Search for the least δ that can be proved, if the bound so far leaves a gap."""
     body, factor, low = bodies.of(way.a), way.norm.factor, max(way.target, way.value)
     if not (body and body.order == 2 and way.norm.is_round and way.a.dim <= _COVERED):
         return None
-    if not low * (1 + 3 * _NEAR) < known < np.inf or solid.is_convex or not solid.form:
+    if not low * (1 + 3 * _NEAR) < way.upper < np.inf or solid.is_convex or not solid.form:
         return None
     if not (lining := solid.form.lining) or len(lining.rows):
         return None
-    worst, high, depth, misses = way.pair[0], known, low * (1 + _NEAR), 0
+    worst, high, depth, misses = way.pair[0], way.upper, low * (1 + _NEAR), 0
     if not (first := _patch(way, solid, worst, [])):
         return None
     patches, farthest = [first], first.distance

@@ -11,7 +11,7 @@ import numpy as np
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.measures import bodies, enclosures
 from setgeom.measures.hausdorff.directed import Directed
-from setgeom.measures.hausdorff.source import Ceiling
+from setgeom.measures.hausdorff.source import Ceiling, least
 from setgeom.sets.base import Set
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.norms import Norm
@@ -35,9 +35,13 @@ class Map(NamedTuple):
 
     def move(self, way: Directed, goal: float = np.inf) -> Ceiling:
         """The farthest that a member of the source is moved."""
-        factor, center = way.norm.factor, self.body.center
-        norm = Norm(factor - factor @ self.matrix, way.norm.order)
-        return way.source.longest(norm, center, factor @ (center - self.image), goal)
+        return way.source.longest(*self.motion(way.norm), goal)
+
+    def motion(self, norm: Norm) -> tuple[Norm, Array, Array]:
+        """The length of each point's move, as `Source.longest` takes it."""
+        factor, center = norm.factor, self.body.center
+        moved = Norm(factor - factor @ self.matrix, norm.order)
+        return moved, center, factor @ (center - self.image)
 
 
 def into_convex(way: Directed, b: Set) -> Ceiling | None:
@@ -50,18 +54,18 @@ def into_convex(way: Directed, b: Set) -> Ceiling | None:
     hubs = hubs[(system.excess(frame.inward(hubs)) < -way.b.tolerance).all(axis=1)]
     if len(balls) < len(found) or not len(hubs):
         return None
-    moves = []
-    for body in way.source.bodies:
+    source, motions = way.source, []
+    for body in source.bodies:
         guesses = _guesses(way, body, b, balls, hubs[0])
         if bodies.kind(b) is bodies.Square:
             guesses = (clipped for guess in guesses for clipped in _clipped(guess, frame))
         for guess in guesses:
             share = _share(way, guess, system, frame, balls, hubs[0])
             image = hubs[0] + share * (guess.image - hubs[0])
-            moves.append(((shrunk := Map(body, share * guess.matrix, image)).move(way), shrunk))
-            if moves[-1][0].upper <= way.target:
-                return moves[-1][0]
-    return min(moves, key=lambda move: move[0])[1].move(way, way.target)
+            motions.append(Map(body, share * guess.matrix, image).motion(way.norm))
+    hopes = np.array([source.glances(*motion).min() for motion in motions])
+    best = least(hopes, lambda index: source.longest(*motions[index]), way.target)[1]
+    return source.longest(*motions[best], way.target)
 
 
 def _guesses(
@@ -124,13 +128,11 @@ def eroded(body: bodies.Body, factor: Array, depth: float) -> Map:
     return Map(body, kept @ axes.T @ factor, body.center)
 
 
-def by_erosion(
-    way: Directed, body: bodies.Body, frame: Frame, system: Quadratics
-) -> Ceiling | None:
+def by_erosion(way: Directed, body: bodies.Body, frame: Frame, system: Quadratics) -> Ceiling:
     """Erode an ellipsoid until it satisfies some quadratic inequalities, convex or not."""
     factor, lead = way.norm.factor, way.norm.tangents(np.subtract(*way.pair))
     low, high = way.target, min(way.upper, float(np.linalg.norm(factor @ body.basis, 2)))
-    best, depth = None, low
+    best, depth = None, max(low, high)
     for step in range(_BISECTIONS):
         guess = eroded(body, factor, depth)
         inner = system.substitute(frame.transition(body.center, guess.matrix @ body.basis))
@@ -140,5 +142,5 @@ def by_erosion(
             low, lead = depth, outside @ np.linalg.pinv(body.basis)
         if high <= low:
             break
-        depth = (low + high) / 2 if step else high
-    return best and Ceiling(best.move(way).upper, lead)
+        depth = (low + high) / 2 if step else low
+    return Ceiling(best.move(way).upper if best else np.inf, lead)

@@ -31,19 +31,17 @@ def sandwich(way: Directed) -> None:
     way.flip()
     if (depth := _depth(way, hole) if hole else 0.0) == np.inf:
         return
-    way.floor, upper = max(way.floor, depth), way.upper
+    way.floor, before = max(way.floor, depth), way.upper
     for found in filter(None, _ceilings(way, solid)):
-        if (upper := min(upper, found.upper)) > way.target:
+        way.cap(max(found.upper, depth))
+        if way.upper > way.target:
             way.consider(way.follow(found.lead))
-        if upper <= way.target:
+        if way.upper <= way.target:
             break
-    for refine in cover, cells.slices:
-        if finer := refine(way, solid, upper):
-            upper = min(upper, finer.upper)
-            way.consider(way.follow(finer.lead))
     if way.value > way.target:
         way.settle(way.pair[0])
-    way.cap(max(upper, depth, way.value))  # the pair's second point need not be the nearest
+    # The pair's second point need not be the nearest.
+    way.upper = min(before, max(way.upper, way.value))
 
 
 def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
@@ -73,6 +71,8 @@ def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
             yield maps.by_erosion(way, body, solid.chart, lining)
         elif (inner := enclosures.inscribed(solid, way.pair[1])) and inner.system:
             yield maps.by_erosion(way, body, inner.frame, inner.system)
+    yield cover(way, solid)
+    yield cells.slices(way, solid)
 
 
 def _depth(way: Directed, hole: Set) -> float:
@@ -83,6 +83,8 @@ def _depth(way: Directed, hole: Set) -> float:
     norm, limits = way.norm, common.hasty(way.limits)
     across = norm.directions(np.ones(hole.dim))
     ends = hole.reach(np.array([across, -across]), limits)
+    if (depth := float(ends.upper.sum()) / 2) <= way.target:
+        return depth
     touch, radius, found = ends.points.mean(axis=0), 0.0, None
     for _ in range(_INSCRIBED if np.isfinite(touch).all() else 0):
         inner = enclosures.inscribed(hole, touch)
@@ -98,4 +100,4 @@ def _depth(way: Directed, hole: Set) -> float:
         lower = radius / (hole.dim**0.5 if norm.order == np.inf else 1)
         way.offer(found[0], Nearest(way.projector.rough(found[1]).point, lower, across))
     narrow = hole.reach(np.array([across, -across]), limits)
-    return float(min(ends.upper.sum(), narrow.upper.sum())) / 2
+    return min(depth, float(narrow.upper.sum()) / 2)

@@ -1,11 +1,12 @@
 """The set that distances are measured from, seen through the bodies that enclose it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, enclosures
 from setgeom.sets.base import Set
 from setgeom.sets.shape import Shape
@@ -16,6 +17,10 @@ from setgeom.solvers.tolerance import roundoff
 
 _BOXED, _BOXING = 50, Limits(0.02, 0)
 """Up to this rank a set with corners gets a box of its own, from support values this coarse."""
+_GLANCED, _ASCENT = 50, 12
+"""Beyond this dimension, an ascent of so many steps first shows which bounds are worth a proof."""
+_TIED = 1.01
+"""A bound within this factor of where such an ascent ended is as good as that one would be."""
 
 
 @dataclass(frozen=True, order=True)
@@ -24,6 +29,18 @@ class Ceiling:
 
     upper: float
     lead: Array = field(compare=False)
+
+
+def least(
+    hopes: Array, bound: Callable[[int], Ceiling], goal: float = -np.inf
+) -> tuple[Ceiling, int]:
+    """About the least of some bounds, or one within `goal`, and its index. None is below its hope."""
+    found: list[tuple[Ceiling, int]] = []
+    for index in np.argsort(hopes, kind="stable").tolist():
+        if found and min(found)[0].upper <= max(_TIED * hopes[index], goal):
+            break
+        found.append((bound(index), index))
+    return min(found)
 
 
 class Source:
@@ -48,12 +65,25 @@ class Source:
         self.bodies = list(dict.fromkeys([*self.boxes, *self.bodies]))
 
     def tighten(self, member: Array) -> bool:
-        """Add any inequalities that are tight at a member, and say whether there are some."""
-        s = self.s
+        """Add any inequalities that are tight at a member, and say whether they gave a body."""
+        s, count = self.s, len(self.bodies)
         if s.enclosure and (outer := enclosures.outer(s, member)):
             self.relaxed = Shape(s.frame, Quadratics.joined([s.enclosure, outer]))
             self.bodies += enclosures.fitted(self.relaxed, *self._aim)
-        return self.relaxed is not s
+        return len(self.bodies) > count
+
+    def glances(self, norm: Norm, center: Array, offset: Array) -> Array:
+        """For each body, a value that `longest` cannot come under there, from a short ascent."""
+        if len(center) <= _GLANCED or not norm.is_round:
+            return np.zeros(len(self.bodies))
+        matrix, found = norm.factor, []
+        for body in self.bodies:
+            far = middle = matrix @ (body.center - center) + offset
+            for _ in range(_ASCENT):
+                pull = unit(far) @ matrix @ body.basis
+                far = middle + matrix @ (body.basis @ (unit if body.order == 2 else np.sign)(pull))
+            found.append(lengths(far))
+        return np.array(found)
 
     def longest(self, norm: Norm, center: Array, offset: Array, goal: float = np.inf) -> Ceiling:
         """Bound norm.length(norm.factor @ (x - center) + offset) over the members x.
@@ -71,7 +101,8 @@ class Source:
             rounding = roundoff(3 * len(center) + 3) * float(plain.length(terms))
             return Ceiling(bound + rounding, plain.tangents(far) @ matrix)
 
-        best = min(map(over, self.bodies))
+        hopes = self.glances(norm, center, offset)
+        best = least(hopes, lambda index: over(self.bodies[index]))[0]
         if best.upper > goal and norm.is_round and not self.is_body:
             return min([best, *map(over, enclosures.fitted(self.relaxed, matrix, center, offset))])
         return best

@@ -54,9 +54,10 @@ def _relax(gram: Array) -> tuple[Array, float]:
     """
     rng, count = np.random.default_rng(0), len(gram)
     vectors = previous = unit(rng.normal(size=(count, 2 + int((2 * count) ** 0.5))))
+    rough = unit(gram).astype(np.float32)  # the iteration only proposes
     for step in range(150):
         ahead = vectors + step / (step + 3) * (vectors - previous)
-        vectors, previous = unit(gram @ ahead), vectors
+        vectors, previous = unit(rough @ ahead.astype(np.float32)), vectors
     weights = lengths(gram @ vectors)
     roots = nonzero(np.sqrt(weights))
     bound = np.linalg.eigvalsh(gram / np.outer(roots, roots))[-1] * weights.sum()

@@ -34,30 +34,31 @@ def on_sphere(pulls: Array, gaps: Array, shifts: Array) -> tuple[Array, Array]:
     return points / np.maximum(lengths(points), 1)[:, None], shifts
 
 
-def nearest(matrix: Array, targets: Array) -> tuple[Array, Array]:
-    """For each target: the v whose image is nearest, and the outward normal there."""
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+def nearest(factors: tuple[Array, Array, Array], targets: Array) -> tuple[Array, Array]:
+    """From its thin SVD: the v whose image is nearest each target, and the normal there."""
+    left, values, right = factors
     along = targets @ left
     points, shifts = on_sphere(along * values, values**2, np.zeros(len(targets)))
     normals = along * shifts[:, None] / nonzero(values**2 + shifts[:, None]) @ left.T
-    if len(matrix) > len(values):
+    if len(left) > len(values):
         normals += targets - along @ left.T
     return points @ right, normals
 
 
 def farthest(matrix: Array, target: Array) -> Array:
     """The v whose image is farthest from the target."""
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    return _maxima((-target @ left)[None], values[None], 1.0)[0] @ right
+    squares, axes = np.linalg.eigh(matrix.T @ matrix)  # short axes need few digits
+    axes = axes.T[::-1]
+    return _maxima((axes @ (-target @ matrix))[None], squares[None, ::-1], 1.0)[0] @ axes
 
 
-def _maxima(offsets: Array, values: Array, side: float) -> Array:
-    """Maxima of |offsets + values * v| on the sphere: the global one, or with side -1 the other.
+def _maxima(pulls: Array, squares: Array, side: float) -> Array:
+    """Maxima of Σ squares v² + 2 pulls v on the sphere: the global one, or with side -1 the other.
 
-    There is at most one other, and its multiplier lies between the two largest squared values.
+    There is at most one other, and its multiplier lies between the two largest squares.
     """
-    top = nonzero(values[:, :1])
-    pulls, gaps = offsets * values / top**2, 1 - (values / top) ** 2
+    top = nonzero(squares[:, :1])
+    pulls, gaps = pulls / top, 1 - squares / top
     gaps[:, 0] = 0.0
     pulls[:, 0] = np.copysign(np.maximum(np.abs(pulls[:, 0]), _NUDGE), pulls[:, 0])
     return unit(on_sphere(pulls, gaps, side * np.abs(pulls[:, 0]))[0])
@@ -85,9 +86,9 @@ def farthest_from_box(matrix: Array, low: Array, high: Array) -> tuple[Array, fl
     left, values, right = np.linalg.svd(held[first, :, None] * matrix, full_matrices=False)
     for part in blocks(len(faces), matrix.size):
         kinds = kind.ravel()[part]
-        offsets = np.vecmat(-np.nan_to_num(faces[part]), left[kinds])
+        pulls = np.vecmat(-np.nan_to_num(faces[part]), left[kinds]) * values[kinds]
         for side in (1.0, -1.0):
-            points = np.vecmat(_maxima(offsets, values[kinds], side), right[kinds])
+            points = np.vecmat(_maxima(pulls, values[kinds] ** 2, side), right[kinds])
             images = points @ matrix.T
             distances = lengths(images - images.clip(low, high))
             if distances.max() > most:
