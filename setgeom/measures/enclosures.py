@@ -13,6 +13,8 @@ from setgeom.solvers.frame import Frame, measured
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.lagrangian import Constraints, relax
 from setgeom.solvers.quadratic.quadric import canonical
+from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.tolerance import STRICT, roundoff
 
 _KEPT = 3
@@ -40,6 +42,8 @@ def outlines(s: Set) -> list[Set]:
     """Bounded bodies that enclose a set, read off its inequalities."""
     if parts(s):
         return [body for part in parts(s) for body in outlines(plain(part))]
+    if isinstance(s.form, Cut) and isinstance(s.form.slabs, Scores) and not s.form.slabs.is_dense:
+        return outlines(Shape(s.frame, s.form.body))  # its planes are dear, and make no body
     if (
         bodies.kind(s)
         or (system := s.enclosure or outer(s, s.frame.center)) is None

@@ -1,6 +1,7 @@
 """Members of a bounded set, drawn about uniformly."""
 
 from numbers import Integral
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ _MOST_NUMBERS = 10**8
 """The largest sample, counted in coordinates."""
 _PILOT, _RAREST = 2048, 2e-3
 """The first batch of proposals, and the least share of members at which rejection is kept up."""
+_GLANCE, _SNUG = 128, 0.05
+"""A body of whose first proposals this share are members is not worth 2d support values to beat."""
+_SIZE = attrgetter("log_volume")
 _BATCH = 2**20
 """The most numbers that are proposed at once."""
 _ROOM = 1.25
@@ -87,8 +91,23 @@ class Drawer:
         self.s, self.rng = enclosures.plain(s), rng
         self.chains: Array | None = None
         self.terms = [Drawer(term, rng) for term in s.terms] if isinstance(s, Product) else []
-        self.body, self.members = _surround(self.s)
+        self.body, self.members = self._surround()
         """A body that holds the set, and some members, both in the set's frame."""
+
+    def _surround(self) -> tuple[bodies.Body, Array]:
+        """The least body that the set's inequalities give, or if that is loose, a box may do."""
+        s, frame = self.s, self.s.frame
+        outer = [
+            type(body)(frame.inward(body.center), frame.inverse @ body.basis)
+            for body in (bodies.among(enclosures.outlines(s)) if frame.rank else ())
+            if body.basis.shape[1] == frame.rank
+        ]
+        if outer:
+            trials = self._propose(least := min(outer, key=_SIZE), _GLANCE)
+            if (held := s.inside(frame.outward(trials))).mean() >= _SNUG:
+                return least, trials[held]
+        box, members = _boxed(s)
+        return min([box, *outer], key=_SIZE) if outer else box, members
 
     def draw(self, count: int) -> Array:
         s, frame = self.s, self.s.frame
@@ -103,15 +122,15 @@ class Drawer:
             if self.chains is not None:
                 fresh = self.chains = self._walk(self.chains, 2 * frame.rank)
             else:
-                fresh, tried = self._propose(batch), tried + batch
+                fresh, tried = self._propose(self.body, batch), tried + batch
                 fresh = fresh[s.inside(frame.outward(fresh))]
             found = np.vstack([found, fresh])
             wanted = 1.1 * (count - len(found)) * tried / max(len(found), 1) + 16
             batch = int(min(wanted, 4 * tried, _BATCH // s.dim))
         return frame.outward(found[:count])
 
-    def _propose(self, count: int) -> Array:
-        body, rank = self.body, self.s.frame.rank
+    def _propose(self, body: bodies.Body, count: int) -> Array:
+        rank = self.s.frame.rank
         headings = body.headings(self.rng.normal(size=(count, rank)))
         return body.center + headings * self.rng.random((count, 1)) ** (1 / rank)
 
@@ -158,8 +177,8 @@ class Drawer:
         return chains
 
 
-def _surround(s: Set) -> tuple[bodies.Body, Array]:
-    """The smallest of some bodies that hold a set, and some members, in the set's frame."""
+def _boxed(s: Set) -> tuple[bodies.Body, Array]:
+    """A box around a set from its support values, and some members, in the set's frame."""
     frame, eye = s.frame, np.eye(s.frame.rank)
     found = s.framed_reach(np.vstack([eye, -eye, np.zeros(frame.rank)]), _ROUGH)
     members = found.points[np.isfinite(found.lower)]
@@ -171,13 +190,9 @@ def _surround(s: Set) -> tuple[bodies.Body, Array]:
         raise InputError("the set seems unbounded; meet it with a Box to sample it")
     high, low = np.where(found.upper < np.inf, found.upper, found.lower)[:-1].reshape(2, -1)
     room = 1.0 if (found.upper < np.inf).all() else _ROOM
-    outer: list[bodies.Body] = [bodies.Square((high - low) / 2, eye * room * (high + low) / 2)]
     if frame.rank and (high + low).min() <= 2 * s.tolerance:
         raise _too_thin(s)
-    for body in bodies.among(enclosures.outlines(s)) if frame.rank else ():
-        if body.basis.shape[1] == frame.rank:
-            outer.append(type(body)(frame.inward(body.center), frame.inverse @ body.basis))
-    return min(outer, key=lambda body: body.log_volume) if frame.rank else outer[0], members
+    return bodies.Square((high - low) / 2, eye * room * (high + low) / 2), members
 
 
 def _solid(s: Set) -> Set:

@@ -23,7 +23,7 @@ from setgeom.solvers.quadratic.quadric import Canonical, canonical
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.radial import degenerate
 from setgeom.solvers.radial.form import Radial
-from setgeom.solvers.slabs import curved, linear, signs
+from setgeom.solvers.slabs import curved, joint, linear, signs
 from setgeom.solvers.slabs.flat import cut_ball, cut_cube
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.table import Cut
@@ -139,6 +139,10 @@ def _one_slab(problem: Any, objective: Linear, known: Bounds, limits: Limits) ->
     return linear.relaxed(problem.form, objective.directions, limits)
 
 
+def _many_slabs(problem: Any, objective: Linear, known: Bounds, limits: Limits) -> Bounds:
+    return joint.maximize(problem.form, objective.directions, limits.rtol)
+
+
 def _curved_table(problem: Any, objective: Paired, known: Bounds, limits: Limits) -> Bounds:
     slabs, directions = problem.form.slabs, objective.directions
     work = envelopes.searching(slabs, limits)
@@ -240,6 +244,13 @@ ROUTES = [
     Route("flat table", (Paired,), _cut_by(Quadratics), _flat_table),
     Route("bent table", (Paired,), _cut_by(Scores), _bent_table),
     Route("one slab", (Linear,), _cut_by(Scores), _one_slab, passes=lambda p: True),
+    Route(
+        "many slabs",
+        (Linear,),
+        lambda p: _cut_by(Scores)(p) and isinstance(p.form.body, Ball) and p.form.slabs.dim,
+        _many_slabs,
+        passes=lambda p: p.form.slabs.is_dense,
+    ),
     Route("curved table", (Paired,), _cut_by(Slabs), _curved_table),
     Route("radial", (Linear,), _is(Radial), _radial),
     Route("sectors", (Linear, Radical), _is(Passing), _sectors),

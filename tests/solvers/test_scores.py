@@ -8,7 +8,7 @@ from setgeom.sets.shape import Shape
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.slabs import linear
+from setgeom.solvers.slabs import joint, linear
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.sketch import Sketch
 from setgeom.solvers.slabs.table import Cut
@@ -146,3 +146,24 @@ def test_planes_hold_every_member_of_the_ball():
     inside = np.min([room(scores, face, cloud) for face in range(3)], axis=0) >= 0
     held = scores.planes().excess(cloud).max(axis=1) <= 0
     assert inside.any() and held[inside].all() and not held.all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_slabs_are_bounded_above_every_member(seed):
+    scores, _ = random_slabs(seed, 20, 3, 2 + seed)
+    cloud = np.random.default_rng(seed).normal(size=(20_000, 3))
+    cloud /= np.linalg.norm(cloud, axis=1)[:, None]
+    found = joint.maximize(Cut(Ball(3), scores), directions := cloud[:20].copy(), 1e-6)
+    cloud = np.vstack([found.points, cloud * np.linspace(0, 1, len(cloud))[:, None] ** 0.3])
+    rooms = np.min([room(scores, face, cloud) for face in range(2 + seed)], axis=0)
+    assert (rooms[:20] > -1e-12).all()
+    assert (cloud[rooms >= 0] @ directions.T <= found.upper).all()
+
+
+def test_a_joint_set_of_many_coefficients_has_a_proved_corner_and_a_sample():
+    X = np.random.default_rng(0).normal(size=(300, 131))
+    region = sg.leave_out(sg.Linear(X[:, 1:], X[:, 0]).fit())
+    found = region.support(np.arange(130) < 2)
+    assert found.upper < 1.05 * found.lower and region.contains(found.witness)
+    points = sg.sample(region, 50)
+    assert region.contains(points).all() and (points[:, :2].sum(axis=1) < found.upper).all()

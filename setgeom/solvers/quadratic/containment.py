@@ -18,11 +18,11 @@ _GAP = 1e-5
 def protrusion(system: Quadratics) -> Array | None:
     """None if the ball is proved to satisfy the system, and else where it does so least."""
     system = system.normalized()
-    (excess, peaks), faces = _peaks(system.forms), system.faces
+    (excess, tops), faces = peaks(system.forms), system.faces
     flat = lengths(faces[:, :-1]) * (1 + roundoff(system.dim + 2)) + faces[:, -1]
     if ((excess := np.append(excess, flat)) <= 0).all():
         return None
-    return np.vstack([peaks, unit(faces[:, :-1])])[excess.argmax()]
+    return np.vstack([tops, unit(faces[:, :-1])])[excess.argmax()]
 
 
 def uncovered(forms: Array, patches: Array) -> Array | None:
@@ -35,7 +35,7 @@ def uncovered(forms: Array, patches: Array) -> Array | None:
     forms, patches = (
         f / nonzero(np.abs(f).max(axis=(1, 2)))[:, None, None] for f in (forms, patches)
     )
-    if not len(forms := forms[~(_peaks(forms)[0] <= 0)]):
+    if not len(forms := forms[~(peaks(forms)[0] <= 0)]):
         return None
     # The coordinates are (t, v, 1).
     lifted = np.zeros((len(forms), len(patches) + 3, dim + 2, dim + 2))
@@ -53,7 +53,7 @@ def uncovered(forms: Array, patches: Array) -> Array | None:
     return unit(mean + np.outer([0, 1, -1], axes[:, -1]) * values.clip(0).sum() ** 0.5)
 
 
-def _peaks(forms: Array) -> tuple[Array, Array]:
+def peaks(forms: Array) -> tuple[Array, Array]:
     """For each form, a proved bound on the ball, and the point of the sphere where it is largest.
 
     On the ball, w'Mw <= w'Mw - ν (|v|² - 1) for any ν >= 0. The secular equation proposes the ν for
@@ -63,7 +63,7 @@ def _peaks(forms: Array) -> tuple[Array, Array]:
     values, axes = np.linalg.eigh(forms[:, :-1, :-1])
     pulls = np.vecmat(forms[:, -1, :-1], axes)
     pulls[:, -1] = np.copysign(np.maximum(np.abs(pulls[:, -1]), _NUDGE), pulls[:, -1])
-    peaks, shifts = secular.on_sphere(pulls, values[:, -1:] - values, np.abs(pulls[:, -1]))
+    tops, shifts = secular.on_sphere(pulls, values[:, -1:] - values, np.abs(pulls[:, -1]))
     weights = (values[:, -1] + shifts).clip(_NUDGE)[:, None, None]
     relaxed = weights * Quadratics.ball(dim).forms - forms
-    return -quadratic_minimum(relaxed, roundoff(dim + 1)), np.matvec(axes, peaks)
+    return -quadratic_minimum(relaxed, roundoff(dim + 1)), np.matvec(axes, tops)

@@ -1,6 +1,6 @@
 """Closed forms for the unit ball and the unit cube, each cut by a slab.
 
-Both functions maximise c'v subject to low <= p'v <= high, with one c, p, low and high for each row
+The functions maximise c'v subject to low <= p'v <= high, with one c, p, low and high for each row
 of the batch. They return the maximisers, NaN where the cut leaves nothing, and the multiplier of
 the cut, which is negative where `low` binds.
 """
@@ -8,6 +8,10 @@ the cut, which is negative where `low` binds.
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.solvers.tolerance import STRICT
+
+_RIDGE = 1e-14
+"""The share that is added to the diagonal of a Gram matrix, whose cuts may be dependent."""
 
 
 def cut_ball(directions: Array, normals: Array, low: Array, high: Array) -> tuple[Array, Array]:
@@ -49,3 +53,30 @@ def cut_cube(directions: Array, normals: Array, low: Array, high: Array) -> tupl
     reach = np.abs(normals).sum(axis=1)
     points[(low > reach) | (high < -reach)] = np.nan
     return points, np.sign(surplus) * np.where(moved > 0, price, 0).max(axis=1)
+
+
+def cut_ball_often(directions: Array, normals: Array, high: Array) -> tuple[Array, Array]:
+    """The same in the ball for a stack of cuts `normals @ v <= high` in each row, by active sets.
+
+    Each step frees the cut whose multiplier is most negative, or else holds the most violated. The
+    points lie in the ball and no multiplier is negative, but where the cuts are degenerate these
+    may not be the best.
+    """
+    rows, eye = np.arange(len(directions)), np.eye(high.shape[1])
+    gram, sides = normals @ normals.mT, np.stack([np.matvec(normals, directions), high], axis=1)
+    sizes = nonzero(lengths(normals))
+    gram, held = gram + _RIDGE * eye * sizes[:, None] ** 2, np.zeros(high.shape, dtype=bool)
+    for _ in range(2 * len(eye) + 2):
+        system = np.where(held[:, None] & held[..., None], gram, eye)
+        weights = np.linalg.solve(system, (sides * held[:, None]).mT).mT
+        along, foot = np.moveaxis(weights @ normals, 1, 0)
+        radius = np.sqrt((1 - lengths(foot) ** 2).clip(0))
+        across = lengths(directions - along)
+        points = foot + (directions - along) * (radius / np.maximum(across, STRICT))[:, None]
+        prices = weights[:, 0] - (across / np.maximum(radius, STRICT))[:, None] * weights[:, 1]
+        excess = np.where(held, 0.0, np.matvec(normals, points) - high) / sizes
+        loose, broken = prices.min(axis=1) < 0, excess.max(axis=1) > 0
+        if not (loose | broken).any():
+            break
+        held[rows, np.where(loose, prices.argmin(axis=1), excess.argmax(axis=1))] ^= loose | broken
+    return points / np.maximum(lengths(points), 1)[:, None], prices.clip(0)

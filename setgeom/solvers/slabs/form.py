@@ -39,6 +39,11 @@ class Scores(Form):
     def dim(self) -> int:
         return self.means.shape[1] - 1
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether the faces may all be formed as matrices."""
+        return len(self.means) <= 1 or self.means.size * (self.dim + 1) <= _DENSE
+
     @cached_property
     def system(self) -> Quadratics | None:
         return self.enclosure if self.ratios is None else None
@@ -49,8 +54,7 @@ class Scores(Form):
 
         That bound is spread <= (spread² + S²) / 2S, with S the spread at the centre.
         """
-        count, size = self.means.shape
-        if count > 1 and count * size**2 > _DENSE:
+        if not self.is_dense:
             return None
         if self.ratios is None:
             return Quadratics.curved(self._forms(self.means))
@@ -113,13 +117,15 @@ class Scores(Form):
         return excess
 
     def gradients(self, point: Array) -> Array:
-        lifted, means = homogeneous(point), self.means
+        levels = self.means @ (lifted := homogeneous(point))
+        slopes = (levels / self.widths(levels) ** 2)[:, None] * self.means
+        return 2 * (slopes - self._images(lifted))[:, :-1]
+
+    def _images(self, lifted: Array) -> Array:
+        """G_j w for every face."""
         if self._prefers_grams(1):
-            images = self.grams @ lifted
-        else:
-            images = self.paired(np.arange(len(means)), np.tile(lifted, (len(means), 1)))
-        levels = means @ lifted
-        return 2 * ((levels / self.widths(levels) ** 2)[:, None] * means - images)[:, :-1]
+            return self.grams @ lifted
+        return self._squared_loadings.T * (self.rows @ lifted) @ self.rows
 
     def crossings(self, points: Array, steps: Array) -> Array:
         pace = nonzero(lengths(steps))[:, None]
@@ -159,8 +165,7 @@ class Scores(Form):
 
     def inner(self, point: Array) -> Quadratics:
         """A polyhedron: each spread is convex, so it is at least its tangent."""
-        count, lifted = len(self.means), homogeneous(point)
-        images = self.paired(np.arange(count), np.tile(lifted, (count, 1)))
+        images = self._images(lifted := homogeneous(point))
         return self._under(images / nonzero(np.sqrt(np.abs(images @ lifted)))[:, None])
 
     def planes(self) -> Quadratics:
