@@ -3,8 +3,11 @@
 import numpy as np
 
 from setgeom.arrays import Array
-from setgeom.models.base import name_columns
+from setgeom.memo import remembered
+from setgeom.models.base import Model, name_columns
 from setgeom.models.fit import Fit
+from setgeom.models.identification import weak_coefficient
+from setgeom.models.supplied import Custom
 from setgeom.models.units import Units
 from setgeom.names import Names
 from setgeom.solvers.linalg import product
@@ -32,6 +35,25 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
             f"on the rows set apart by {name_columns(names)}"
         )
     return reasons
+
+
+def weakness(model: Model, name: str | None) -> str | None:
+    """The reason that no interval is finite, if the named coefficient is weakly identified."""
+    if name is None:
+        return None
+    return (
+        f"weakly identified in {model.part}: values of {name!r} very far from the estimate fit "
+        'about as well, so no ball about it is safe; try bounding="sen", other parameters, or '
+        "with instruments the Anderson–Rubin set"
+    )
+
+
+@remembered
+def weak_in_evaluation(fit: Fit) -> str | None:
+    """The `weakness` of a user's own model on the half whose estimate centres a bounding set."""
+    if not isinstance(model := fit.evaluation, Custom):
+        return None
+    return weakness(model, weak_coefficient(model, model.solution.frame, model.solution.dual))
 
 
 def _cause(units: Units, columns: int) -> str:

@@ -12,7 +12,7 @@ from setgeom.arrays import Array, blocks, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
 from setgeom.inference import critical as quantile
-from setgeom.inference.estimability import obstacles
+from setgeom.inference.estimability import obstacles, weakness
 from setgeom.models.fit import Fit
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.omission import Omission, omission
@@ -27,10 +27,6 @@ from setgeom.solvers.slabs.table import Cut
 
 SLAB_SHARE = 0.9
 """The share of the miss rate that the slabs get. The ball has the rest."""
-_WEAK = (
-    "weakly identified: the units' Jacobians nearly cancel, so no ball about the estimate is safe; "
-    'try bounding="sen", other parameters, or with instruments the Anderson–Rubin set'
-)
 _NO_EVENTS = "no variance to go by: the 0/1 outcome is constant, or the columns fit it exactly"
 EDGE = "reaches the edge of the model's domain; values at which it gives NaN count as outside"
 _STEEPEST = 1e100
@@ -59,10 +55,9 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     faces = None
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
+        is_partial = frame.rank and _omission(fit).weak is None
         free = (
-            np.hstack([frame.free, fit.model.blind_spots])
-            if frame.rank and _WEAK not in reasons
-            else np.eye(fit.model.dim)
+            np.hstack([frame.free, fit.model.blind_spots]) if is_partial else np.eye(fit.model.dim)
         )
         region = Ellipsoid.framed(spanned(frame.center, frame.basis, free), fit.model.names)
     elif sound.any() and frame.rank:
@@ -162,8 +157,7 @@ def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
     reasons = obstacles(fit, contrasts, split=False)
     if not left.variance.any() and fit.model.is_binary:  # no event seen is not none possible
         reasons = [reason or _NO_EVENTS for reason in reasons]
-    if left.is_weak:
-        reasons = [reason or _WEAK for reason in reasons]
+    reasons = [reason or weakness(fit.model, left.weak) for reason in reasons]
     identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
     needs = product(contrasts, left.lone, left.frame.noise) != 0
     hint = units.hint if len(np.unique(left.loners)) == units.count else ""

@@ -15,6 +15,7 @@ from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
+from setgeom.models.identification import weak_coefficient
 from setgeom.models.leverage import Leverage
 from setgeom.models.regression import Regression
 from setgeom.solvers import differences
@@ -29,8 +30,6 @@ _STEP = 0.03
 """The share of a standard error over which a user's moments are differenced, once or twice."""
 _MOST_TURNED = 0.5
 """The largest share of a contrast that MΔ_g may take away."""
-_WEAK = 0.05
-"""The Σ t_g² over the negative t_g = tr J⁻¹J_g that matches a first stage's F of about 10."""
 _DIFFERENCED = 1e-6
 """The relative accuracy of such differences."""
 
@@ -47,8 +46,8 @@ class Omission(ABC):
     loners: Array
     variance: Array
     """Σ Δ_g Δ_g'."""
-    is_weak = False
-    """Whether the units' Jacobians cancel so far that their sum may be noise."""
+    weak: str | None = None
+    """A coefficient that is weakly identified. The convex loss of a regression has none."""
 
     @abstractmethod
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
@@ -167,9 +166,6 @@ class _ByDifferences(Omission):
             return differences.along(lambda x: model.moments(x) @ dual, theta, moves) / count / step
 
         jacobians = shares(center, step * frame.basis.T)
-        traces = np.trace(jacobians, axis1=1, axis2=2).clip(max=0)
-        # A likelihood's Jacobians also cancel through its parameters alone, as a scale's do.
-        self.is_weak = bool(traces @ traces > _WEAK) and not model.has_likelihood
         self.loners, own, seen = _lone(jacobians)
         rest = self._partial_out(frame, own, seen, _DIFFERENCED)
         back = self.frame.inverse @ frame.basis
@@ -186,6 +182,7 @@ class _ByDifferences(Omission):
         )
         self._changes = np.matvec(self._maps, model.moments(center))
         self.variance = self._changes.T @ self._changes
+        self.weak = weak_coefficient(model, self.frame, dual @ back.T)
 
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
         columns = contrasts @ self.frame.basis

@@ -320,12 +320,62 @@ def test_a_rare_probability_keeps_its_orientation():
         assert sg.interval(fit, "x0").high > stats.beta.isf(0.05, events + 1, 200 - events)
 
 
-@pytest.mark.parametrize(("mean", "is_weak"), [(0.02, True), (1.0, False)])
-def test_weakly_identified_moments_get_no_ball(mean, is_weak):
-    data = tuple(np.random.default_rng(0).normal(size=(2, 200)) + [[mean], [1]])
-    fit = sg.Moments(lambda t, z: z[1] - t * z[0], data, [1]).fit()
-    for found in sg.interval(fit, "x0"), sg.project(sg.leave_out(fit), "x0"):
-        assert (found.width == np.inf) == is_weak == ("weakly identified" in "".join(found.notes))
+RATIOS = {
+    "one moment": (sg.Moments, lambda t, z: z[1] - t * z[0], [1]),
+    "two moments": (sg.Moments, lambda t, z: np.c_[z[1] - t[0] * t[1], z[0] - t[1]], [1, 1]),
+    "likelihood": (
+        sg.Likelihood,
+        lambda t, z: -((z[1] - t[0] * t[1]) ** 2) - (z[0] - t[1]) ** 2,
+        [1, 1],
+    ),
+}
+
+
+def ratio_fit(form, errors, ratio):
+    """A ratio of two means, whose denominator is just so many standard errors from zero."""
+    noise = np.random.default_rng(0).normal(size=(2, 200))
+    data = stats.zscore(noise, axis=1) + np.array([[1], [ratio]]) * errors / 200**0.5
+    kind, function, start = RATIOS[form]
+    return kind(function, tuple(data), start).fit()
+
+
+@pytest.mark.parametrize("form", RATIOS)
+@pytest.mark.parametrize(("errors", "is_weak"), [(0.5, True), (2.4, True), (3.4, False)])
+def test_a_ratio_is_unbounded_where_fiellers_set_is(form, errors, is_weak):
+    fit = ratio_fit(form, errors, 2)
+    found = sg.interval(fit, "x0")
+    assert (found.width == np.inf) == is_weak == ("weakly identified" in "".join(found.notes))
+    assert sg.leave_out(fit).contains(1e3 * fit.estimate) == is_weak
+
+
+@pytest.mark.parametrize("form", RATIOS)
+@pytest.mark.parametrize(("errors", "is_weak"), [(2, True), (12, False)])
+def test_a_split_interval_rests_on_no_ellipsoid_that_is_unsafe(form, errors, is_weak):
+    found = sg.interval(ratio_fit(form, errors, 2), "x0", method="sen")
+    assert (found.width == np.inf) == is_weak == ("weakly identified" in "".join(found.notes))
+
+
+@pytest.mark.parametrize(("height", "is_weak"), [(0.01, True), (0.5, False)])
+def test_a_rate_of_growth_needs_something_to_grow(height, is_weak):
+    x = np.linspace(0, 2, 200)
+    y = height * np.exp(x) + np.random.default_rng(0).normal(size=200)
+    fit = sg.Likelihood(lambda t, z: -((z[1] - t[0] * np.exp(t[1] * z[0])) ** 2), (x, y), [1, 1])
+    assert (sg.interval(fit.fit(), "x0").width == np.inf) == is_weak
+
+
+def test_a_rare_dummy_is_not_taken_for_weak_identification():
+    X = np.column_stack([np.ones(40), np.arange(40) < 3])
+    y = np.random.default_rng(0).normal(size=40)
+    fit = sg.Moments(lambda t, z: z[0] * (z[0] @ t - z[1])[:, None], (X, y), [0, 0]).fit()
+    assert_close(sg.interval(fit, "x1"), Definition(X, y, np.eye(2)[1]).interval())
+
+
+def test_the_ends_of_a_bent_slab_hold_all_its_members():
+    fit = ratio_fit("likelihood", 6, 4)
+    points = fit.estimate + np.random.default_rng(0).normal(size=(1000, 2)) * [1, 0.1]
+    members = points[sg.leave_out(fit, contrasts="x0").contains(points), 0]
+    found = sg.interval(fit, "x0")
+    assert found.low <= members.min() and members.max() <= found.high
 
 
 def test_a_scale_parameter_is_not_taken_for_weak_identification():

@@ -18,6 +18,8 @@ from setgeom.solvers.tolerance import STRICT
 
 _STEPS = 300
 _MORE_STARTS = 24
+_PAST = 1e-3
+"""How far above the best member a higher one is sought."""
 _SHORT = 1e-2
 """The share of `rtol` by which a cut stops short, so that the ascent meets members."""
 
@@ -36,17 +38,18 @@ def maximize(
     rows, bounds = np.arange(count), search.bounds
     with np.errstate(all="ignore"):
         search.run(rows, np.zeros((count, dim)))
-        if dim > 1:
+        if dim > 1 and limits.max_nodes != 0:
             random = np.random.default_rng(0).normal(size=(_MORE_STARTS, dim))
             sideways = np.repeat(np.vstack([leads, random])[:, None], count, axis=1)
             sideways = np.vstack([-bounds.points[None], sideways])[: limits.max_nodes]
             first = 1 + max(len(leads), 2)
             search.restart(rows, sideways[:first])
             search.restart(rows[search.doubtful], sideways[first:, search.doubtful])
-    for row, starts in search.stalled.items():
-        once, region = Limits(limits.rtol, 0), _region(slabs, row, dim, noise)
-        found = multistart.maximize(region, objective[[row]], once, np.array(starts))
-        bounds.improve(found, [row])
+            search.probe(rows)
+        for row, starts in search.stalled.items():
+            once, region = Limits(limits.rtol, 0), _region(slabs, row, dim, noise)
+            found = multistart.maximize(region, objective[[row]], once, np.array(starts))
+            bounds.improve(found, [row])
     return bounds
 
 
@@ -71,6 +74,16 @@ class _Search:
         radius = np.sqrt((1 - height**2).clip(0))
         starts = height * directions + radius * unit(np.nan_to_num(across))
         self.run(np.tile(rows, len(starts)), starts.reshape(-1, directions.shape[1]), rival=True)
+
+    def probe(self, rows: Array) -> None:
+        """Look straight ahead for a higher member, as the ascents leap to the sphere past it."""
+        best = np.nan_to_num(self.bounds.points)
+        directions = self.objective.gradients(0 * best)
+        probes = (np.vecdot(directions, best)[:, None] + _PAST).clip(0, 1) * directions
+        level, spread = self.slabs(rows, probes)[:2]
+        higher = self.objective.values(probes[:, None])[:, 0] > self.bounds.lower + _PAST / 2
+        for row in rows[higher & (np.abs(level) < spread)]:
+            self.stalled[row].append(probes[row])
 
     def run(self, rows: Array, starts: Array, rival: bool = False) -> None:
         bounds, known = self.bounds, self.bounds.points.copy()
