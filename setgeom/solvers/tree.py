@@ -156,17 +156,20 @@ def branch_and_bound(
     - `focus`: a cell waits while its gap is under this share of its owner's largest finite one.
     - `wave`: the most cells of one owner that are split at once, the highest first.
     """
-    count, waiting = len(bounds.lower), cells[:0]
+    count, waiting = len(bounds.lower), None
     allowed = nodes if limits.max_nodes is None else limits.max_nodes
     settled, spent = np.full(count, -np.inf), np.zeros(count)
     while len(cells):
         cells.uppers = np.fmin(cells.uppers, examine(cells))
         spent += np.bincount(cells.owners, minlength=count)
-        cells = cells + waiting if len(waiting) else cells
+        cells = cells + waiting if waiting else cells
         owners, uppers = cells.owners, cells.uppers
         goals = bounds.lower + limits.rtol / 2 if target is None else target(spent)
         goals = np.where(bounds.upper > goals, goals, np.inf)
-        alive = (uppers > goals[owners]) & cells.divisible()
+        if not (alive := uppers > goals[owners]).any():
+            waiting = cells
+            break
+        alive &= cells.divisible()
         chosen = np.flatnonzero(alive)
         if focus:
             chosen = chosen[_prominent(owners[chosen], uppers[chosen], bounds.lower, focus)]
@@ -181,7 +184,8 @@ def branch_and_bound(
         alive[chosen] = False
         waiting = cells[alive]
         cells = (split or type(cells).split)(parents) if len(parents) else parents
-    np.maximum.at(settled, waiting.owners, waiting.uppers)
+    if waiting:
+        np.maximum.at(settled, waiting.owners, waiting.uppers)
     bounds.cap(np.where(spent > 0, np.maximum(settled, bounds.lower), np.inf))
 
 

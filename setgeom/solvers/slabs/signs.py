@@ -62,8 +62,10 @@ class _Signs(Cells):
 
 def unbounded(scores: Scores, directions: Array) -> Bounds | None:
     """The support values, if a ray is found. Its opposite and the rays near them escape too."""
+    if not (spikes := _spikes(scores)):
+        return None
     bounds = Bounds.unknown(*directions.shape)
-    rays.hunt(bounds, Linear(directions), _spikes(scores), partial(_escapes, scores), is_open=True)
+    rays.hunt(bounds, Linear(directions), spikes, partial(_escapes, scores), is_open=True)
     if bounds.lower.max(initial=-np.inf) < np.inf:
         return None
     still = ~directions.any(axis=1)
@@ -98,9 +100,7 @@ def maximize(scores: Scores, directions: Array, limits: Limits) -> Bounds:
     """Bounds along unit directions, where `scores.means` is the identity with no offset."""
     count, dim = directions.shape
     bounds, rough = Bounds.unknown(count, dim), limits.max_nodes == 0 and scores.is_large
-    still = max(
-        _STILL, rough * limits.rtol / 10
-    )  # a rough bound gains nothing from the last digits
+    still = max(_STILL, rough * limits.rtol / 10)  # a rough bound needs few digits
 
     def examine(cells: _Signs) -> Array:
         upper = np.empty(len(cells))
