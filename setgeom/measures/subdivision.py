@@ -14,12 +14,12 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import common
 from setgeom.measures.common import Pair
 from setgeom.sets.base import Set
-from setgeom.solvers import cells, lines
+from setgeom.solvers import cells, lines, sandwich
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic.corners import signs
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import CANCELLED, STRICT
+from setgeom.solvers.tolerance import STRICT
 from setgeom.solvers.tree import NARROWEST, Cells, branch_and_bound
 
 _CELLS, _GUESSED_CELLS = 8_000, 2_000
@@ -27,6 +27,9 @@ _CELLS, _GUESSED_CELLS = 8_000, 2_000
 
 _PATIENCE, _GUESSED_PATIENCE = 64, 4
 """How many times more a cover may hold, in the plane, until the gap is `_GOAL`."""
+
+_PLANES = 600
+"""The most support planes that stand in for the inequalities of a convex set."""
 
 _GOAL = 6e-5
 """A share of the diameter."""
@@ -173,7 +176,10 @@ class _Cover:
         if not rank or s.sides(places, STRICT * self.axes).all():
             return s.sides
         if s.is_convex and self.is_proved and not s.frame.free.size:
-            planes, self.seeds = _planes(s, self.seeds, limits)
+            *_, both = sandwich.closing(s.framed_reach, rank, common.finer(limits), _PLANES)
+            self.seeds = np.vstack([self.seeds, s.frame.outward(both.members)])
+            floor = np.full(len(both.planes), -np.inf)
+            planes = Quadratics.linear(both.planes[:, :-1], floor, -both.planes[:, -1])
             return lambda centers, axes: np.minimum(
                 cells.sides(planes, s.frame.inward(centers), s.frame.inverse @ axes), 0
             )
@@ -218,27 +224,6 @@ class _Cover:
             found.append(lines.along(doubtful, headings, steps)[np.abs(steps.ravel()) <= 1.5])
         trials = np.vstack([*found, points[sides > 0]])
         return trials[s.inside(trials)]
-
-
-def _planes(s: Set, points: Array, limits: Limits) -> tuple[Quadratics, Array]:
-    """Support planes of a convex set, parallel to the faces of a growing hull of its members."""
-    from scipy.spatial import ConvexHull, QhullError
-
-    frame, rank = s.frame, s.frame.rank
-    normals, levels = np.empty((0, rank)), np.empty(0)
-    fresh = np.vstack([np.eye(rank), -np.eye(rank), unit(signs(rank))])
-    while 0 < len(fresh) <= 600 - len(normals):
-        along = fresh @ frame.inverse
-        found = s.reach(along, common.finer(limits))
-        normals = np.vstack([normals, fresh])
-        levels = np.append(levels, found.upper - along @ frame.center)
-        points = np.vstack([points, found.points[np.isfinite(found.lower)]])
-        try:
-            fresh = ConvexHull(frame.inward(points)).equations[:, :-1] if rank > 1 else fresh[:0]
-        except QhullError:  # the set is flat
-            break
-        fresh = fresh[(fresh @ normals.T).max(axis=1) < 1 - CANCELLED]
-    return Quadratics.linear(normals, np.full(len(levels), -np.inf), levels), points
 
 
 def _guessed_sides(s: Set, centers: Array, axes: Array) -> Array:

@@ -4,7 +4,7 @@ The set lies between the hull of the witnesses found so far and the half-spaces 
 prove. A point within the first is inside, and one beyond any of the second is outside.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,11 +16,14 @@ from setgeom.solvers.conic import presolve
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.membership import SOLVED_INSIDE
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.tolerance import CANCELLED
 
 Support = Callable[[Array, Limits], Bounds]
 
 DIRECTIONS = {1: 2, 2: 128, 3: 1024, 4: 1024}
 """By dimension, how many support values are worth taking to sort a large stack of points."""
+_FIRST = 16
+"""How many directions, besides the axes, start a growing hull."""
 _ROUNDS = 40
 """The most support values, for each dimension, that are spent on one point."""
 _COARSEST, _SHARE = 1e-3, 0.1
@@ -123,6 +126,20 @@ class Sandwich:
             return self.members[0]
         total = weights @ self.generators
         return total[:-1] / total[-1] if total[-1] > 0 else self.members[0]
+
+
+def closing(support: Support, dim: int, limits: Limits, most: int) -> Iterator[Sandwich]:
+    """Ever closer sandwiches, each from the support along the new facets of the last one's hull.
+
+    They end before `most` support values, or where that hull is flat or is the set itself.
+    """
+    both, along, asked = Sandwich.empty(support, dim), spread(_FIRST, dim), np.empty((0, dim + 1))
+    while 0 < len(along) <= most - len(asked):
+        yield (both := both.adding(along, support(along, limits)))
+        if (faces := facets(both.members)) is None:
+            return
+        asked = np.vstack([asked, homogeneous(along, -1.0)])
+        along = faces[highest(asked, faces[:, :-1]) < -CANCELLED, :-1]
 
 
 def spread(count: int, dim: int) -> Array:

@@ -15,7 +15,6 @@ from setgeom.sets.parallelotope import Box
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.linalg import product
-from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import corners, secular
 from setgeom.solvers.quadratic.unbounded import escapes
 from setgeom.solvers.tolerance import CANCELLED, STRICT, roundoff
@@ -301,17 +300,11 @@ def _subdivide(way: Directed) -> None:
 
 
 def _radii(way: Directed) -> None:
-    """No point is farther than from one member; or, from an ellipsoid, than from a dilation."""
+    """No point is farther than from one member."""
     a, b, norm = way.a, way.b, way.norm
     middle = a.frame.center if b.inside(a.frame.center[None])[0] else way.pair[1]
-    ball = bodies.of(b) if bodies.kind(b) is bodies.Round and b.frame.rank == b.dim else None
     for body in way.source.bodies or way.source.boxes:
         point, bound = body.farthest(middle, norm)
         way.cap(bound)
         if bodies.of(a):
             way.ascend(point[None])
-        if ball:
-            point, scale = body.farthest(ball.center, Norm(b.frame.inverse))
-            way.cap(max(scale - 1, 0) * ball.farthest(ball.center, norm)[1])
-            if bodies.of(a):
-                way.ascend(point[None])

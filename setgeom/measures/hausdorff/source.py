@@ -34,7 +34,7 @@ class Ceiling:
 def least(
     hopes: Array, bound: Callable[[int], Ceiling], goal: float = -np.inf
 ) -> tuple[Ceiling, int]:
-    """About the least of some bounds, or one within `goal`, and its index. None is below its hope."""
+    """About the least bound, or one within `goal`, and its index. No bound is below its hope."""
     found: list[tuple[Ceiling, int]] = []
     for index in np.argsort(hopes, kind="stable").tolist():
         if found and min(found)[0].upper <= max(_TIED * hopes[index], goal):

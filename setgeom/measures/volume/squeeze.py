@@ -8,7 +8,6 @@ from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Limits
-from setgeom.solvers.sandwich import Sandwich
 from setgeom.solvers.tolerance import STRICT
 
 MAX_DIM = 3
@@ -24,20 +23,13 @@ def log_volume(s: Set, goal: float) -> Bracket | None:
     In the plane, where it is cheap, a conic set is taken on to the accuracy of a support value.
     """
     frame, goal = s.frame, _EXACT if s.dim < MAX_DIM and s.cones else goal
-    along = sandwich.spread(16, s.dim)
-    limits, asked = Limits(min(goal, 1.0) / 16), 0
-    both = Sandwich.empty(s.framed_reach, s.dim)
-    while True:
-        found, asked = s.framed_reach(along, limits), asked + len(along)
-        both = both.adding(along, found)
-        if not np.isfinite(found.lower).all() or (faces := sandwich.facets(both.members)) is None:
-            return None
-        inner = _log_size(both.members)
+    for both in sandwich.closing(s.framed_reach, s.dim, Limits(min(goal, 1.0) / 16), _MOST):
         # Without proofs, the planes through the witnesses show when to stop.
-        planes = np.vstack([both.planes, both.guesses])
-        outer = _log_size(_vertices(planes, both.members.mean(axis=0)))
-        along = faces[:, :-1]
-        if outer - inner <= goal or asked + len(along) > _MOST:
+        members, planes = both.members, np.vstack([both.planes, both.guesses])
+        if sandwich.facets(members) is None or (corners := _vertices(planes, members)) is None:
+            return None
+        inner, outer = _log_size(members), _log_size(corners)
+        if outer - inner <= goal:
             break
     unit = bodies.Square(frame.center, frame.basis / 2).log_volume
     blur = STRICT + 8 * s.dim * frame.rounding  # as much as `Frame.slack` allows along each axis
@@ -56,9 +48,10 @@ def _log_size(points: Array) -> float:
     return float(np.log(size))
 
 
-def _vertices(planes: Array, middle: Array) -> Array:
-    """Those of a polytope, which are the facets of its polar about a point inside."""
+def _vertices(planes: Array, members: Array) -> Array | None:
+    """Those of a polyhedron, if it is bounded: the facets of its polar about a point inside."""
+    middle = members.mean(axis=0)
     polar = planes[:, :-1] / -(planes[:, :-1] @ middle + planes[:, -1:].T).T
-    faces = sandwich.facets(polar)
-    assert faces is not None
+    if (faces := sandwich.facets(polar)) is None or faces[:, -1].max() > -STRICT:
+        return None
     return faces[:, :-1] / -faces[:, -1:]
