@@ -14,7 +14,7 @@ from setgeom.inference import common
 from setgeom.inference.catalogue import SETS
 from setgeom.inference.functions import require_weights, solve, tangents
 from setgeom.inference.nuisance import padded
-from setgeom.inference.recipe import Recipe, default_method
+from setgeom.inference.recipe import Recipe, check_options, default_method
 from setgeom.models.fit import Fit
 from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
@@ -44,6 +44,8 @@ def pvalue(
     that returns a set; the options go to it.
     """
     common.check(fit, 0.5)
+    if "alpha" in options:
+        raise InputError("pvalue takes no `alpha`, as it searches over all levels")
     if contrast is not None:
         recipe = Recipe.of(fit, 0.05, method, **options)
         if isinstance(contrast, Mapping):
@@ -70,6 +72,7 @@ def pvalue(
     if not callable(method):
         check_choice(method, "method", SETS)
         method = SETS[method]
+        check_options(options, method)
     usual = method(fit, alpha=0.05, **options)
     if usual.dim != len(fit.names) == np.size(value):
         raise InputError(

@@ -1,6 +1,8 @@
 """The options of an interval, and the one place where they choose its method."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from inspect import signature
 from numbers import Integral
 from typing import Any, Self
 
@@ -52,6 +54,13 @@ def default_method(fit: Fit, splitting: bool = False, orient: Any = None) -> str
     return "sen" if model.is_rough or len(model.solution.dual) > model.dim else "leave_out"
 
 
+def check_options(options: Iterable[str], function: Callable[..., Any]) -> None:
+    """Refuse keywords that a function of `(fit, alpha, ...)` does not name after those two."""
+    known = [p.name for p in signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+    for name in options:
+        check_choice(name, "the name of an option", known[2:])
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How intervals are made: the options of `interval` and `intervals`."""
@@ -82,8 +91,11 @@ class Recipe:
         rtol: float = Limits.rtol,
         max_nodes: int | None = None,
         orient: Any = None,
+        **unknown: Any,
     ) -> Self:
         """The checked options, with their defaults filled in."""
+        if unknown:
+            check_options(unknown, cls.of)
         limits, alpha = Limits(rtol, max_nodes), common.check(fit, alpha)
         if method is None:
             method = default_method(fit, bounding is not None or splits is not None, orient)

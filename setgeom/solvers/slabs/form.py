@@ -202,6 +202,10 @@ class Scores(Form):
         """The matrices G_j with spread_j(w)² = w'G_j w."""
         count, size = self.means.shape
         grams = np.zeros((count, size, size))
+        if self.groups is None and count >= size // 2 + 4:  # enough faces to pay for the products
+            for part in self._blocks(count + size):
+                grams += weighted_grams(self.rows[part], self.loadings[part].T ** 2)
+            return grams
         for part in self._blocks(size):
             rows = self.rows[part]
             for gram, loading in zip(grams, self.loadings[part].T, strict=True):
@@ -311,3 +315,15 @@ class Scores(Form):
 
     def _blocks(self, width: int, budget: int = 2**18) -> Any:
         return [slice(None)] if self.groups is not None else blocks(len(self.rows), width, budget)
+
+
+def weighted_grams(rows: Array, weights: Array) -> Array:
+    """Σ w_i x_i x_i' for each row of weights, from products of two columns that they all share."""
+    columns, size = np.ascontiguousarray(rows.T), rows.shape[1]
+    grams = np.empty((len(weights), size, size), rows.dtype)
+    for band in blocks(size, 1, budget=2):
+        rest = slice(band.start, None)
+        pairs = columns[band, None] * columns[rest]
+        sums = (weights @ pairs.reshape(-1, len(rows)).T).reshape(-1, *pairs.shape[:2])
+        grams[:, band, rest], grams[:, rest, band] = sums, sums.mT
+    return grams

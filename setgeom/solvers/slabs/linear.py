@@ -36,6 +36,8 @@ _CONCAVE = 0.02
 """The share of the body's curvature that a proof asks the slab to leave."""
 _FEW = 1e6
 """Up to this many ends times dim³, eigendecompositions cost less than the ascent's steps."""
+_NARROW, _TALL = 48, 10
+"""They do for any number of ends up to this dim, given this many rows for each dim²."""
 _COSTLY = 2e8
 """From this many products for its matrix, a square slab may by default be left a little open."""
 _OPEN = 0.009
@@ -86,7 +88,8 @@ def maximize(cut: Cut, directions: Array, limits: Limits, faces: Array | None = 
         bounds.improve(_flatten(sketch, ends))
         share = max(share, _OPEN)
     prices = np.zeros((count, dim + 1))
-    if (rows := _doubtful(bounds, share)).size and not (square and count * dim**3 <= _FEW):
+    direct = count * dim**3 <= _FEW or (dim <= _NARROW and len(scores.rows) >= _TALL * dim**2)
+    if (rows := _doubtful(bounds, share)).size and not (square and direct):
         found, prices[rows] = _climb(sketch, cube, ends.at(rows), limits.rtol)
         bounds.improve(found, rows)
     left = _doubtful(bounds, share)

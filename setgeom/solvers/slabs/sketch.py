@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
-from setgeom.solvers.slabs.form import Scores
+from setgeom.solvers.slabs.form import Scores, weighted_grams
 from setgeom.solvers.tolerance import roundoff
 
 SINGLE = float(np.finfo(np.float32).eps)
@@ -100,16 +100,7 @@ class Sketch:
 
     @cached_property
     def _grams(self) -> Array:
-        """Every G_j, from products of two columns that all the faces share."""
-        columns, size = np.ascontiguousarray(self._rows.T), self.scores.dim + 1
-        grams = np.empty((len(self._weights), size, size), np.float32)
-        for band in blocks(size, 1, budget=2):
-            rest = slice(band.start, None)
-            pairs = columns[band, None] * columns[rest]
-            sums = self._weights @ pairs.reshape(-1, columns.shape[1]).T
-            sums = sums.reshape(-1, *pairs.shape[:2])
-            grams[:, band, rest], grams[:, rest, band] = sums, sums.mT
-        return grams
+        return weighted_grams(self._rows, self._weights)
 
     @cached_property
     def _sizes(self) -> Array:
