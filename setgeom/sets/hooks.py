@@ -10,6 +10,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.errors import InputError
+from setgeom.memo import remembered
 from setgeom.names import check_names
 from setgeom.results import Bracket
 from setgeom.sets import placed
@@ -347,6 +348,12 @@ class Hooks(ABC):
         return replace(found, members=members[held], parts=found.parts[held])
 
 
+@remembered
+def _enveloped(s: Hooks, chart: Frame) -> Enveloped | None:
+    leaves = s._leaves(chart.center, chart.basis)
+    return placed.enveloped(leaves, lambda: _Problem(s, chart).mixture.enclosure)
+
+
 class _Problem:
     """A set's hooks in the coordinates of `chart`, as a `ladder.Problem`."""
 
@@ -366,10 +373,9 @@ class _Problem:
     def region(self) -> Region:
         return self.set._region(self.chart)
 
-    @cached_property
+    @property
     def enveloped(self) -> Enveloped | None:
-        leaves = self.set._leaves(self.chart.center, self.chart.basis)
-        return placed.enveloped(leaves, lambda: self.mixture.enclosure)
+        return _enveloped(self.set, self.chart)
 
     @cached_property
     def mixture(self) -> Mixture:

@@ -135,16 +135,18 @@ def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> 
     system = boxed(Quadratics.joined([enclosure(), *boxes]).normalized())
     if (change := hull(system)) is None:
         return None
-
-    def excludes(centers: Array, axes: Array) -> Any:
-        sides = [
-            [s.sides((at + basis @ center)[None], basis @ edges)[0] for s, at, basis in others]
-            for center, edges in zip(centers, axes, strict=True)
-        ]
-        return (np.reshape(sides, (-1, len(others))) < 0).any(axis=1)
-
     placed = [sums.substitute(s.chart.transition(at, basis)) for (s, at, basis), sums in curved]
-    return Enveloped(placed, system, change, excludes if others else None).shrunk()
+    return Enveloped(
+        placed, system, change, partial(_excludes, others) if others else None
+    ).shrunk()
+
+
+def _excludes(placed: Sequence[Placed], centers: Array, axes: Array) -> Any:
+    sides = [
+        [s.sides((at + basis @ center)[None], basis @ edges)[0] for s, at, basis in placed]
+        for center, edges in zip(centers, axes, strict=True)
+    ]
+    return (np.reshape(sides, (-1, len(placed))) < 0).any(axis=1)
 
 
 def sums_of(s: "Hooks") -> Inequalities | None:

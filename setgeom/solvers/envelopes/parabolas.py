@@ -10,6 +10,8 @@ Ranges: TypeAlias = tuple[Array, Array, Array, Array]
 
 _LONG = 4.0
 """The distance from zero at which a line with an error is first considered."""
+_PIECE = 0.5
+"""Shorter pieces gain little."""
 _SHORTEST = 1e-4
 """Intervals are widened to this on each side. Any width is valid, but none would divide by zero."""
 
@@ -50,7 +52,7 @@ class Envelope(NamedTuple):
 def enclose(
     curve: Curve, eta: Array, low: Array, high: Array, pieces: int, price: float
 ) -> Envelope:
-    """Bound R and D for low <= t <= high, on some equal `pieces` to either side of zero.
+    """Bound R and D for low <= t <= high, on at most `pieces` equal pieces to either side of zero.
 
     By Taylor's theorem D = ∫ f'(η + ut) du and R = 2 ∫ (1 - u) f''(η + ut) du, for u from 0 to 1.
     So 3D'' is a mean of f‴ between 0 and t, and 6R'' is one of f⁗. On a piece of length h, a
@@ -60,7 +62,9 @@ def enclose(
     On a long interval a line with an error does better. It is taken where the parabolas differ by
     more than `price` times that error.
     """
-    steps = np.array([np.minimum(low, -_SHORTEST), np.maximum(high, _SHORTEST)]) / pieces
+    spans = np.array([np.minimum(low, -_SHORTEST), np.maximum(high, _SHORTEST)])
+    pieces = int(np.fmin(pieces, 1 + np.abs(spans).max(initial=0.0) / _PIECE))
+    steps = spans / pieces
     # The axes are the knot, the side, and those of η.
     knots = np.arange(pieces + 1.0).reshape(-1, 1, 1, 1) * steps
     places, (value, slope, bend) = eta + knots[1:], curve.jet(eta)

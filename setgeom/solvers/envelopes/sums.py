@@ -123,7 +123,7 @@ class Inequalities(ABC):
             cubes = self._cubics.floors(trends / 2, cell.axes)
         forms, halves = np.zeros((len(values), size, size)), bends.min(axis=0)[:, None] / 2
         for part in blocks(len(rows), size, max(2 * _CACHED, 8 * size**2)):
-            forms[:, :-1, :-1] += (rows[part].T * halves[..., part]) @ rows[part]
+            forms[:, :-1, :-1] += (self._columns[:, part] * halves[..., part]) @ rows[part]
             forms[:, -1, :-1] += slopes[:, part] @ rows[part] / 2
         forms[:, :-1, -1] = forms[:, -1, :-1]
         forms[:, -1, -1] = values
@@ -132,6 +132,10 @@ class Inequalities(ABC):
     @cached_property
     def _cubics(self) -> Cubics:
         return Cubics(self.rows)
+
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(self.rows.T)
 
 
 @dataclass(frozen=True, eq=False)
