@@ -6,7 +6,7 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.measures.functions import Signed, searched
-from setgeom.measures.gaps import with_rays
+from setgeom.measures.gaps import joined, with_rays
 from setgeom.measures.project import ranges
 from setgeom.quantities.kinds import Quantity
 from setgeom.results import Interval
@@ -24,7 +24,9 @@ from setgeom.solvers.slabs.table import Cut, Faces
 from setgeom.solvers.smooth.statistic import Slabs, Statistic
 
 _STARTS = 5
-"""The further starts for each end of a function, where the table is large."""
+"""The further starts for each end of a gentle function, wherever they are costly."""
+_BENT = 0.45
+"""The change in a function's slope, as a share, from which the ascent may miss its extremes."""
 
 
 def paired_ranges(
@@ -57,14 +59,19 @@ def function_ranges(
 ) -> list[Interval]:
     """`paired_ranges` for functions of `dim` coordinates. Gentle ones are solved at once."""
     found: list[Interval | None] = [None] * len(quantities)
-    if all(each.is_gentle for each in quantities) and region.frame.rank and _suits(faces, region):
-        found = _ascended(faces, quantities, region.frame, limits)
-    return [
-        interval
-        if interval is not None and stands(interval, within)
-        else _searched(faces[[row]], quantities[row], dim, region, within, limits)
-        for row, interval in enumerate(found)
-    ]
+    bent = np.zeros(len(quantities), dtype=bool)
+    if all(each.is_gentle for each in quantities):
+        if region.frame.rank and _suits(faces, region):
+            found, bent = _ascended(faces, quantities, region.frame, limits)
+        limits = Limits(limits.rtol, limits.nodes(_STARTS))
+
+    def finished(row: int, interval: Interval | None) -> Interval:
+        kept = [interval] if interval is not None and stands(interval, within) else []
+        if bent[row] or not kept:
+            kept.append(_searched(faces[[row]], quantities[row], dim, region, within, limits))
+        return joined(kept) if kept[1:] else kept[0]
+
+    return [finished(*pair) for pair in enumerate(found)]
 
 
 def stands(interval: Interval, within: Set | None) -> bool:
@@ -110,16 +117,20 @@ def _graded(bounds: Bounds, scales: Array, rtol: float) -> list[Interval | None]
 
 def _ascended(
     faces: Faces, quantities: Sequence[Quantity], frame: Frame, limits: Limits
-) -> list[Interval | None]:
+) -> tuple[list[Interval | None], Array]:
+    """The ranges by the tangent ascent, and which are worth a general search as well."""
     slabs, centers = faces.seen(frame), np.tile(frame.center, (len(quantities), 1))
     assert isinstance(slabs, Slabs)
     levels, slopes = quantities[0].expand(quantities, centers, frame.basis.T)
     objective = Signed.of(quantities, levels, nonzero(lengths(slopes)), frame.center, frame.basis)
-    if slabs.sums is not None and slabs.sums.is_large:
+    if is_large := slabs.sums is not None and slabs.sums.is_large:
         limits = Limits(limits.rtol, limits.nodes(_STARTS))
     bounds = curved.maximize(slabs.expand, objective, slabs.leads, frame.rounding, limits)
     found = _graded(bounds, np.ones(len(quantities)), limits.rtol)
-    return [each and objective.restored(row, each) for row, each in enumerate(found)]
+    ends = np.nan_to_num(bounds.points)
+    changes = lengths(objective.gradients(ends) - objective.gradients(0 * ends)).reshape(2, -1)
+    bent = (changes.max(axis=0) > _BENT) & (not is_large)
+    return [each and objective.restored(row, each) for row, each in enumerate(found)], bent
 
 
 def _searched(

@@ -22,7 +22,7 @@ class Quantity(ABC):
     """A function of θ. It is NaN outside its domain."""
 
     is_gentle: ClassVar[bool] = False
-    """Whether it is smooth and nearly linear over a confidence set, which allows a quick search."""
+    """Whether it is smooth, and as a rule nearly linear over a confidence set."""
 
     @abstractmethod
     def values(self, points: Array) -> Array:

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy import stats
+from scipy import optimize, stats
 
 import setgeom as sg
+from tests.curved import Raw, sample
 
 rng = np.random.default_rng(0)
 DATA = pd.DataFrame(
@@ -89,6 +90,63 @@ def test_average_effects_match_statsmodels(family, peer):
     assert table[WALD].to_numpy() == pytest.approx(expected, rel=1e-5)
     assert (table.low < table.wald_low + 0.01).all() and (table.high > table.wald_high - 0.01).all()
     assert (table.high - table.low < 1.6 * (table.wald_high - table.wald_low)).all()
+
+
+@pytest.mark.parametrize("family", ["logistic", "poisson"])
+def test_the_ends_of_effects_are_the_extremes_over_their_slabs(family):
+    X, y = sample(family, 600, 4, skew=True)
+    X[:, 2] = X[:, 2] > 0
+    fit = sg.GLM(X, y, family).fit(rng=0)
+    raw, table = Raw(X, y, family, fit.pilot_mask), sg.average_effects(fit, method="sen")
+
+    def effect(theta, column):
+        eta, own = X @ theta, theta[column]
+        if column != 2:
+            return own * raw.variance(raw.mean(eta)).mean()
+        return (raw.mean(eta + (1 - X[:, 2]) * own) - raw.mean(eta - X[:, 2] * own)).mean()
+
+    def end(column, sign):
+        slope = optimize.approx_fprime(raw.pilot, effect, 1e-8, column)
+
+        def room(v):
+            faces = raw.faces(raw.point(v), slope[None] @ raw.Q, stats.norm.isf(0.025))
+            return np.append(faces, raw.radius() ** 2 - v @ v)
+
+        def loss(v):
+            return -sign * effect(raw.point(v), column) / np.linalg.norm(slope @ raw.basis)
+
+        options = {"constraints": {"type": "ineq", "fun": room}, "tol": 1e-10}
+        climbs = [optimize.minimize(loss, v, **options).x for v in np.outer([2, -2], np.ones(4))]
+        return effect(
+            raw.point(min((v for v in climbs if room(v).min() > -1e-7), key=loss)), column
+        )
+
+    expected = [[end(column, sign) for sign in (-1, 1)] for column in (1, 2)]
+    assert table[["low", "high"]].to_numpy()[:2] == pytest.approx(np.array(expected), abs=1e-5)
+
+
+def test_a_restriction_moves_only_the_effects_that_it_binds():
+    fit = sg.GLM.from_formula("b ~ x + z + d", DATA).fit()
+    free = sg.average_effects(fit, variables=["x", "z"])
+    rising = sg.Box([-9, -9, 0, -9], [9, 9, 9, 9])
+    bound = sg.average_effects(fit, variables=["x", "z"], within=rising)
+    assert free.low["z"] < -0.01 and bound.low["z"] == pytest.approx(0, abs=1e-7)
+    assert bound.high["z"] == pytest.approx(free.high["z"], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: sg.predict(fit, NEW, level=0.9), "option must be one of .*'within'.*'level'"),
+        (lambda fit: sg.average_effects(fit, metod="sen"), "'method'.* not 'metod'"),
+        (lambda fit: sg.pvalue(fit, 0, "x", split=3), "'splits'.* not 'split'"),
+        (lambda fit: sg.pvalue(fit, fit.estimate, method="gan", splits=3), "'orient'.* 'splits'"),
+        (lambda fit: sg.pvalue(fit, 0, "x", alpha=0.1), "takes no `alpha`"),
+    ],
+)
+def test_an_unknown_option_is_named(call, message):
+    with pytest.raises(sg.InputError, match=message):
+        call(linear())
 
 
 def test_one_row_for_a_variable_in_several_terms():

@@ -1,5 +1,6 @@
 """The proofs for GLMs, against dense grids of the statistics' raw definitions."""
 
+import pickle
 from functools import cache
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from scipy import special, stats
 
 import setgeom as sg
 from setgeom.models.families import NAMED, RowCurve
+from setgeom.solvers.envelopes.branching import _ranges
 from setgeom.solvers.envelopes.cubics import Cubics, hulls
 from setgeom.solvers.envelopes.parabolas import enclose
-from tests.curved import sample
+from tests.curved import Raw, sample
 
 FAMILIES = ("logistic", "probit", "poisson")
 SETS = {
@@ -113,6 +115,17 @@ def test_a_floor_lies_below_its_cubes(d):
     for form, weight, axis in zip(Cubics(rows).floors(weights, axes), weights, axes, strict=True):
         lifted = np.column_stack([points @ axis.T, np.ones(4000)])
         assert (np.vecdot(lifted @ form, lifted) <= (lifted[:, :-1] @ rows.T) ** 3 @ weight).all()
+
+
+def test_the_rows_ranges_on_a_box_hold_its_points_in_the_ball():
+    rng = np.random.default_rng(0)
+    columns, points = rng.normal(size=(5, 40)), rng.normal(size=(20_000, 5))
+    points /= np.linalg.norm(points, axis=1)[:, None]
+    low, high = np.array([0.3, -0.2, -1, -1, -1]), np.array([0.5, 1, 1, 1, 1])
+    values = points[((low <= points) & (points <= high)).all(axis=1)] @ columns
+    least, most = _ranges(columns[None], low[None], high[None], np.arange(5) < 2)[:, 0]
+    assert (least <= values).all() and (values <= most).all()
+    assert (most - least < 1.1 * np.ptp(values, axis=0)).all()
 
 
 def grid_around(fit, errors, count):
@@ -221,6 +234,24 @@ def test_branching_attains_the_part_of_a_slab_that_the_ascent_missed(seed):
     members = grid[region.contains(grid[:, None])]
     assert found.status == "exact" and all(map(region.contains, found.witnesses))
     np.testing.assert_allclose(found.inner, members[[0, -1]], atol=3e-3)
+
+
+def test_the_shared_envelope_of_a_large_table_holds_its_ends():
+    X, y = sample("logistic", 24_000, 6, skew=True)
+    fit = sg.GLM(X, y).fit(rng=0)
+    raw, contrasts = Raw(X, y, "logistic", fit.pilot_mask), X[:2]
+    table = sg.intervals(fit, contrasts, method="sen")
+    for c, low, high in zip(contrasts, table.low, table.high, strict=True):
+        first, last = -raw.slab_end(-c, 3), raw.slab_end(c, 3)
+        assert low <= first < last <= high and high - low < 1.05 * (last - first)
+
+
+def test_a_set_that_keeps_its_envelope_can_be_pickled():
+    fit = fitted("poisson", "strong", 2)
+    near = sg.Ellipsoid(fit.estimate, np.eye(2))
+    region = sg.spn(fit) & (near + sg.Box([0, 0], [0.1, 0.1]))
+    found = sg.project(region, "x0", max_nodes=4)
+    assert sg.project(pickle.loads(pickle.dumps(region)), "x0", max_nodes=4).width == found.width
 
 
 def test_more_nodes_make_an_interval_exact():
