@@ -1,7 +1,7 @@
 """Fieller's interval for a ratio, where each value of the ratio is tested by a slab of its own."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -96,37 +96,33 @@ class _Slabs(_Tests):
     def _margins(self, cells: Array, within: Set | None) -> Array:
         """`cells` holds h₁ of every cell, and then h₂."""
         fit, recipe, region, limits = self.fit, self.recipe, self.region, self.recipe.limits
-        whole = region if within is None else region & within
-        ends, places = np.unique(np.vstack([*cells]), axis=0, return_inverse=True)
-        contrasts, places = ends[:, :-1], places.reshape(2, -1)  # neighbours share an end
+        whole, contrasts = (
+            region if within is None else region & within,
+            np.vstack([*cells])[:, :-1],
+        )
         faces = recipe.faces(fit, contrasts, region)
         assert isinstance(faces, ModelFaces)
         if recipe.method == "leave_out":
-            limit = np.zeros((len(ends), 2))
-            np.maximum.at(limit, places, self._widest(contrasts[places.ravel()]).T)
-            faces = replace(faces, limit=limit.T)
+            faces = replace(faces, limit=np.tile(self._widest(contrasts), 2))
         found = paired_ranges(faces, contrasts, region, within, limits)
-        spans = [(-np.inf, np.inf) if each.status == Status.LOCAL else [*each] for each in found]
-        low, high = np.transpose(spans) + ends[:, -1]
-        signs = np.where((low[places] > 0).all(axis=0), 1.0, -1.0)
-        cells, depths = signs[:, None] * cells, np.where(signs > 0, low[places], -high[places])
+        ends = [(-np.inf, np.inf) if each.status == Status.LOCAL else [*each] for each in found]
+        low, high = np.reshape(np.transpose(ends), (2, 2, -1)) + cells[..., -1]
+        signs = np.where((low > 0).all(axis=0), 1.0, -1.0)
+        cells, depths = signs[:, None] * cells, np.where(signs > 0, low, -high)
         bounded = region if region.frame.natural else whole
         losses = np.maximum(-self._floors(bounded, cells[::-1] - cells), 0)
         margins = (depths - losses).min(axis=0)
-
-        @cache
-        def lowest(end: int) -> tuple[float, float]:
-            """A floor of ±h, and the face beyond which the point that attains it lies, or zero."""
-            sign = np.sign(low[end])
-            bounds = whole.reach(-sign * contrasts[[end]], limits)
-            point, column = bounds.points[0], faces.columns[:, [end]]
-            total = faces.model.scores(point, column).sum() if np.isfinite(point).all() else 0
-            return sign * ends[end, -1] - bounds.upper[0], np.sign(total)
-
         for cell in np.flatnonzero(margins > 0):
-            floors, sides = np.transpose([lowest(end) for end in places[:, cell]])
-            if not ((floors > losses[:, cell]).any() or sides.prod() > 0):
-                margins[cell] = 0.0  # there may be such a θ, and between the two faces
+            lowest = whole.reach(-cells[:, cell, :-1], limits)
+            if (cells[:, cell, -1] - lowest.upper > losses[:, cell]).any():  # there is no such θ
+                continue
+            columns = faces.columns[:, cell :: len(margins)].T
+            sums = [
+                faces.model.scores(point, column[:, None]).sum() if np.isfinite(point).all() else 0
+                for point, column in zip(lowest.points, columns, strict=True)
+            ]
+            if not np.prod(np.sign(sums)) > 0:
+                margins[cell] = 0.0
         return margins
 
     def _widest(self, contrasts: Array) -> Array:
