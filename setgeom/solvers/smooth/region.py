@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -127,7 +127,7 @@ class Region:
 
         scale = -1 / nonzero(lengths(objective.gradients(start[None])[0]))
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), _blas().limit(limits=1):
                 return minimize(
                     lambda v: scale * objective.values(v[None])[0, 0],
                     start,
@@ -216,6 +216,14 @@ class Region:
 
         normals, near = unit(self.tight_slopes(point)), _ACTIVE + 100 * self.noise
         return bool(normals.any()) and nnls(normals.T, direction)[1] < near**0.5
+
+
+@cache
+def _blas() -> Any:
+    """SciPy's and NumPy's thread pools, which slow each other when their calls alternate."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: int) -> Array:
