@@ -77,7 +77,8 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
 
     With V = Σ Δ_g Δ_g' it is u'(V + τI)⁻¹u <= R² for u = θ - θ̂. That form is about a weighted χ²,
     and R² is the bound of Laurent and Massart's "Adaptive estimation of a quadratic functional by
-    model selection" on its upper tail.
+    model selection" on its upper tail. That takes V as known, so for few units R² is at least
+    t² max p, with the slab's t. As V <= (V + τI) max p, the ball then reaches t standard errors.
     """
     left = _omission(fit)
     frame, count = left.frame, fit.model.units.count
@@ -88,6 +89,7 @@ def ball(fit: Fit, alpha: float) -> Ellipsoid:
     ridged = values + values.mean() * (1 + frame.rank / count) ** 2
     weights, tail = values / ridged, -math.log(1 - SLAB_SHARE) - math.log(alpha)
     square = weights.sum() + 2 * (tail * weights @ weights) ** 0.5 + 2 * tail * weights.max()
+    square = max(square, _student(count, SLAB_SHARE * alpha) ** 2 * weights.max())
     radii = np.sqrt(square * ridged)
     inner = Frame.identity(np.zeros(frame.rank), natural=True)
     inner = replace(inner, basis=axes * radii, inverse=(axes / radii).T)
@@ -146,9 +148,13 @@ def centred_scores(fit: Fit, contrasts: Array) -> Array:
 
 def _limits(count: int, miss: float, low: Array, high: Array) -> Array:
     """The critical values below and above, for skews from `low` to `high`."""
-    student = min(quantile.student(count - 1, miss / 2), _STEEPEST**0.5)
+    student = _student(count, miss)
     widening = np.maximum([high, -low], 0) * (2 * student**2 + 1) / 2
     return (student + widening) * (count / (count - 1)) ** 0.5
+
+
+def _student(count: int, miss: float) -> float:
+    return min(quantile.student(count - 1, miss / 2), _STEEPEST**0.5)
 
 
 def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
