@@ -167,7 +167,7 @@ class Likelihood(Custom):
         self.row_losses(theta)
         moves = differences.spacing(self._weighted, theta, np.eye(self.dim), 1.0)
         scores = partial(self._weighted_scores, steps=differences.FINE * moves.diagonal())
-        return Expansion(scores, theta, moves)
+        return Expansion(scores, theta, moves, scales=moves.diagonal())
 
     @cached_property
     def expansion(self) -> Expansion:

@@ -78,13 +78,14 @@ class Expansion:
     """The mean of some rows of moments near a point, to first order.
 
     The rows of `moves` are any independent directions. `jacobian` gives the Jacobian of the mean,
-    where that is known.
+    where that is known. `scales` are known sizes of the coordinates, which matter near zero.
     """
 
     function: RowFunction
     point: Array
     moves: Array
     jacobian: Callable[[Array], Array] | None = None
+    scales: Array | float = 0.0
 
     def __post_init__(self) -> None:
         self.values = self.function(self.point)
@@ -92,7 +93,8 @@ class Expansion:
         # A moment that one row alone supports vanishes at the estimate, so it gives no scale.
         sizes = np.where(np.count_nonzero(self.values, axis=0) == 1, np.inf, self.sizes)
         # Nor does one that is only rounding, as in a cell with a constant outcome. It counts as 0.
-        nearby = self.point * (1 + _ROUNDED * np.cos(np.arange(len(self.point))))
+        blur = _ROUNDED * (np.abs(self.point) + self.scales)
+        nearby = self.point + blur * np.cos(np.arange(len(self.point)))
         with np.errstate(all="ignore"):
             is_noise = self.sizes < np.abs(self.function(nearby) - self.values).mean(axis=0)
         if not is_noise.all():

@@ -231,6 +231,15 @@ def test_a_cell_with_a_constant_outcome_gets_no_point(method, level):
         assert "no variance to go by" in table["note"].iloc[1]
 
 
+@pytest.mark.parametrize("seed", [1, 33])
+def test_a_cell_whose_estimate_is_zero_up_to_rounding_gets_no_point(seed):
+    rng, cell = np.random.default_rng(seed), np.arange(200) < 12
+    X = np.column_stack([~cell, cell, rng.normal(1e4, 1, 200) * ~cell])
+    data = X, 1.0 * (rng.random(200) < 0.4) * ~cell
+    model = sg.Likelihood(lambda t, z: -((z[1] - z[0] @ t) ** 2) / 2, data, [0, 0, 0])
+    assert sg.interval(model.fit(), "x1").width == np.inf
+
+
 SEPARATED = np.column_stack([np.ones(100), np.tile([-1, 0, 0, 1], 25)]), np.tile([0, 0, 1, 1], 25)
 
 
