@@ -8,11 +8,15 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero
 from setgeom.solvers.doubled import doubled_product
-from setgeom.solvers.linalg import independent, whiten
-from setgeom.solvers.tolerance import INSIDE
+from setgeom.solvers.linalg import Whitening, independent, whiten
+from setgeom.solvers.tolerance import COLLINEAR, INSIDE
 
 _INFLATED = 100.0
 """A column is replaced if the others inflate its standard error by this factor."""
+_BLURRED = 0.1 * COLLINEAR**-0.5
+"""The condition number from which on one more power of a variable may pass for collinear."""
+_EXACT = EPSILON / 100
+"""A dependence that holds to this share of its terms is closer than rounded entries can be."""
 
 
 def fitting_error(rows: int, condition: float, size: float, residual: float) -> float:
@@ -25,6 +29,25 @@ def fitting_error(rows: int, condition: float, size: float, residual: float) -> 
     """
     growth = EPSILON * (condition + (size / residual if residual else 0.0))
     return growth / 4 * rows**0.5 if growth > INSIDE else 0.0
+
+
+def blurred(design: Array, factors: Whitening) -> Array:
+    """The columns that may seem collinear only because floats have too few digits.
+
+    A true dependence is exact, or else the other columns in it are well apart. The powers of a raw
+    year instead lose digits one after another, until the last has none left.
+    """
+    tied = np.flatnonzero(factors.null.any(axis=1))
+    if not tied.size or whiten(factors.inverse[:, tied]).condition < _BLURRED:
+        return tied[:0]
+    part = whiten(columns := design[:, tied])
+    null, span = part.null, columns @ part.basis
+    for _ in range(3):  # this leaves only the rounding of `null`, whose product is in the span
+        null = null - part.basis @ (span.T @ doubled_product(columns, null))
+    rest = doubled_product(columns, null)
+    rest -= span @ (span.T @ rest)
+    is_exact = lengths(rest.T) <= _EXACT * lengths(columns.T) @ np.abs(null)
+    return tied[:0] if is_exact.all() else tied
 
 
 def straightening(design: Array, precedence: Array) -> Array:

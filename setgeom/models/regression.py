@@ -11,13 +11,13 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
-from setgeom.errors import InputError
-from setgeom.models.base import Linearization, Model
+from setgeom.errors import FitError, InputError
+from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.effects import Effect, remove
 from setgeom.models.forms import affine
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.labels import require_aligned
-from setgeom.models.rebasing import changed, fitting_error, straightening
+from setgeom.models.rebasing import blurred, changed, fitting_error, straightening
 from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
@@ -129,6 +129,11 @@ class Regression(Model):
     ) -> Linearization:
         """The fit with its `fitting_error`, given the factors of X and then of any instruments."""
         frame = fitted.frame
+        if names := [self.names[column] for column in blurred(self.X, designs[0])]:
+            raise FitError(
+                f"floating point cannot tell whether {name_columns(names)} are collinear in "
+                f"{self.part}; centre years and times before taking their powers"
+            )
         size = float(lengths(designs[0].inverse.T) @ np.abs(frame.center))
         condition = max(factors.condition for factors in designs)
         error = fitting_error(len(self.y), condition, size, residual)

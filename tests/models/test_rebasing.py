@@ -53,6 +53,19 @@ def test_intervals_are_exact(method, design):
     assert (assert_agree(*fits(*design), method=method).status == "exact").all()
 
 
+@pytest.mark.parametrize("kind", ["linear", "iv", "logistic"])
+@pytest.mark.parametrize("design", [(4, 5), (6, 30), (2, 600, 1, 1_700_000_000)])
+def test_powers_that_only_seem_collinear_are_refused(kind, design):
+    with pytest.raises(sg.FitError, match="cannot tell whether columns 'x0', .* are collinear"):
+        sg.intervals(fits(*design, kind=kind)[0])
+
+
+@pytest.mark.parametrize("design", [(3, 3), (4, 4)])
+def test_powers_that_are_exactly_collinear_leave_the_other_coefficients(design):
+    found, true = (sg.interval(fit, fit.names[-1]) for fit in fits(*design)[:2])
+    assert tuple(found) == pytest.approx(tuple(true), abs=1e-3 * true.width)
+
+
 @pytest.mark.parametrize("kind", ["linear", "iv"])
 @pytest.mark.parametrize("given", ["clusters", "absorb", "crossing"])
 def test_weights_clusters_and_fixed_effects(kind, given):
