@@ -87,9 +87,7 @@ def _one_split(
     if recipe.method == "wald":
         wanted = _linearized(fit, wanted, recipe)
     parts = list(map(peeled, wanted))
-    lines = [
-        core.vector if isinstance(core, Affine) else only_contrast(core.leaves) for core, _ in parts
-    ]
+    lines = [_line(core) for core, _ in parts]
     contrasts = np.reshape([line for line in lines if line is not None], (-1, len(fit.names)))
     varies = np.count_nonzero(contrasts, axis=1) > 0
     solved, found = iter(recipe.apply(fit, contrasts[varies]) if varies.any() else []), []
@@ -105,6 +103,16 @@ def _one_split(
             interval = along(next(plain), line, core, recipe.limits)
         found.append(mapped(interval, chain, recipe.limits.rtol))
     return found
+
+
+def _line(core: Quantity) -> Array | None:
+    """The one contrast from whose interval that of a quantity follows, if there is one.
+
+    A gentle quantity has no `enclosure` to follow it by, and is climbed over its slab instead.
+    """
+    if isinstance(core, Affine):
+        return core.vector
+    return None if core.is_gentle else only_contrast(core.leaves)
 
 
 def _linearized(fit: Fit, wanted: Sequence[Quantity], recipe: Recipe) -> list[Quantity]:

@@ -125,6 +125,13 @@ def test_the_ends_of_effects_are_the_extremes_over_their_slabs(family):
     assert table[["low", "high"]].to_numpy()[:2] == pytest.approx(np.array(expected), abs=1e-5)
 
 
+def test_the_effect_of_a_models_only_coefficient_follows_its_interval():
+    fit, x = sg.GLM(DATA.x, DATA.b).fit(), DATA.x.to_numpy()
+    ends = np.array(sg.interval(fit, [1]).inner)
+    expected = ends * stats.logistic.pdf(np.outer(x, ends)).mean(axis=0)
+    assert sg.average_effects(fit)[["low", "high"]].to_numpy()[0] == pytest.approx(expected, 1e-5)
+
+
 def test_a_restriction_moves_only_the_effects_that_it_binds():
     fit = sg.GLM.from_formula("b ~ x + z + d", DATA).fit()
     free = sg.average_effects(fit, variables=["x", "z"])
