@@ -34,8 +34,9 @@ class Sheet(Cells):
         self.frame, self.typed = headed(texts.iloc[1:], header), headed(typed.iloc[1:], header)
         self.columns = headed(pd.DataFrame([values.columns]), header).iloc[0]
         """The number in the sheet of each name's column."""
+        self.top = values.index[0]
         self.header_hint = (
-            f"Row {values.index[0]} of sheet {self.sheet.title!r}, "
+            f"Row {self.top} of sheet {self.sheet.title!r}, "
             f"{shorten(', '.join(self.frame))!r}, was read as the header; "
             "--skip-rows N skips rows above the header"
         )
@@ -98,10 +99,10 @@ class Sheet(Cells):
                     f"column {name!r} has the merged cells {merged.coord}; "
                     "unmerge them, and give each row its own value"
                 )
-        for row in cells.index[cells == ""]:
+        for (row, place), cell in self.sheet._cells.items():  # also in rows with no value at all
             # A number saved without a value is a formatted blank, or a formula never computed.
-            cell = self.sheet._cells.get((row, column))
-            if cell and cell.data_type == "n" and self._written.cell(row, column).data_type == "f":
+            unsaved = place == column and cell.value is None and cell.data_type == "n"
+            if unsaved and row > self.top and self._written.cell(row, column).data_type == "f":
                 raise InputError(
                     f"column {name!r} holds formulas without results, the first on row {row}; open "
                     "the workbook in a spreadsheet program and save it, which stores them"

@@ -92,6 +92,12 @@ def test_a_bad_cell_is_named(cell, value, message, shell, book, saved):
     assert message in shell.error("intervals", saved(), "y ~ x", "--clusters", "g")
 
 
+def test_a_row_of_uncomputed_formulas_is_not_lost(shell, book, saved):
+    book.active.append(["=A2+1", "=B2+1"])
+    message = shell.error("intervals", saved(), "y ~ x")
+    assert f"formulas without results, the first on row {book.active.max_row}" in message
+
+
 def test_merged_cells_uncomputed_formulas_and_hidden_rows(shell, book, saved):
     book.active.merge_cells("C2:C4")
     book.active["E1"], book.active["E2"] = "z", "=B2*2"
