@@ -46,7 +46,7 @@ def add_legend(parent: Any, handles: Sequence[Any], labels: Sequence[str], choic
 def _limit_type(ax: Any) -> float:
     """Shrink the writing of a panel that is too narrow for it, and return the largest size."""
     largest = _POINTS_PER_INCH * inches(ax)
-    for text in ax.title, ax.xaxis.label, ax.yaxis.label:
+    for text in ax.title, ax.xaxis.label, ax.yaxis.label, ax.xaxis.offsetText, ax.yaxis.offsetText:
         text.set_size(min(text.get_size(), largest))
     for text in ax.texts:
         text.set_size(min(text.get_size(), 0.8 * largest))

@@ -112,6 +112,15 @@ def test_two_panels_in_one_column_of_a_journal(layout):
     check_writing(figure)
 
 
+def test_the_offset_of_a_narrow_axis_keeps_clear_of_its_label():
+    figure, (left, _) = pyplot.subplots(1, 2, figsize=(3.25, 2.4), layout="constrained")
+    sg.plot(sg.Box([2020.49, 0], [2020.51, 1]), ax=left)
+    figure.canvas.draw()
+    offset, label = left.xaxis.offsetText, left.xaxis.label
+    assert offset.get_text() and offset.get_size() == label.get_size()
+    assert not offset.get_window_extent().overlaps(label.get_window_extent())
+
+
 def test_a_narrow_logarithmic_axis():
     figure = sg.plot_study(study((100, 1000, 100_000), count=3), "covers")
     figure.set_size_inches(2, 2.4)
