@@ -301,7 +301,11 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
         # A row may hold nothing but rounding where the free moves lie, so judge it by its rest.
         size = np.outer(inner.scale(metric), lengths(inner.inverse.T) @ np.abs(inner.free))
         rates = product(metric, inner.free, inner.noise)
-        rest = measured(rates * (np.abs(rates) > CANCELLED * size), offset)
+        # A part that the others span many times over, as a hyperbola's neck, lends no scale.
+        spans = np.split(inner.scale(metric), np.cumsum([f.rank for f in frames[count:-1]]))
+        units = np.concatenate([np.full(len(span), span.max(initial=1)) for span in spans])
+        rates *= np.abs(rates) > CANCELLED * size
+        rest = measured(rates / units[:, None], offset / units)
         rest = spanned(np.zeros(hull.rank), inner.free).within(rest)
         inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
         natural = not rest.rank

@@ -145,3 +145,36 @@ def test_a_far_coordinate_does_not_move_the_bounds_of_a_near_one(power):
             assert found.low <= low + 1e-9 and found.high >= high - 1e-9
         if found.status == "exact":
             assert (found.low, found.high) == pytest.approx((low, high), abs=2e-6 * (high - low))
+
+
+@pytest.mark.parametrize("apex", [(0.1, 0.3), (8.2, -1.7), (-30.2, 151.1), (2020.3, 0.7)])
+def test_a_cone_with_a_decimal_apex_is_a_cone(apex):
+    A, apex = np.diag([1, -0.49]), np.array(apex)
+    cone = sg.Quadric(A, -2 * A @ apex, apex @ A @ apex)
+    assert cone.contains(apex) and len(sg.project(cone, [0, 1]).pieces) == 1
+    found = (cone & sg.Box([-np.inf, apex[1]], [np.inf, apex[1] + 1])).support([1, 0])
+    assert found.status == "exact" and found.value - apex[0] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("level", [1e-10, 1e-16, -1e-12, -1e-30])
+def test_a_slab_bounds_a_hyperbola_with_a_narrow_neck(level):
+    hyperbola = sg.Quadric(np.diag([1, -1]), [0, 0], level)
+    found = (hyperbola & sg.Polyhedron([[0, 1], [0, -1]], [1, 0.5])).support([1, 0])
+    assert found.status == "exact" and found.value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_gap_of_a_slanted_hyperbola_holds_no_member(seed):
+    axes = np.linalg.qr(np.random.default_rng(seed).normal(size=(2, 2))).Q
+    A = axes.T @ np.diag([1e12, -1]) @ axes
+    square = -exact(axes[1]) @ solve((exact(A) + exact(A.T)) / 2, exact(axes[1]))
+    start = sg.project(sg.Quadric(A, [0, 0], 1), axes[1]).pieces[1][0]
+    assert 0.99 * square < Fraction(start) ** 2 <= square
+
+
+@pytest.mark.parametrize("low", [7e-21, 7e-12, 7e-7, 7e-4])
+def test_a_thin_polyhedron_in_tiny_units_is_not_flat(low):
+    high = low * (1 + 1e-12)
+    strip = sg.Polyhedron([[1, 0], [-1, 0], [0, 1], [0, -1]], [high, -low, 1, 0])
+    found = sg.project(strip, [1, 0])
+    assert found.low <= low and high <= found.high < high + (high - low) / 100

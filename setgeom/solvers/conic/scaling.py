@@ -160,6 +160,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             # A depth that stands out from the noise is room, which the flat may lose.
             room = depth * fitted.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
             lost = depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center)
+            lost |= np.abs(point).max() > NEAR  # multipliers found out of view name nothing
             return replace(flat, error=np.inf) if lost else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
@@ -179,10 +180,11 @@ def _balanced(frame: Frame, cones: Cones) -> _View:
     center = scale * measured(rows[:, :-1], rows[:, -1]).center
     center[np.abs(center) < FRAME_NOISE * scale] = 0.0
     offset = np.pad(np.abs(frame.inverse) @ np.abs(frame.center), (0, cones.hidden))
-    centred = _View.stretched(dim, center, origin + 1).of(cones, noise=10 * CANCELLED)
-    blur = 4 * FRAME_NOISE * np.abs(centred.rows[:, :-1]) @ offset  # rounding is no guide to scale
-    centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0
-    scale = _scales(centred)
+    units = np.minimum(scale, 1.0)  # a variable whose constants all cancel keeps these
+    centred = _View.stretched(dim, center, units).of(cones, noise=10 * CANCELLED)
+    blur = 4 * FRAME_NOISE * np.abs(centred.rows[:, :-1]) @ (offset / units)
+    centred.rows[np.abs(centred.rows[:, -1]) < blur, -1] = 0.0  # rounding is no guide to scale
+    scale = units * _scales(centred)
     view = _View.stretched(dim, center, np.maximum(scale, _FINEST * (offset + np.abs(center))))
     if cones.hidden:
         return view

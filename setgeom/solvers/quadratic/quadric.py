@@ -13,6 +13,8 @@ from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, FRAME_NOISE, PRODUCT
 
 _SHARPEST = 1e-6
 """The most noise that is put down to a flat axis, however uneven the curved ones are."""
+_FAINT = 1e-6
+"""The largest level that is put down to a cone's rounded apex. Whole coefficients leave more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class Canonical:
     def gap(self, direction: Array) -> tuple[float, float] | None:
         """The open stretch of c'x that falls between the two sheets of a hyperboloid, if any."""
         inner = direction @ self.frame.basis
-        square = -float(self.signs @ inner**2)
+        square = -float(self.signs @ inner**2) - 2 * self.frame.error * float(inner @ inner)
         sheets = self.level > 0 and (self.signs < 0).sum() == 1 and not self.paraboloid
         if (
             not sheets
@@ -100,7 +102,8 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
     center = -axes @ (linear @ axes / values)
     level = float(form[-1, -1] + linear @ center)
     terms = np.abs(linear) @ np.abs(center)
-    if values.size and values[0] < 0 < values[-1]:  # the terms of a cone cancel among themselves
+    is_saddle = values.size and values[0] < 0 < values[-1]
+    if is_saddle:  # the terms of a cone cancel among themselves
         terms = 8 * dim * np.abs(values).max() * (center @ center)
     doubt = rounding = roundoff(2) * (abs(form[-1, -1]) + terms)
     if not whitened:
@@ -110,8 +113,10 @@ def canonical(form: Array, whitened: bool = False) -> Canonical:
         center, level = center - axes @ (pull / values), level - float(pull @ (pull / values))
         step = float(pull @ (pull / np.abs(values)))
         doubt += roundoff(dim) * condition * (step + 2 * (step * abs(level)) ** 0.5)
-    # A square that misses zero by the rounding of its coefficients is kept as a point.
-    if abs(level) <= doubt or (0 < level <= rounding and (values > 0).all()):
+    # What misses a point or a cone only by the rounding of its coefficients is kept as one.
+    is_point = 0 < level <= rounding and (values > 0).all()
+    is_cone = is_saddle and abs(level) <= min(rounding, _FAINT)
+    if abs(level) <= doubt or is_point or is_cone:
         level = 0.0
     tilt = product(linear, flat, noise)
     if whitened and lengths(tilt) < COLLINEAR * np.abs(form).max():
