@@ -21,6 +21,8 @@ _OFF_KINK = 1e-6
 """How far from the start, as a share of it, a Jacobian is tried again."""
 _NEEDLE = 5e8
 """How much longer than its chords along the axes a tilted set may be, and still get a frame."""
+_LONG, _REFITS = 1e3, 3
+"""Climbs stop short in a frame that the set outreaches this far, so it is fitted again so often."""
 
 
 class LevelSet(Partial):
@@ -172,12 +174,15 @@ class LevelSet(Partial):
         frame = Frame.identity(self.start)
         if not self._members:
             return frame, self._nearby_sizes(frame)
-        upright = along_axes(self._holds, self._members[0])
+        last = upright = along_axes(self._holds, self._members[0])
         frame, ends = self._rounded(upright, _NEEDLE)
-        if (lengths(upright.inward(ends)) >= FAR).any():  # a runaway, unless a closer look ends too
-            frame, ends = self._rounded(frame, FAR)
-            if len(ends) < 2 * self.dim:
+        for _ in range(_REFITS):
+            if (lengths(last.inward(ends)) < _LONG).all():
+                break
+            last, (frame, ends) = frame, self._rounded(frame, FAR)
+            if len(ends) < 2 * self.dim:  # it is unbounded, so the far ends were runaways
                 frame, ends = self._rounded(upright, FAR)
+                break
         # The slope of f near the boundary sets its scale, where that is less than its depth.
         rim = self._values(0.99 * ends + 0.01 * frame.center)
         slope = 100 * np.where(rim < 0, -rim, np.inf).min(axis=0, initial=np.inf)

@@ -17,6 +17,7 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.framing import around
 from setgeom.solvers.linalg import product
 from setgeom.solvers.objective import Objective
+from setgeom.solvers.smooth.survey import Survey
 
 
 class Join(Compound):
@@ -73,6 +74,11 @@ class Join(Compound):
         groups = (part.survey.groups if part.survey else [] for part in self.parts)
         anchors = [part.anchor[None] for part in self.parts if part.anchor is not None]
         return [*anchors, *chain.from_iterable(groups)]
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        """Each part has been searched by itself, so the seeds will do."""
+        return self._surveyed(scan=False)
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         return largest([part.reach(directions, limits) for part in self.parts])

@@ -133,3 +133,10 @@ def test_a_length_far_from_the_origin_is_not_lost_to_rounding():
     assert sg.effective_width(far).value == pytest.approx(0.2)
     assert sg.effective_width(far | near).value == pytest.approx(0.4)
     assert sg.effective_width(sg.Quadric([[1]], [-2e7], 1e14 - 1)).value == pytest.approx(2, 1e-12)
+
+
+def test_the_shadow_of_a_convex_level_set_is_squeezed():
+    ball = sg.LevelSet(lambda x: x @ x - 1, np.zeros(3), jac=lambda x: 2 * x, convex=True)
+    found = sg.log_volume(sg.marginal(ball, [0, 1]))
+    assert found.status == "bounded" and found.lower <= np.log(np.pi) <= found.upper
+    assert found.upper - found.lower < 0.01

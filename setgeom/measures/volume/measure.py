@@ -100,9 +100,12 @@ def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     if s.pieces[1:] and not (s.dim == 1 and s.is_algebraic and _is_sharp(s)):
         sizes = [_log_volume(piece, rng, 0.7 * goal) for piece in s.pieces]
         return overlap.total(s.pieces, sizes, rng, 0.7 * goal)
-    squeezed = isinstance(s, Sum | Hull) and s.is_convex and s.dim <= squeeze.MAX_DIM
-    if squeezed and not frame.free.size and (between := squeeze.log_volume(s, goal)):
-        return between
+    blended = isinstance(s, Sum | Hull)
+    small = s.dim <= squeeze.MAX_DIM and not frame.free.size
+    if small and s.is_convex and (blended or s.is_costly):
+        between = squeeze.log_volume(s, goal)
+        if between and (blended or between.status != Status.LOCAL):
+            return between
     if s.dim == 1 and s.is_algebraic:
         step = np.hstack([frame.basis, frame.free])[0]
         line = chords.own_line(s) if frame.rank else chords.pieces(s, frame.center, step)

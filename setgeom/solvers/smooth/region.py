@@ -125,6 +125,7 @@ class Region:
                 raise StopIteration(HORIZON * unit(point) if np.abs(point).max() < 1e20 else start)
             return np.fmax(-self.excess(point[None])[0], -_WALL).clip(max=1e100)
 
+        precision = max(_PRECISION * rtol, 4 * EPSILON, self.noise / 10)
         scale = -1 / nonzero(lengths(objective.gradients(start[None])[0]))
         try:
             with np.errstate(all="ignore"), _blas().limit(limits=1):
@@ -134,10 +135,7 @@ class Region:
                     jac=lambda v: scale * objective.gradients(v[None])[0],
                     method="SLSQP",
                     constraints={"type": "ineq", "fun": room, "jac": slopes},
-                    options={
-                        "ftol": max(_PRECISION * rtol, 4 * EPSILON, self.noise / 10),
-                        "maxiter": 100,
-                    },
+                    options={"ftol": precision, "maxiter": 100},
                 ).x
         except StopIteration as stop:
             return stop.value
