@@ -1,12 +1,14 @@
 """Contrasts about which a sample says nothing, and why."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from setgeom.arrays import Array
 from setgeom.memo import remembered
 from setgeom.models.base import Model, name_columns
 from setgeom.models.fit import Fit
-from setgeom.models.identification import weak_coefficient
+from setgeom.models.identification import Valley, valleys
 from setgeom.models.supplied import Custom
 from setgeom.models.units import Units
 from setgeom.names import Names
@@ -37,23 +39,25 @@ def obstacles(fit: Fit, contrasts: Array, split: bool) -> list[str | None]:
     return reasons
 
 
-def weakness(model: Model, name: str | None) -> str | None:
-    """The reason that no interval is finite, if the named coefficient is weakly identified."""
-    if name is None:
-        return None
-    return (
-        f"weakly identified in {model.part}: values of {name!r} very far from the estimate fit "
-        'about as well, so no ball about it is safe; try bounding="sen", other parameters, or '
-        "with instruments the Anderson–Rubin set"
-    )
+def weakness(model: Model, found: Sequence[Valley], contrasts: Array) -> list[str | None]:
+    """For each contrast that one of the valleys carries away, the reason that it is not finite."""
+    reasons: list[str | None] = [None] * len(contrasts)
+    for valley in reversed(found):
+        for row in np.flatnonzero(valley.carries(contrasts)):
+            reasons[row] = (
+                f"weakly identified in {model.part}: values of {valley.name!r} very far from the "
+                'estimate fit about as well, so no ball about it is safe; try bounding="sen", '
+                "other parameters, or with instruments the Anderson–Rubin set"
+            )
+    return reasons
 
 
 @remembered
-def weak_in_evaluation(fit: Fit) -> str | None:
-    """The `weakness` of a user's own model on the half whose estimate centres a bounding set."""
+def evaluation_valleys(fit: Fit) -> list[Valley]:
+    """Those of a user's own model, on the half whose estimate centres a bounding set."""
     if not isinstance(model := fit.evaluation, Custom):
-        return None
-    return weakness(model, weak_coefficient(model, model.solution.frame, model.solution.dual))
+        return []
+    return valleys(model, model.solution.frame, model.solution.dual)
 
 
 def _cause(units: Units, columns: int) -> str:

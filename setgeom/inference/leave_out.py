@@ -55,7 +55,7 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     faces = None
     if any(reason and kept for reason, kept in zip(reasons, sound, strict=True)):
         # The data show no variance that way, so the set goes on for ever, and slabs would cut it.
-        is_partial = frame.rank and _omission(fit).weak is None
+        is_partial = frame.rank and not _omission(fit).valleys
         free = (
             np.hstack([frame.free, fit.model.blind_spots]) if is_partial else np.eye(fit.model.dim)
         )
@@ -163,7 +163,8 @@ def unfit(fit: Fit, contrasts: Array) -> list[str | None]:
     reasons = obstacles(fit, contrasts, split=False)
     if not left.variance.any() and fit.model.is_binary:  # no event seen is not none possible
         reasons = [reason or _NO_EVENTS for reason in reasons]
-    reasons = [reason or weakness(fit.model, left.weak) for reason in reasons]
+    weak = weakness(fit.model, left.valleys, contrasts)
+    reasons = [a or b for a, b in zip(reasons, weak, strict=True)]
     identified = ~fit.model.solution.frame.drift(contrasts).any(axis=1)
     needs = product(contrasts, left.lone, left.frame.noise) != 0
     hint = units.hint if len(np.unique(left.loners)) == units.count else ""

@@ -19,7 +19,7 @@ from setgeom.inference.controls import (
     anderson_rubin_region,
     lone_controls,
 )
-from setgeom.inference.estimability import obstacles, weak_in_evaluation
+from setgeom.inference.estimability import evaluation_valleys, obstacles, weakness
 from setgeom.inference.normalized import bounding_set, slabs
 from setgeom.inference.wald import ellipsoid
 from setgeom.measures.project import ranges
@@ -195,7 +195,8 @@ class Recipe:
             return leave_out.unfit(fit, contrasts)
         reasons = obstacles(fit, contrasts, self.has_slab)
         if self.has_slab and self.bounding in ("ellipsoid", "spn"):
-            reasons = [reason or weak_in_evaluation(fit) for reason in reasons]
+            weak = weakness(fit.evaluation, evaluation_valleys(fit), contrasts)
+            reasons = [a or b for a, b in zip(reasons, weak, strict=True)]
         if self.method == "anderson_rubin":
             reasons = [a or b for a, b in zip(reasons, lone_controls(fit, contrasts), strict=True)]
         return reasons

@@ -8,7 +8,7 @@ empirical one.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,14 +23,28 @@ _REJECTED = 7.9
 """The χ² quantile of one coefficient at 0.005, which is the default ball's miss rate."""
 _FARTHEST = 32.0
 """The standard errors from which on a valley counts as endless."""
+_CARRIED = _REJECTED**0.5
+"""The standard errors by which a well-identified contrast can move before it is rejected."""
 _RESOLVED = 1e4
 """A fit is exact if its standard errors are within this multiple of rounding."""
 _SEARCH = {"gtol": 0.02, "eps": 1e-5, "maxiter": 50}
 _TILTS = np.geomspace(0.1, 100, 61)
 
 
-def weak_coefficient(model: Model, frame: Frame, dual: Array) -> str | None:
-    """The name of the first coefficient that can go down an endless valley, if there is one.
+class Valley(NamedTuple):
+    """The `move` that takes a named coefficient far at little cost, and a root of the variance."""
+
+    name: str
+    move: Array
+    errors: Array
+
+    def carries(self, contrasts: Array) -> Array:
+        """Which contrasts it takes further than a well-identified one could go."""
+        return np.abs(contrasts @ self.move) > _CARRIED * lengths(contrasts @ self.errors)
+
+
+def valleys(model: Model, frame: Frame, dual: Array) -> list[Valley]:
+    """The endless valleys down which a coefficient can go.
 
     θ moves in `frame`, about the estimate, where the mean Jacobian of `dual.T @ ψ` is the identity.
     """
@@ -38,7 +52,7 @@ def weak_coefficient(model: Model, frame: Frame, dual: Array) -> str | None:
     moments = model.moments(center)
     changes = moments @ dual / len(moments)
     if lengths(changes.ravel()) <= _RESOLVED * frame.rounding:
-        return None
+        return []
     errors = basis @ whiten(changes).inverse.T
     if model.has_likelihood:  # the model may be wrong, so the deviance is scaled to the mean of χ²
         scale = errors.shape[1] / np.vdot(moments @ basis, changes)
@@ -46,17 +60,19 @@ def weak_coefficient(model: Model, frame: Frame, dual: Array) -> str | None:
     else:
         columns = dual if len(dual) == model.dim else np.eye(len(dual))  # spare moments count too
         height, test = partial(_hotelling, model, columns), partial(_empirical, model, columns)
+    found = []
     for index in np.flatnonzero(errors.any(axis=1)):
         moves = np.linalg.qr(errors[index, :, None], mode="complete")[0].T @ errors.T
-        if any(_is_endless(height, test, center, side * moves[0], moves[1:]) for side in (1, -1)):
-            return model.names[index]
-    return None
+        for heading in moves[0], -moves[0]:
+            if (end := _far_end(height, test, center, heading, moves[1:])) is not None:
+                found.append(Valley(model.names[index], end - center, errors))
+    return found
 
 
 @np.errstate(all="ignore")
-def _is_endless(
+def _far_end(
     height: Statistic, test: Statistic, point: Array, heading: Array, across: Array
-) -> bool:
+) -> Array | None:
     """Walk down a valley. A rejected step is halved, as it may only have missed a bend."""
     limit, distance, step = test(point) + _REJECTED, 0.0, 2.0
     while distance < _FARTHEST and step >= max(1, distance / 8):
@@ -66,7 +82,7 @@ def _is_endless(
             step = max(step, distance / 2)
         else:
             step /= 2
-    return distance >= _FARTHEST
+    return point if distance >= _FARTHEST else None
 
 
 def _floor(height: Statistic, point: Array, moves: Array) -> Array:

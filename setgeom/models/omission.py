@@ -6,6 +6,7 @@ a_g = (J - J_g)⁻ᵀ(ξ - MΔ_g) and M is the Hessian of ξ'J⁻¹Σψ_g.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.memo import remembered
 from setgeom.models.base import Linearization, Model
-from setgeom.models.identification import weak_coefficient
+from setgeom.models.identification import Valley, valleys
 from setgeom.models.leverage import Leverage
 from setgeom.models.regression import Regression
 from setgeom.solvers import differences
@@ -46,8 +47,8 @@ class Omission(ABC):
     loners: Array
     variance: Array
     """Σ Δ_g Δ_g'."""
-    weak: str | None = None
-    """A coefficient that is weakly identified. The convex loss of a regression has none."""
+    valleys: Sequence[Valley] = ()
+    """Where θ is weakly identified. The convex loss of a regression has none."""
 
     @abstractmethod
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
@@ -182,7 +183,7 @@ class _ByDifferences(Omission):
         )
         self._changes = np.matvec(self._maps, model.moments(center))
         self.variance = self._changes.T @ self._changes
-        self.weak = weak_coefficient(model, self.frame, dual @ back.T)
+        self.valleys = valleys(model, self.frame, dual @ back.T)
 
     def oriented(self, contrasts: Array) -> tuple[Model, Array]:
         columns = contrasts @ self.frame.basis

@@ -367,7 +367,18 @@ def test_a_rate_of_growth_needs_something_to_grow(height, is_weak):
     x = np.linspace(0, 2, 200)
     y = height * np.exp(x) + np.random.default_rng(0).normal(size=200)
     fit = sg.Likelihood(lambda t, z: -((z[1] - t[0] * np.exp(t[1] * z[0])) ** 2), (x, y), [1, 1])
-    assert (sg.interval(fit.fit(), "x0").width == np.inf) == is_weak
+    assert (sg.interval(fit.fit(), "x1").width == np.inf) == is_weak
+
+
+def test_a_weak_nuisance_leaves_the_other_coefficients_their_intervals():
+    def log_density(theta, data):
+        return stats.t.logpdf(data[1] - theta[0] * data[0], np.exp(theta[1]))
+
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=200)
+    fit = sg.Likelihood(log_density, (x, x + rng.standard_t(10, 200)), [0, 2]).fit()
+    assert sg.interval(fit, "x1").width == np.inf  # normal errors fit about as well
+    assert sg.interval(fit, "x0").width < 2 * sg.interval(fit, "x0", method="wald").width
 
 
 def test_a_rare_dummy_is_not_taken_for_weak_identification():
