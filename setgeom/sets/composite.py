@@ -155,10 +155,15 @@ class Composite(Compound):
 
     @cached_property
     def survey(self) -> Survey | None:
-        """Within a bounded body there is no need to look far, and the seeds will do."""
+        """Within a bounded body there is no need to look far, and the seeds will do.
+
+        A slice of such a meet may miss the seeds, so it is scanned if any of its sets needs them.
+        """
         if self._lifted:
             return self._lifted.survey
-        return self._surveyed(scan=not any(s.is_convex and s.frame.natural for s in self.parts))
+        leaves = [leaf.set for leaf in self._leaves(self.frame.center, self.frame.basis)]
+        parts = leaves if all(s.is_convex or s.is_algebraic for s in leaves) else self.parts
+        return self._surveyed(scan=not any(s.is_convex and s.frame.natural for s in parts))
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:
         if self._lifted:
