@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths
 from setgeom.names import Names
 from setgeom.sets import placed, refining
 from setgeom.sets.compound import Compound
@@ -19,11 +19,15 @@ from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, meet, spanned
+from setgeom.solvers.framing import confined
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import STRICT
+
+_SHARPER = 100
+"""The multiple of its tolerance by which a point that the parts accept may miss the whole."""
 
 
 class Composite(Compound):
@@ -55,11 +59,22 @@ class Composite(Compound):
         return np.vstack(known) @ self._turned(np.eye(self.dim))
 
     def inside(self, points: Array) -> Array:
-        points, inside = self._target(points), np.ones(len(points), dtype=bool)
+        targets, inside = self._target(points), np.ones(len(points), dtype=bool)
         for part in self.parts:
             if inside.any():
-                inside[inside] = part.inside(points[inside])
+                inside[inside] = part.inside(targets[inside])
+        if inside.any() and self._sharper is not None:
+            places = self.frame.inward(points[inside])
+            room = _SHARPER * self.tolerance * (1 + lengths(places) ** 2)
+            inside[inside] = (self._sharper.excess(places) <= room[:, None]).all(axis=1)
         return inside
+
+    @cached_property
+    def _sharper(self) -> Quadratics | None:
+        """The whole's inequalities, if a part has no size, and so judges by the user's unit."""
+        if all(part.frame.natural or part.system is None for part in self.parts) or self.near:
+            return None
+        return self.enclosure and self.enclosure.normalized()
 
     def doubts(self, points: Array) -> Array:
         points = self._target(points)
@@ -84,6 +99,7 @@ class Composite(Compound):
         frame = meet([part.frame for part in self.parts], matrix, shift)
         cones = placed.cones(self._placed(frame.center, frame.basis))
         if cones is None or frame.void:
+            frame = frame if frame.natural else confined(frame, self._enclosure(frame))
             return frame.displaced(np.abs(frame.center)), None
         several = len(cones.curved) + len(cones.rows) > 1
         fitted, cones = huge.fit(frame, cones) if several else (frame, cones)
@@ -110,7 +126,10 @@ class Composite(Compound):
     def enclosure(self) -> Quadratics | None:
         if cones := self._fitted[1]:
             return cones.enclosure
-        parts = self._placed(self.frame.center, self.frame.basis)
+        return self._enclosure(self.frame)
+
+    def _enclosure(self, frame: Frame) -> Quadratics | None:
+        parts = self._placed(frame.center, frame.basis)
         systems = [s.pulled_back(s.enclosure, *view) for s, *view in parts if s.enclosure]
         return Quadratics.joined(systems) if systems else None
 

@@ -310,6 +310,5 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
         inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
         natural = not rest.rank
     void = any(frame.void for frame in frames)
-    error = min(frame.error for frame in frames[:count])  # one sound part limits the extent
-    error = np.inf if any(frame.error == np.inf for frame in frames) else error
+    error = max(frame.error for frame in frames)
     return hull.within(replace(inner, natural=natural, void=void, error=error))

@@ -7,7 +7,11 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import PRODUCT_NOISE
+
+_SLIVER = 1e-2
+"""The share of an axis below which a frame is shrunk to what a quadratic leaves of it."""
 
 
 def around(frames: Sequence[Frame]) -> Frame:
@@ -35,6 +39,24 @@ def stacked(frames: Sequence[Frame]) -> Frame:
     center = np.concatenate([frame.center for frame in frames])
     natural = all(frame.natural for frame in frames)
     return _inheriting(Frame(center, basis, inverse, free, normals, natural), frames)
+
+
+def confined(frame: Frame, system: Quadratics | None) -> Frame:
+    """The frame, shrunk along any axis on which a quadratic leaves only a sliver, as a cone may.
+
+    With the other coordinates of order one, at² + 2bt + c <= 0 holds for |t| of the order of
+    |b| / a + √(|c| / a) at most, where a > 0.
+    """
+    if system is None or not system.forms.size:
+        return frame
+    sizes, reach = np.abs(system.forms), np.ones(frame.rank)
+    for axis in np.flatnonzero((system.forms.diagonal(0, 1, 2)[:, :-1] > 0).any(axis=0)):
+        rising = sizes[system.forms[:, axis, axis] > 0]
+        others = np.delete(rising / rising[:, axis, axis, None, None], axis, axis=2)
+        rest = np.delete(others, axis, axis=1).max(axis=(1, 2))
+        reach[axis] = (others[:, axis].max(axis=1) + np.sqrt(rest)).min()
+    reach = np.where((reach > 0) & (reach < _SLIVER), reach, 1.0)
+    return replace(frame, basis=frame.basis * reach, inverse=frame.inverse / reach[:, None])
 
 
 def _diagonal(blocks: Sequence[Array]) -> Array:

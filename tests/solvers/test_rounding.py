@@ -178,3 +178,20 @@ def test_a_thin_polyhedron_in_tiny_units_is_not_flat(low):
     strip = sg.Polyhedron([[1, 0], [-1, 0], [0, 1], [0, -1]], [high, -low, 1, 0])
     found = sg.project(strip, [1, 0])
     assert found.low <= low and high <= found.high < high + (high - low) / 100
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e-6, 1e-9, 1e-15])
+def test_a_part_with_no_size_is_judged_on_the_scale_of_the_whole(unit):
+    cone, strip = sg.Quadric(np.diag([1, -1]), [0, 0], 0), sg.Box([-np.inf, 0], [np.inf, unit])
+    found = sg.project(cone & strip, [1, 0])
+    assert found.status == "exact" and found.high == pytest.approx(unit, rel=1e-6, abs=0)
+    square, points = sg.Box(-4 * unit, [4 * unit] * 2), unit * np.array([[2, 1], [-1, 2]])
+    for part in cone, sg.Polyhedron([[1, 0]], [0]), sg.Quadric(np.diag([0, 1]), [9 * unit, 0], 0):
+        assert (part & square).contains(points).tolist() == [False, True]
+
+
+def test_a_set_that_is_moved_back_from_afar_keeps_its_doubt_in_an_intersection():
+    at = 1e12 + 1
+    near = sg.Polyhedron([[1, 3], [-1, 0], [0, -1]], [at + 3, -at, 0]) - [at, 0]
+    found = sg.project(near & sg.Box([1.5, -1], [5, 5]), [0, 1])
+    assert found.high >= 0.5 and (found.status == "bounded" or found.high == pytest.approx(0.5))
