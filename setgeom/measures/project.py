@@ -51,7 +51,7 @@ def _ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     if _is_exact_line(s, directions):
         return _along_line(s, directions, limits)
     hulls = gaps.hulls(s, directions, limits)
-    return [_with_gap(s, c, hull) for c, hull in zip(directions, hulls, strict=True)]
+    return [_with_gap(s, c, hull, limits.rtol) for c, hull in zip(directions, hulls, strict=True)]
 
 
 def _gapped(s: Set, directions: Array, limits: Limits) -> list[Interval]:
@@ -112,9 +112,12 @@ def _carried(s: AffineImage, found: Interval, offset: float) -> Interval:
     return replace(found, low=low, high=high, **ends)
 
 
-def _with_gap(s: Set, direction: Array, hull: Interval) -> Interval:
+def _with_gap(s: Set, direction: Array, hull: Interval, rtol: float) -> Interval:
     gap = s.gap(direction) if (hull.low, hull.high) == (-np.inf, np.inf) else None
-    return replace(hull, pieces=((-np.inf, gap[0]), (gap[1], np.inf))) if gap else hull
+    if not gap:
+        return hull
+    rays = replace(hull, pieces=((-np.inf, gap[0]), (gap[1], np.inf)))
+    return blurred(rays, s.frame.error, float(s.frame.scale(direction)), rtol)
 
 
 def _along_line(s: Set, directions: Array, limits: Limits) -> list[Interval]:

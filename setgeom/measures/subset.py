@@ -60,6 +60,8 @@ class _Test:
             return every(self.run(piece, b) for piece in a.pieces)
         if nesting.is_built_inside(a, b):
             return True
+        if np.inf in (a.frame.error, b.frame.error):
+            return None
         if isinstance(a, Hull) and b.is_convex:
             return self.run(a.base, b)
         if (parts := b._factors) != (b,):  # also a box whose far ends would blur the near ones

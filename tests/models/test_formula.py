@@ -277,6 +277,8 @@ def test_terms_that_are_there_can_be_removed(frame, formula, names):
     "cell",
     [
         "USD {}00",
+        "-{}/4",
+        "{}.0D+00",
         "-EUR {}.50",
         "Rs. {}",
         "R$ {},50",

@@ -195,3 +195,10 @@ def test_a_set_that_is_moved_back_from_afar_keeps_its_doubt_in_an_intersection()
     near = sg.Polyhedron([[1, 3], [-1, 0], [0, -1]], [at + 3, -at, 0]) - [at, 0]
     found = sg.project(near & sg.Box([1.5, -1], [5, 5]), [0, 1])
     assert found.high >= 0.5 and (found.status == "bounded" or found.high == pytest.approx(0.5))
+
+
+@pytest.mark.parametrize("power", [10, 25, 40])
+def test_the_gap_of_a_slanted_hyperbola_is_exact_only_where_its_ends_are(power):
+    found = sg.project(sg.Quadric([[1, 1], [1, 1 - 2.0**-power]], [0, 0], 1), [0, 1])
+    share = found.pieces[1][0] / 2 ** (power / 2)
+    assert 0.99 < share <= 1 + 1e-10 and (found.status == "bounded" or share > 1 - 1e-6)
