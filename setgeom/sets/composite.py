@@ -18,8 +18,8 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.form import Form
-from setgeom.solvers.frame import Frame, meet, spanned
-from setgeom.solvers.framing import confined
+from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.framing import confined, meet
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Joint, Statistic

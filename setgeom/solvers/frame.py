@@ -1,6 +1,6 @@
 """Coordinates in which a set is about a unit ball, so that tolerances mean something."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -269,46 +269,3 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
     along = spanned(center, best.free)
     return replace(along, normals=best.inverse, natural=False, void=bool(void))
-
-
-def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
-    """A frame for the points y whose image matrix @ y + shift lies in sets with these frames."""
-    frames = sorted(frames, key=lambda frame: not frame.natural)
-    hull = Frame.identity(np.zeros(matrix.shape[1]))
-    if normals := [frame for frame in frames if len(frame.normals)]:
-        hull = solving(
-            np.vstack([product(frame.normals, matrix) for frame in normals]),
-            np.concatenate([frame.normals @ (shift - frame.center) for frame in normals]),
-            np.concatenate(
-                [np.abs(f.normals) @ (np.abs(f.center) + np.abs(shift)) for f in normals]
-            ),
-        )
-    start, moves = matrix @ hull.center + shift, matrix @ hull.basis
-    metrics = [product(frame.inverse, moves, FRAME_NOISE) for frame in frames]
-    offsets = [frame.inward(start) for frame in frames]
-    # The arbitrary scale of a half-space must not distort the natural scale of a bounded part.
-    count = sum(frame.natural for frame in frames) or len(frames)
-    metric, offset = np.vstack(metrics[:count]), np.concatenate(offsets[:count])
-    inner, natural = measured(metric, offset), frames[0].natural
-    if inner.free.size and not normals and np.array_equal(matrix, np.eye(len(matrix))):
-        # A far wider part still ends a move, though its rows vanish beside those of a narrow one.
-        sizes = nonzero(lengths(metric) / nonzero(lengths(metric).max(initial=0)))
-        if (level := measured(metric / sizes[:, None], offset / sizes)).rank > inner.rank:
-            inner, natural = level, False
-    if inner.free.size and count < len(frames):
-        metric = np.vstack(metrics[count:])
-        offset = np.concatenate(offsets[count:]) + metric @ inner.center
-        # A row may hold nothing but rounding where the free moves lie, so judge it by its rest.
-        size = np.outer(inner.scale(metric), lengths(inner.inverse.T) @ np.abs(inner.free))
-        rates = product(metric, inner.free, inner.noise)
-        # A part that the others span many times over, as a hyperbola's neck, lends no scale.
-        spans = np.split(inner.scale(metric), np.cumsum([f.rank for f in frames[count:-1]]))
-        units = np.concatenate([np.full(len(span), span.max(initial=1)) for span in spans])
-        rates *= np.abs(rates) > CANCELLED * size
-        rest = measured(rates / units[:, None], offset / units)
-        rest = spanned(np.zeros(hull.rank), inner.free).within(rest)
-        inner = spanned(inner.center + rest.center, np.hstack([inner.basis, rest.basis]), rest.free)
-        natural = not rest.rank
-    void = any(frame.void for frame in frames)
-    error = max(frame.error for frame in frames)
-    return hull.within(replace(inner, natural=natural, void=void, error=error))
