@@ -19,11 +19,11 @@ from setgeom.solvers.linalg import whiten
 
 Statistic: TypeAlias = Callable[[Array], float]
 
-_REJECTED = 7.9
-"""The χ² quantile of one coefficient at 0.005, which is the default ball's miss rate."""
+_MISS = 0.005
+"""The default ball's miss rate."""
 _FARTHEST = 32.0
 """The standard errors from which on a valley counts as endless."""
-_CARRIED = _REJECTED**0.5
+_CARRIED = 2.81
 """The standard errors by which a well-identified contrast can move before it is rejected."""
 _RESOLVED = 1e4
 """A fit is exact if its standard errors are within this multiple of rounding."""
@@ -43,11 +43,17 @@ class Valley(NamedTuple):
         return np.abs(contrasts @ self.move) > _CARRIED * lengths(contrasts @ self.errors)
 
 
+@np.errstate(all="ignore")
 def valleys(model: Model, frame: Frame, dual: Array) -> list[Valley]:
     """The endless valleys down which a coefficient can go.
 
     θ moves in `frame`, about the estimate, where the mean Jacobian of `dual.T @ ψ` is the identity.
+    Only those combinations are tested: with few units, or a wrong moment, all the moments together
+    can fit the estimate so badly that nothing fits worse. The data chose the combinations, so each
+    spare moment adds a degree of freedom, as in Scheffé's method.
     """
+    from scipy.special import chdtri
+
     center, basis = frame.center, frame.basis
     moments = model.moments(center)
     changes = moments @ dual / len(moments)
@@ -58,23 +64,21 @@ def valleys(model: Model, frame: Frame, dual: Array) -> list[Valley]:
         scale = errors.shape[1] / np.vdot(moments @ basis, changes)
         height = test = partial(_deviance, model, scale)
     else:
-        columns = dual if len(dual) == model.dim else np.eye(len(dual))  # spare moments count too
-        height, test = partial(_hotelling, model, columns), partial(_empirical, model, columns)
-    found = []
+        height, test = partial(_hotelling, model, dual), partial(_empirical, model, dual)
+    found, limit = [], test(center) + chdtri(1 + len(dual) - model.dim, _MISS)
     for index in np.flatnonzero(errors.any(axis=1)):
         moves = np.linalg.qr(errors[index, :, None], mode="complete")[0].T @ errors.T
         for heading in moves[0], -moves[0]:
-            if (end := _far_end(height, test, center, heading, moves[1:])) is not None:
+            if (end := _far_end(height, test, limit, center, heading, moves[1:])) is not None:
                 found.append(Valley(model.names[index], end - center, errors))
     return found
 
 
-@np.errstate(all="ignore")
 def _far_end(
-    height: Statistic, test: Statistic, point: Array, heading: Array, across: Array
+    height: Statistic, test: Statistic, limit: float, point: Array, heading: Array, across: Array
 ) -> Array | None:
     """Walk down a valley. A rejected step is halved, as it may only have missed a bend."""
-    limit, distance, step = test(point) + _REJECTED, 0.0, 2.0
+    distance, step = 0.0, 2.0
     while distance < _FARTHEST and step >= max(1, distance / 8):
         reached = _floor(height, point + step * heading, across)
         if test(reached) < limit:

@@ -370,6 +370,22 @@ def test_a_rate_of_growth_needs_something_to_grow(height, is_weak):
     assert (sg.interval(fit.fit(), "x1").width == np.inf) == is_weak
 
 
+@pytest.mark.parametrize(
+    ("clusters", "strength", "leak", "is_weak"),
+    [(12, 0.5, 0, False), (600, 0.5, 1, False), (30, 0.01, 0, True)],
+)
+def test_spare_moments_are_weak_only_if_the_instruments_are(clusters, strength, leak, is_weak):
+    def moments(theta, data):
+        return data[2] * (data[1] - theta[0] - theta[1] * data[0])[:, None]
+
+    for seed in range(3):
+        *z, u, v = np.random.default_rng(seed).normal(size=(6, 600))
+        x = strength * sum(z) + 0.8 * u + 0.6 * v
+        data = x, x + u + leak * z[0], np.column_stack([np.ones(600), *z])
+        fit = sg.Moments(moments, data, [0, 0], clusters=np.arange(600) % clusters).fit()
+        assert (sg.interval(fit, "x1").width == np.inf) == is_weak
+
+
 def test_a_weak_nuisance_leaves_the_other_coefficients_their_intervals():
     def log_density(theta, data):
         return stats.t.logpdf(data[1] - theta[0] * data[0], np.exp(theta[1]))
