@@ -294,6 +294,7 @@ def test_terms_that_are_there_can_be_removed(frame, formula, names):
         "March {}, 2021",
         "0{}mar2021",
         "1{}:30",
+        "{}/16",
     ],
 )
 def test_amounts_and_dates_are_not_dummies(frame, cell):
@@ -305,7 +306,16 @@ def test_amounts_and_dates_are_not_dummies(frame, cell):
 
 @pytest.mark.parametrize(
     "levels",
-    ["wave 1|wave 2", "Q1|Q2", "18-24|25-34", "3rd|4th|5th", "1 yes|2 no", "March|May", "USA|GBR"],
+    [
+        "wave 1|wave 2",
+        "Q1|Q2",
+        "18-24|25-34",
+        "3rd|4th|5th",
+        "1 yes|2 no",
+        "March|May",
+        "USA|GBR",
+        "2019/20|2020/21",
+    ],
 )
 def test_names_with_digits_are_dummies(frame, levels):
     frame["x"] = np.resize(levels.split("|"), 60)

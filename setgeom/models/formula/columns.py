@@ -17,7 +17,7 @@ from setgeom.models.labels import as_series, require_intact
 MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 """How programs write a missing number. Among categories the same words may be names."""
 
-_DIGITS = r"\d[\d.,'’\s]*+(?:[eE][+-]?\d+|[dD][+-]\d+|/\d+)?"
+_DIGITS = r"\d[\d.,'’\s]*+(?:[eE][+-]?\d+|[dD][+-]\d+|(?<!\d{4})/\d+)?"  # 2019/20 is a name
 _CURRENCY = r"[A-Z]{3}\s|[A-Za-z]{1,3}[$€£¥]|(?i:usd|eur|gbp|chf|jpy|cny|inr|r[spm]|kr|fr|zł|kč)"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _QUANTITY = re.compile(
