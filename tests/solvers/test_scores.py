@@ -167,3 +167,12 @@ def test_a_joint_set_of_many_coefficients_has_a_proved_corner_and_a_sample():
     assert found.upper < 1.05 * found.lower and region.contains(found.witness)
     points = sg.sample(region, 50)
     assert region.contains(points).all() and (points[:, :2].sum(axis=1) < found.upper).all()
+
+
+def test_many_slabs_have_members_where_the_centre_is_outside():
+    scores, directions = random_slabs(0, 200, 6, 3)
+    scores.means[0, -1] = 1.5
+    assert room(scores, 0, np.zeros((1, 6))) < 0
+    found = joint.maximize(Cut(Ball(6), scores), directions, 1e-6)
+    assert all((room(scores, face, found.points) > -1e-12).all() for face in range(3))
+    assert (found.upper - found.lower < 0.05).all()

@@ -27,16 +27,17 @@ def maximize(cut: Cut, directions: Array, rtol: float) -> Bounds:
     """Bound each unit c'v over the ball and all its faces."""
     scores, bounds = cut.slabs, Bounds.unknown(*directions.shape)
     assert isinstance(scores, Scores)
-    center = np.zeros(scores.dim)
 
     def inside(points: Array) -> Array:
         return np.max(cut.excess(points), axis=1) <= 0
 
+    if not inside(anchor := np.zeros((1, scores.dim)))[0]:  # a biased estimate can lie outside
+        anchor = _ascend(scores, anchor, rtol)[0]
     for part in blocks(len(directions), (scores.dim + 1) ** 2, budget=2**22):
         points, prices = _ascend(scores, aims := directions[part], rtol)
         bounds.cap(_ceilings(scores, aims, points, prices), part)
-        if inside(center[None])[0]:
-            bounds.improve(Bounds.attained(aims, pull(inside, center, points)), part)
+        if inside(anchor)[0]:
+            bounds.improve(Bounds.attained(aims, pull(inside, anchor[0], points)), part)
     return bounds
 
 
