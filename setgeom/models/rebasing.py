@@ -15,6 +15,8 @@ _INFLATED = 100.0
 """A column is replaced if the others inflate its standard error by this factor."""
 _BLURRED = 0.1 * COLLINEAR**-0.5
 """The condition number from which on one more power of a variable may pass for collinear."""
+_INVOLVED = 0.01
+"""The weight from which on a column takes part in a dependence of length one."""
 _EXACT = EPSILON / 100
 """A dependence that holds to this share of its terms is closer than rounded entries can be."""
 
@@ -31,12 +33,20 @@ def fitting_error(rows: int, condition: float, size: float, residual: float) -> 
     return growth / 4 * rows**0.5 if growth > INSIDE else 0.0
 
 
-def blurred(design: Array, factors: Whitening) -> Array:
+def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Array:
     """The columns that may seem collinear only because floats have too few digits.
 
     A true dependence is exact, or else the other columns in it are well apart. The powers of a raw
-    year instead lose digits one after another, until the last has none left.
+    year instead lose digits one after another, until the last has none left. Entries were
+    rounded at their size as given, which fixed effects have divided by each column's `shrinkage`.
     """
+    if np.any(shrinkage > 1):  # what is left of a column may be that rounding alone
+        root = factors.inverse / nonzero(lengths(factors.inverse.T) * shrinkage)
+        _, values, directions = np.linalg.svd(root, full_matrices=False)
+        lost = np.flatnonzero(np.linalg.norm(directions[values < COLLINEAR], axis=0) > _INVOLVED)
+        values = np.linalg.svd(root[:, lost], compute_uv=False)
+        if ((values >= COLLINEAR) & (values < 1 / _BLURRED)).any():
+            return lost
     tied = np.flatnonzero(factors.null.any(axis=1))
     if not tied.size or whiten(factors.inverse[:, tied]).condition < _BLURRED:
         return tied[:0]
@@ -46,7 +56,8 @@ def blurred(design: Array, factors: Whitening) -> Array:
         null = null - part.basis @ (span.T @ doubled_product(columns, null))
     rest = doubled_product(columns, null)
     rest -= span @ (span.T @ rest)
-    is_exact = lengths(rest.T) <= _EXACT * lengths(columns.T) @ np.abs(null)
+    sizes = (lengths(design.T) * shrinkage)[tied]
+    is_exact = lengths(rest.T) <= _EXACT * sizes @ np.abs(null)
     return tied[:0] if is_exact.all() else tied
 
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths
+from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths, nonzero
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, name_columns
 from setgeom.models.effects import Effect, remove
@@ -36,6 +36,8 @@ class Regression(Model):
     per_row: ClassVar[tuple[str, ...]] = ("X", "y")
     designs: ClassVar[tuple[str, ...]] = ("X",)
     """Those of `per_row` of which only the span matters, up to a change of coefficients."""
+    shrinkage: Array | float = 1.0
+    """Each column's length as given, over its length once fixed effects are taken out."""
 
     def __init__(
         self,
@@ -129,7 +131,7 @@ class Regression(Model):
     ) -> Linearization:
         """The fit with its `fitting_error`, given the factors of X and then of any instruments."""
         frame = fitted.frame
-        if names := [self.names[column] for column in blurred(self.X, designs[0])]:
+        if names := [self.names[at] for at in blurred(self.X, designs[0], self.shrinkage)]:
             raise FitError(
                 f"floating point cannot tell whether {name_columns(names)} are collinear in "
                 f"{self.part}; centre years and times before taking their powers"
@@ -194,6 +196,7 @@ class LinearMoments(Regression):
 
         given = {name: getattr(self, name) for name in self.per_row}
         vars(self).update({name: joined(project(rows)) for name, rows in given.items()})
+        self.shrinkage = lengths(joined(given["X"]).T) / nonzero(lengths(self.X.T))
         if finest is not None and self.solution.frame.error:
             # The projection rounds, so the columns are straightened as they were given.
             given = {name: joined(rows) for name, rows in given.items()}

@@ -60,6 +60,34 @@ def test_powers_that_only_seem_collinear_are_refused(kind, design):
         sg.intervals(fits(*design, kind=kind)[0])
 
 
+@pytest.mark.parametrize("design", [(2, 600, 1, 1_700_000_000), (3, 12, 1, 10**6), (6, 12)])
+def test_fixed_effects_do_not_hide_that_a_power_is_rounding(design):
+    with pytest.raises(sg.FitError, match="cannot tell whether columns"):
+        sg.intervals(fits(*design, absorb=np.arange(ROWS) // 10)[0])
+
+
+def test_a_sum_that_barely_varies_within_groups_is_no_power():
+    x, y, *noise = np.random.default_rng(0).normal(size=(4, ROWS))
+    a, b = 25 + 1e-3 * np.array(noise)
+    found, true = (
+        sg.interval(sg.Linear(np.column_stack(X), y, absorb=np.arange(ROWS) // 10).fit(), "x0")
+        for X in ([x, a, b, a + b], [x, a, b])
+    )
+    assert tuple(found) == pytest.approx(tuple(true), abs=0.1 * true.width)
+
+
+def test_cubic_trends_of_states_may_sum_to_the_year_effects():
+    state, year = np.divmod(np.arange(200), 10)
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    formula = "y ~ x + C(state):(t + I(t**2) + I(t**3))"
+    tables = ({"x": x, "y": y, "state": state, "t": year + origin} for origin in (1990, 0))
+    found, true = (
+        sg.interval(sg.Linear.from_formula(formula, table, absorb=["state", "t"]).fit(), "x")
+        for table in tables
+    )
+    assert tuple(found) == pytest.approx(tuple(true), abs=1e-3 * true.width)
+
+
 @pytest.mark.parametrize("design", [(3, 3), (4, 4)])
 def test_powers_that_are_exactly_collinear_leave_the_other_coefficients(design):
     found, true = (sg.interval(fit, fit.names[-1]) for fit in fits(*design)[:2])
