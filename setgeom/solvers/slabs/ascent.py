@@ -21,6 +21,8 @@ Slabs: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
 
 _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
+_PATIENCE, _CALMER = 12, 0.9
+"""An ascent goes in circles if for so many steps its change has not fallen to this share."""
 _BOLD = 0.85
 """The largest share of the sphere's curvature that the slab's is taken to cancel."""
 
@@ -66,6 +68,7 @@ def ascend(
     count = len(rows)
     ends = Ends(np.full(points.shape, np.nan), np.full(count, np.nan), np.zeros(count, dtype=bool))
     places, price, resistance = np.arange(count), np.zeros(count), np.zeros(count)
+    least, since = np.full(count, np.inf), np.zeros(count)
     move = normals = aims = points
     for step in range(steps if count else 0):
         level, spread, level_slope, spread_slope = slabs(rows[places], points)
@@ -93,6 +96,10 @@ def ascend(
         change = np.maximum(np.vecdot(move, move), gains)
         settled = member & (change < _SETTLED * rtol)
         over = settled | (change == 0) | (step == steps - 1)
+        if step >= _PATIENCE:
+            calmer = change < least[places] * _CALMER
+            least[places[calmer]], since[places[calmer]] = change[calmer], step
+            over |= step - since[places] >= _PATIENCE
         for field, last in zip(ends, (points, resistance, settled), strict=True):
             field[places[over]] = last[over]
         going = ~over
