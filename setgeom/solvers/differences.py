@@ -68,7 +68,7 @@ def along(function: RowFunction, point: Array, moves: Array) -> Array:
     """Half the change from point - move to point + move, for each move, on a new last axis."""
     with np.errstate(all="ignore"):
         changes = [function(point + move) - function(point - move) for move in moves]
-    return np.stack(changes, axis=-1) / 2
+    return np.stack(changes, axis=-1) / 2 if changes else np.empty((*function(point).shape, 0))
 
 
 def jumps(function: RowFunction, point: Array, moves: Array) -> bool:
