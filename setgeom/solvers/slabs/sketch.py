@@ -18,10 +18,7 @@ _RUN = 1024
 _HUGE = 1e12
 """Entries are cut off here, so that no product overflows."""
 _SHORT, _NARROW = 4096, 72
-"""Up to this many rows and coordinates, a table's matrices cost less than its passes over rows.
-
-A quick search makes fewer passes, and so breaks even at a third of the rows.
-"""
+"""Up to this many rows and coordinates, a table's matrices cost less than its passes over rows."""
 _LIGHT = 0.6
 """The share of a goal that is first left to the light rows."""
 _PATIENCE = 4
@@ -34,9 +31,8 @@ class Sketch:
     def __init__(self, scores: Scores, slow: bool = False) -> None:
         """`slow` says that a search will take many steps."""
         self.scores = scores
-        short = len(scores.rows) <= (_SHORT if slow else _SHORT // 3)
-        narrow = scores.dim <= min(_NARROW, 2 * len(scores.means))
-        self._is_formed = short and narrow and scores.groups is None
+        small = len(scores.rows) <= _SHORT and scores.dim <= min(_NARROW, 2 * len(scores.means))
+        self._is_formed = slow and small and scores.groups is None
 
     def paired(self, faces: Array, points: Array) -> Array:
         """About G_j w, for each face j and its own point w."""
