@@ -12,8 +12,8 @@ from tests.hostile import checks, fits, refusals, run
 SEEDS = {
     "linear": [1, 2, 6, 12, 16, 36, 382, 1436, 1730, 1955],
     "grouped": [1, 2, 6],
-    "panel": [3],
-    "glm": [6, 11],
+    "panel": [3, 1021],
+    "glm": [6, 11, 1011],
     "iv": [1, 2, 3, 19, 27, 121, 216],
     "shapes": [0, 1, 2, 3, 6, 7, 8, 61, 78, 91],
     "algebra": [0, 1, 2, 3, 5, 75, 72025],

@@ -249,6 +249,7 @@ class Meet(Composite):
         for part in (part for part in self.parts if not part.is_searched):
             alone = part.reach(directions, limits)
             shared = np.zeros(len(directions), dtype=bool) if self._lifted else self._attains(alone)
+            shared[shared] = self.frame.holds(alone.points[shared])  # as `_Origin` takes any point
             if self.enclosure is not None:  # a part's own tolerance may be wide on the joint scale
                 excess = self.enclosure.normalized().excess(self.frame.inward(alone.points[shared]))
                 shared[shared] = (excess <= self.tolerance).all(axis=1)

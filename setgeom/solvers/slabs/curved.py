@@ -14,7 +14,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.slabs.ascent import Slabs, Step, ascend
 from setgeom.solvers.smooth import multistart
 from setgeom.solvers.smooth.region import Region
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import FEASIBLE, STRICT
 
 _STEPS = 300
 _MORE_STARTS = 24
@@ -90,6 +90,7 @@ class _Search:
 
         def watch(state: Step) -> Array:
             step, rows, points, values, member, moves, gains = state
+            member = member & (lengths(points) <= 1 + FEASIBLE)  # an empty cut may leave the ball
             np.maximum.at(bounds.lower, rows[member], values[member])
             best = member & (values == bounds.lower[rows])
             bounds.points[rows[best]] = points[best]
