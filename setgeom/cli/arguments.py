@@ -3,7 +3,6 @@
 import argparse
 import textwrap
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -44,6 +43,16 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see {self.prog} --help")
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"setgeom {version('setgeom')}")
+        parser.exit()
+
+
 def parse(words: Sequence[str]) -> argparse.Namespace:
     joined: list[str] = []
     for word in words:  # an expression may start with a minus sign, and pass for an option
@@ -64,7 +73,7 @@ def _parser(is_study: bool) -> argparse.ArgumentParser:
         description="Honest confidence intervals and regions, with proved endpoints.",
         epilog='example:\n  setgeom intervals survey.csv "selfLR ~ age + educ + income"',
     )
-    top.add_argument("--version", action="version", version=f"setgeom {version('setgeom')}")
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(title="commands", dest="command", required=True)
 
     def command(usage: str, summary: str, *groups: Any) -> Any:

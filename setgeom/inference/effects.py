@@ -181,12 +181,8 @@ class _Effect(Quantity):
 
     def _terms(self, eta: Array, own: Array) -> tuple[float, Array, Array]:
         """The effect, and its derivatives in its `own` coefficients and in each row's η."""
-        jet, weights, before, after = (
-            self.model.family.mean_jet,
-            self.weights,
-            self.before,
-            self.after,
-        )
+        jet, weights = self.model.family.mean_jet, self.weights
+        before, after = self.before, self.after
         if after is None:
             _, slope, bend = jet(eta)
             direct = (weights * slope) @ before

@@ -58,15 +58,12 @@ class Signed(Objective):
 
     @np.errstate(all="ignore")
     def values(self, points: Array) -> Array:
-        thetas, values = (
-            self.center + points @ self.basis.T,
-            np.empty((len(self), points.shape[-2])),
-        )
+        thetas = self.center + points @ self.basis.T
+        values = np.empty((len(self), points.shape[-2]))
         for quantity, rows in self._groups():
             own = thetas[rows] if thetas.ndim > 2 else thetas
-            values[rows] = quantity.values(own.reshape(-1, len(self.center))).reshape(
-                own.shape[:-1]
-            )
+            found = quantity.values(own.reshape(-1, len(self.center)))
+            values[rows] = found.reshape(own.shape[:-1])
         return self._scaled(values.T).T
 
     def gradients(self, points: Array) -> Array:

@@ -210,8 +210,9 @@ class Projector:
         shares = np.array([[0.0], [0.1], [0.3], [0.6], [1.0]])
         headings = found.point + shares * (support - found.point) - foot
         for place in (foot, found.point):
-            slopes, excess = s.gradients(place), s.excess(place[None])[0]
-            if slopes is not None and np.isfinite(slopes).all() and np.isfinite(excess).all():
+            if (slopes := s.gradients(place)) is None or not np.isfinite(slopes).all():
+                continue
+            if np.isfinite(excess := s.excess(place[None])[0]).all():
                 pull = ((excess > -STRICT) * np.maximum(excess, STRICT)) @ slopes @ self.moves
                 headings = np.vstack([headings, -self.moves @ (lift @ (pull @ lift))])
         headings = headings[headings.any(axis=1)]

@@ -9,7 +9,6 @@ from setgeom.arrays import Array, blocks, unit
 from setgeom.measures import bodies, chords, common, enclosures
 from setgeom.measures.bodies import Body, Round, Square
 from setgeom.measures.volume import shooting
-from setgeom.measures.volume.shooting import barrier
 from setgeom.progress import progress
 from setgeom.results import Bracket, Status
 from setgeom.sets.base import Set
@@ -63,7 +62,8 @@ class Sampler:
         shapes = [part for part in (s, *enclosures.parts(s)) if not bodies.of(part)]
         frames = [part.frame for part in shapes if part.frame.rank == s.dim]
         self.aims = [*(b(f.center, f.basis) for f in frames for b in (Round, Square)), *outer[:2]]
-        if s.frame.rank == s.dim and s.is_convex and s.system and (inner := barrier(s.system)):
+        solid = s.is_convex and s.frame.rank == s.dim
+        if solid and s.system and (inner := shooting.barrier(s.system)):
             self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
         if not s.is_algebraic and len(points) > s.dim:  # its frame may fit only one part of it
             middle = points.mean(axis=0)

@@ -102,9 +102,10 @@ def loosen(cones: list[Cone], direction: Array) -> tuple[Array | None, list[Cone
     move = _snap(np.vstack([rising, fixed]), found.x, STRICT)
     if move is None or not recedes(cones, move) or direction @ move < -_NOISE:
         return None, cones
-    if not (free @ move > STRICT).any() and direction @ move <= CANCELLED:
+    raised = free @ move > STRICT
+    if not raised.any() and direction @ move <= CANCELLED:
         return None, cones  # snapping took away all that the move gained
-    grown = np.split(free @ move > STRICT, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
+    grown = np.split(raised, np.cumsum([len(rows), *(len(e[0]) for e in edges)]))
     rest: list[Cone] = [Orthant(rows[~grown[0]])]
     for (cone, edge), coordinates in zip(pairs, grown[1:], strict=False):
         chosen = np.flatnonzero(coordinates)
