@@ -1,4 +1,4 @@
-"""The tangent ascent on a ball or cube cut by a slab |level(v)| <= spread(v), for many at once.
+"""The tangent ascent on a ball or cube cut by slabs |level(v)| <= spread(v), for many at once.
 
 The objective and the face that blocks the way are replaced by their tangents, the cut body is
 solved in closed form, and the tangents are taken again. A step costs a few matrix products.
@@ -13,11 +13,14 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.objective import Objective
-from setgeom.solvers.slabs.flat import cut_ball, cut_cube
+from setgeom.solvers.slabs.flat import under
 from setgeom.solvers.tolerance import STRICT
 
 Slabs: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array, Array]]
-"""For rows of the batch, and a point for each: the level, the spread, and their two gradients."""
+"""For rows of the batch, and a point for each: the level, the spread, and their two gradients.
+
+In a ball, each row may have several slabs, along a further first axis.
+"""
 
 _SETTLED = 1e-2
 """An ascent ends when its gain, and the square of its move, are below this share of `rtol`."""
@@ -28,7 +31,7 @@ _BOLD = 0.85
 
 
 class Step(NamedTuple):
-    """Where the ascents of some rows stand, and the moves and gains that the tangents offer."""
+    """Where the ascents of some rows stand, and what the tangents offer, at what multipliers."""
 
     number: int
     rows: Array
@@ -37,6 +40,7 @@ class Step(NamedTuple):
     member: Array
     moves: Array
     gains: Array
+    prices: Array
 
 
 class Ends(NamedTuple):
@@ -69,29 +73,28 @@ def ascend(
     ends = Ends(np.full(points.shape, np.nan), np.full(count, np.nan), np.zeros(count, dtype=bool))
     places, price, resistance = np.arange(count), np.zeros(count), np.zeros(count)
     least, since = np.full(count, np.inf), np.zeros(count)
-    move = normals = aims = points
+    move = force = points
     for step in range(steps if count else 0):
         level, spread, level_slope, spread_slope = slabs(rows[places], points)
-        earlier = aims - price[:, None] * normals
         values, aims = objective[rows[places]].expand(points)
         uncut = np.copysign(1.0, aims) if cube else aims
         side = np.copysign(1, level + np.vecdot(level_slope, uncut - points))
-        normals = side[:, None] * level_slope - spread_slope
+        normals = side[..., None] * level_slope - spread_slope
         room = spread * (1 - short) - side * level - margin * lengths(normals)
         pulled = aims
-        if step > 1 and not cube:
+        if step > 1 and not cube and normals.ndim == 2:
             # On the sphere, a pull toward the last point stands in for the Lagrangian's curvature.
-            turn = earlier - aims + price[:, None] * normals
+            turn = force - aims + price[:, None] * normals
             bend = np.vecdot(turn, move) / nonzero(np.vecdot(move, move))
             held = np.isfinite(bend) & (np.vecdot(points, points) > 1 - STRICT)
             pull = np.where(held, np.fmax(bend, -_BOLD * np.fmax(resistance, 0)), 0.0)
             pulled = aims + pull[:, None] * points
-        low, high = np.full(len(places), -np.inf), np.vecdot(normals, points) + room
-        moved, price = (cut_cube if cube else cut_ball)(pulled, normals, low, high)
+        moved, price = under(cube, pulled, normals, np.vecdot(normals, points) + room)
         lost = ~np.isfinite(moved).all(axis=1)
-        moved[lost], price[lost] = points[lost] / 2, 0.0
-        move, member = moved - points, np.abs(level) <= spread
-        resistance = np.vecdot(aims, moved) - price * np.vecdot(normals, moved)
+        moved[lost], price[..., lost] = points[lost] / 2, 0.0
+        move, member = moved - points, np.atleast_2d(spread - np.abs(level)).min(axis=0) >= 0
+        force = aims - (price[..., None] * normals).sum(axis=tuple(range(normals.ndim - 2)))
+        resistance = np.vecdot(force, moved)
         gains = np.vecdot(aims, move)
         change = np.maximum(np.vecdot(move, move), gains)
         settled = member & (change < _SETTLED * rtol)
@@ -104,12 +107,13 @@ def ascend(
             field[places[over]] = last[over]
         going = ~over
         if watch is not None:
-            going &= watch(Step(step, rows[places], points, values, member, move, gains))
+            going &= watch(Step(step, rows[places], points, values, member, move, gains, price))
         points = moved
         if not going.any():
             break
         if not going.all():
-            places, aims, points, move, normals, price, resistance = (
-                field[going] for field in (places, aims, points, move, normals, price, resistance)
+            places, points, move, force, resistance = (
+                field[going] for field in (places, points, move, force, resistance)
             )
+            price = price[..., going]
     return ends

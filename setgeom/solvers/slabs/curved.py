@@ -89,7 +89,7 @@ class _Search:
         bounds, known = self.bounds, self.bounds.points.copy()
 
         def watch(state: Step) -> Array:
-            step, rows, points, values, member, moves, gains = state
+            step, rows, points, values, member, moves, gains, _ = state
             member = member & (lengths(points) <= 1 + FEASIBLE)  # an empty cut may leave the ball
             np.maximum.at(bounds.lower, rows[member], values[member])
             best = member & (values == bounds.lower[rows])

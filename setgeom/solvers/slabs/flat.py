@@ -55,8 +55,19 @@ def cut_cube(directions: Array, normals: Array, low: Array, high: Array) -> tupl
     return points, np.sign(surplus) * np.where(moved > 0, price, 0).max(axis=1)
 
 
-def cut_ball_often(directions: Array, normals: Array, high: Array) -> tuple[Array, Array]:
-    """The same in the ball for a stack of cuts `normals @ v <= high` in each row, by active sets.
+def under(cube: bool, aims: Array, normals: Array, high: Array) -> tuple[Array, Array]:
+    """The body's best points under the planes normals @ v <= high, and the planes' multipliers.
+
+    In a ball, each row may have several planes, along a further first axis.
+    """
+    if normals.ndim == 2:
+        return (cut_cube if cube else cut_ball)(aims, normals, np.full(len(high), -np.inf), high)
+    points, prices = _cut_ball_often(aims, normals.swapaxes(0, 1), high.T)
+    return points, prices.T
+
+
+def _cut_ball_often(directions: Array, normals: Array, high: Array) -> tuple[Array, Array]:
+    """The ball under a stack of planes `normals @ v <= high` in each row, by active sets.
 
     Each step frees the cut whose multiplier is most negative, or else holds the most violated. The
     points lie in the ball and no multiplier is negative, but where the cuts are degenerate these

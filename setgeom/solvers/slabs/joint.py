@@ -4,13 +4,16 @@ The tangent ascent works on the faces that are nearest to binding, and never for
 Its multipliers then give a bound from one matrix for each direction.
 """
 
+from functools import partial
+
 import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.containment import peaks
-from setgeom.solvers.slabs.flat import cut_ball_often
+from setgeom.solvers.slabs.ascent import Step, ascend
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth.region import pull
@@ -19,8 +22,8 @@ from setgeom.solvers.tolerance import FEASIBLE, roundoff
 _STEPS = 100
 _BINDING, _MOST = 0.98, 48
 """A face is heeded from this share of its width on, and so many of them at most."""
-_SETTLED = 1e-2
-"""An ascent ends when its value changes by less than this share of `rtol`."""
+_SHORT = 1e-2
+"""The share of `rtol` by which a cut stops short, so that the next tangents hold its point."""
 
 
 def maximize(cut: Cut, directions: Array, rtol: float) -> Bounds:
@@ -32,54 +35,54 @@ def maximize(cut: Cut, directions: Array, rtol: float) -> Bounds:
         return np.max(cut.excess(points), axis=1) <= 0
 
     if not inside(anchor := np.zeros((1, scores.dim)))[0]:  # a biased estimate can lie outside
-        anchor = _ascend(scores, anchor, rtol)[0]
+        anchor = _Ascent(scores, anchor, rtol).points
     for part in blocks(len(directions), (scores.dim + 1) ** 2, budget=2**22):
-        points, prices = _ascend(scores, aims := directions[part], rtol)
-        bounds.cap(_ceilings(scores, aims, points, prices), part)
+        found = _Ascent(scores, aims := directions[part], rtol)
+        bounds.cap(_ceilings(scores, aims, found.points, found.prices), part)
         if inside(anchor)[0]:
-            bounds.improve(Bounds.attained(aims, pull(inside, anchor[0], points)), part)
+            bounds.improve(Bounds.attained(aims, pull(inside, anchor[0], found.points)), part)
     return bounds
 
 
-def _ascend(scores: Scores, directions: Array, rtol: float) -> tuple[Array, Array]:
-    """The last points, and each face's multiplier, which has the sign of the side that binds.
+class _Ascent:
+    """For each direction, the last point and each face's multiplier, signed as the side that binds.
 
     A tangent lies inside its face wherever it is taken, so that is done ahead, with momentum.
     """
-    count = len(directions)
-    points, ahead = directions.copy(), directions.copy()
-    prices, runs, rows = np.zeros((count, len(scores.means))), np.zeros(count), np.arange(count)
-    met = np.zeros(prices.shape, dtype=bool)
-    for _ in range(_STEPS):
-        faces, sides, tangents = _tangents(scores, homogeneous(ahead[rows]), met[rows])
-        room = -tangents[..., -1] - FEASIBLE
-        moved, found = cut_ball_often(directions[rows], tangents[..., :-1], room)
-        prices[rows] = 0.0
-        prices[rows[:, None], faces] = sides * found
-        met |= prices != 0
-        moves = moved - points[rows]
-        gains = np.vecdot(directions[rows], moves)
-        runs[rows] = (runs[rows] + 1) * (gains > 0)
-        points[rows], ahead[rows] = moved, moved + (runs / (runs + 3))[rows, None] * moves
-        if not (rows := rows[np.abs(gains) + lengths(moves) ** 2 > _SETTLED * rtol]).size:
-            break
-    return points, prices
 
+    def __init__(self, scores: Scores, directions: Array, rtol: float) -> None:
+        self.scores, self.points, self.ahead = scores, directions.copy(), directions.copy()
+        self.prices = np.zeros((len(directions), len(scores.means)))
+        self.met, self.runs = np.zeros(self.prices.shape, dtype=bool), np.zeros(len(directions))
+        climb = partial(ascend, steps=_STEPS, margin=FEASIBLE + _SHORT * rtol, rtol=rtol, short=0.0)
+        rows = np.arange(len(directions))
+        climb(self._slabs, False, Linear(directions), rows, directions, watch=self._record)
 
-def _tangents(scores: Scores, lifted: Array, met: Array) -> tuple[Array, Array, Array]:
-    """At each w: some faces, their nearer sides, and rows t with t'w <= 0 inside their tangents.
+    def _slabs(self, rows: Array, points: Array) -> tuple[Array, Array, Array, Array]:
+        """The faces that have bound before, and then those that nearly do.
 
-    The faces are those that were `met` before, and then the nearest to binding.
-    """
-    levels, spreads = lifted @ scores.means.T, nonzero(np.sqrt(scores.squares(lifted)))
-    scales = np.copysign(1 / scores.widths(levels), levels)
-    shares = np.where(met, np.inf, levels * scales / spreads)
-    most = int((shares > _BINDING).sum(axis=1).max().clip(1, _MOST))
-    faces = np.argsort(-shares, axis=1)[:, :most]
-    chosen = np.arange(len(lifted))[:, None], faces
-    images = scores.paired(faces.ravel(), lifted.repeat(most, axis=0)).reshape(*faces.shape, -1)
-    rows = scales[chosen][..., None] * scores.means[faces] - images / spreads[chosen][..., None]
-    return faces, np.sign(scales[chosen]), rows
+        The nearer side of each is a slab with no level, whose spread is the room that it leaves.
+        """
+        scores, lifted = self.scores, homogeneous(self.ahead[rows])
+        levels, spreads = lifted @ scores.means.T, nonzero(np.sqrt(scores.squares(lifted)))
+        scales = np.copysign(1 / scores.widths(levels), levels)
+        shares = np.where(self.met[rows], np.inf, levels * scales / spreads)
+        most = int((shares > _BINDING).sum(axis=1).max().clip(1, _MOST))
+        self.faces = faces = np.argsort(-shares, axis=1)[:, :most].T
+        chosen = np.arange(len(rows)), faces
+        self.sides = np.sign(scales[chosen])
+        images = scores.paired(faces.ravel(), np.tile(lifted, (most, 1))).reshape(*faces.shape, -1)
+        room = images / spreads[chosen][..., None] - scales[chosen][..., None] * scores.means[faces]
+        return np.zeros(1), np.vecdot(room, homogeneous(points)), 0 * points, room[..., :-1]
+
+    def _record(self, step: Step) -> Array:
+        rows, moved = step.rows, step.points + step.moves
+        runs = self.runs[rows] = (self.runs[rows] + 1) * (step.gains > 0)
+        self.points[rows], self.ahead[rows] = moved, moved + (runs / (runs + 3) * step.moves.T).T
+        self.prices[rows] = 0.0
+        self.prices[rows, self.faces] = self.sides * step.prices
+        self.met |= self.prices != 0
+        return np.ones(len(rows), dtype=bool)
 
 
 def _ceilings(scores: Scores, directions: Array, points: Array, prices: Array) -> Array:

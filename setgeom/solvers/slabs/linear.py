@@ -23,7 +23,7 @@ from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.slabs import slices
 from setgeom.solvers.slabs.ascent import Slabs, ascend
-from setgeom.solvers.slabs.flat import cut_ball, cut_cube
+from setgeom.solvers.slabs.flat import under
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.sketch import SINGLE, Sketch
 from setgeom.solvers.slabs.table import Cut
@@ -178,8 +178,7 @@ def _tangent_cut(
     normals = side[:, None] * rates - slopes
     sizes = np.vecdot(np.abs(rates) + np.abs(slopes), np.abs(points) + np.abs(uncut)) + spread
     room = spread - side * level - roundoff(points.shape[1] + 8) * sizes
-    low, high = np.full(len(points), -np.inf), np.vecdot(normals, points) + room
-    moved, price = (cut_cube if cube else cut_ball)(directions, normals, low, high)
+    moved, price = under(cube, directions, normals, np.vecdot(normals, points) + room)
     moves, price = moved - points, np.fmax(price, 0)
     held = np.abs(level + np.vecdot(rates, moves)) <= spread + np.vecdot(slopes, moves)
     moved[~held] = np.where((np.abs(level) <= spread)[~held, None], points[~held], np.nan)
@@ -225,7 +224,7 @@ def _flatten(sketch: Sketch, ends: _Ends) -> Bounds:
     guess = nonzero(np.sqrt(np.fmax(square + 2 * np.vecdot(slopes, bounds.points), 0)))
     normals, top = means[:, :-1] - slopes / guess[:, None], (guess**2 + square) / (2 * guess)
     height = top - means[:, -1]
-    price = np.fmax(cut_ball(directions, normals, np.full(len(rows), -np.inf), height)[1], 0)
+    price = np.fmax(under(False, directions, normals, height)[1], 0)
     terms = 1 + price * (lengths(means) + lengths(slopes) / guess + top)
     reach = lengths(directions - price[:, None] * normals)
     ceiling = price * height + reach + roundoff(directions.shape[1] + 8) * terms
