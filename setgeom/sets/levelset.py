@@ -87,8 +87,7 @@ class LevelSet(Partial):
             raise InputError(f"f returned NaN at {point}; return inf for a point that is outside")
 
     def _values(self, points: Array) -> Array:
-        values = self._evaluate(points)
-        return np.where(np.isnan(values), np.inf, values)
+        return np.fmin(self._evaluate(points), np.inf)  # NaN counts as outside
 
     def _evaluate(self, points: Array) -> Array:
         values = np.empty((len(points), self._count))

@@ -60,8 +60,9 @@ def stacked(function: Callable[[Array], Array], point: Array, steps: Array) -> A
     """`central`, in one call of a function that takes a stack of points."""
     moves = np.diag((point + steps) - point)  # steps that rounding leaves as they are
     with np.errstate(all="ignore"):
-        ahead, behind = np.split(function(point + np.vstack([moves, -moves])), 2)
-        return np.moveaxis(ahead - behind, 0, -1) / (2 * moves.diagonal())
+        values = function(point + np.concatenate([moves, -moves]))
+        changes = values[: len(moves)] - values[len(moves) :]
+        return changes.transpose(*range(1, changes.ndim), 0) / (2 * moves.diagonal())
 
 
 def along(function: RowFunction, point: Array, moves: Array) -> Array:

@@ -76,7 +76,7 @@ def _far_excess(form: Statistic, headings: Array) -> Array:
     lost = np.isinf(values)
     with np.errstate(all="ignore"):
         values[lost] = [form.limit_margin(frame.center, u) for u in headings[lost] @ frame.basis.T]
-    return np.where(np.isnan(values), np.inf, values)
+    return np.fmin(values, np.inf)
 
 
 def _turned(form: Statistic, heading: Array, direction: Array) -> Array:

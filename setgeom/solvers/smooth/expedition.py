@@ -60,7 +60,7 @@ class Expedition:
         self.rays, self.neighbours = _compass(region.dim)
 
     def worst(self, points: Array) -> Array:
-        return np.nan_to_num(self.region.excess(points).max(axis=1), nan=np.inf, posinf=np.inf)
+        return np.fmin(self.region.excess(points).max(axis=1), np.inf)
 
     def keep(self, points: Array) -> None:
         if len(points) and self.centers:

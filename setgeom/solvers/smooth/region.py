@@ -71,7 +71,7 @@ class Region:
         if self.gradients is not None:
             return self.gradients(point)
         steps = max(self.noise, EPSILON) ** (1 / 3) * np.maximum(np.abs(point), 1)
-        return np.nan_to_num(differences.stacked(self.excess, point, steps), posinf=0, neginf=0)
+        return _finite(differences.stacked(self.excess, point, steps))
 
     @cached_property
     def survey(self) -> "Survey | None":
@@ -205,7 +205,7 @@ class Region:
 
     def tight_slopes(self, point: Array) -> Array:
         """The gradients of the inequalities that are tight at a point."""
-        slopes = np.nan_to_num(self.slopes(point), posinf=0, neginf=0)
+        slopes = _finite(self.slopes(point))
         return slopes[self.excess(point[None])[0] > -(_ACTIVE + 100 * self.noise) * lengths(slopes)]
 
     def is_stationary(self, point: Array, direction: Array) -> bool:
@@ -214,6 +214,10 @@ class Region:
 
         normals, near = unit(self.tight_slopes(point)), _ACTIVE + 100 * self.noise
         return bool(normals.any()) and nnls(normals.T, direction)[1] < near**0.5
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
 
 
 @cache

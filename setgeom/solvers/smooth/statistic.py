@@ -82,8 +82,7 @@ class Statistic(Form):
 
     def excess_at(self, thetas: Array) -> Array:
         with np.errstate(all="ignore"):
-            margins = self.margins(thetas)
-        return np.where(np.isnan(margins), np.inf, margins)
+            return np.fmin(self.margins(thetas), np.inf)
 
     def excess(self, points: Array) -> Array:
         return self.excess_at(self.frame.outward(points))
