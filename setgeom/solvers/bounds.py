@@ -119,6 +119,12 @@ class Bounds:
         self.slack[rows] = np.fmax(kept, other.slack)
         self.cap(other.upper, rows)
 
+    def record(self, rows: Array, values: Array, members: Array) -> None:
+        """Keep the best of some members for each row. A row may come any number of times."""
+        np.maximum.at(self.lower, rows, values)
+        best = values == self.lower[rows]
+        self.points[rows[best]] = members[best]
+
     def cap(self, upper: Array | float, rows: Any = slice(None)) -> None:
         """Take further proved upper bounds.
 

@@ -43,6 +43,15 @@ def along(points: Array, directions: Array, steps: Array) -> Array:
     return grid.reshape(steps.size, points.shape[1])
 
 
+def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: int) -> Array:
+    """Halve segments that lead from a member to a point outside, and return their inner ends."""
+    for _ in range(steps if len(inner) else 0):
+        middle = (inner + outer) / 2
+        kept = inside(middle)[:, None]
+        inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
+    return inner
+
+
 def scan(inside: Callable[[Array], Array], points: Array, directions: Array) -> Array:
     """Find crossings from membership alone, along directions of about the set's own length.
 
@@ -55,11 +64,8 @@ def scan(inside: Callable[[Array], Array], points: Array, directions: Array) -> 
     member = member.reshape(len(points), -1)
     line, cell = np.nonzero(member[:, :-1] != member[:, 1:])
     leaving = member[line, cell]
-    inner, outer = grid[cell + ~leaving], grid[cell + leaving]
-    for _ in range(40 if len(line) else 0):
-        middle = (inner + outer) / 2
-        kept = inside(points[line] + middle[:, None] * directions[line])
-        inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
+    ends = grid[cell + ~leaving, None], grid[cell + leaving, None]
+    inner = bisect(lambda steps: inside(points[line] + steps * directions[line]), *ends, 40)
     crossings = np.full((len(points), len(grid)), np.nan)
-    crossings[line, cell] = inner
+    crossings[line, cell] = inner[:, 0]
     return crossings

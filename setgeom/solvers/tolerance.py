@@ -15,6 +15,8 @@ def roundoff(terms: int) -> float:
     return terms * EPSILON
 
 
+SINGLE = 2.0**-23
+"""`EPSILON` for single precision."""
 FEASIBLE = 1e-12
 """The violation that a witness may have, where inequalities are of order one."""
 INSIDE = 1e-10

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import SINGLE, roundoff
 
 _FLATTEST = 0.2
 """The least ratio of two scales in the coordinates of the squares."""
-_SINGLE = float(np.finfo(np.float32).eps)
 _MOST_ENTRIES = 2**24
 _ROWS_EACH = 12
 """With fewer rows than this for each dimension, too little cancels."""
@@ -21,7 +20,7 @@ class Cubics:
     def __init__(self, rows: Array) -> None:
         self.rows, (count, dim) = rows, rows.shape
         self.is_worthwhile = count >= _ROWS_EACH * dim and count * dim**2 <= _MOST_ENTRIES
-        self.is_worthwhile &= count * _SINGLE < 0.02 / dim
+        self.is_worthwhile &= count * SINGLE < 0.02 / dim
 
     def floors(self, coefficients: Array, axes: Array) -> Array:
         """For each row of coefficients, a quadratic of (u, 1) that lies below the form.
@@ -53,7 +52,7 @@ class Cubics:
         back = (turn / scales**2) @ vectors
         square, swings = radii.max(axis=(1, 2)) ** 2, 3 * lengths(np.vecmat(traces, axes))
         # The tensor's error is a share of Σ |a| |x|³, and it meets u three times.
-        noise = (count + 8) * _SINGLE + roundoff(16 * dim**3) / _FLATTEST**2
+        noise = (count + 8) * SINGLE + roundoff(16 * dim**3) / _FLATTEST**2
         errors = noise * np.abs(coefficients).sum(axis=1) * square**1.5
         forms = np.empty((len(axes), dim + 1, dim + 1))
         forms[:, :-1, :-1] = swings[:, None, None] * eye - (back * roots[:, None]) @ back.mT

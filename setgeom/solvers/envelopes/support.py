@@ -137,8 +137,7 @@ def _record(
     values = np.vecdot(aims[owners], points)
     better = np.flatnonzero(values > bounds.lower[owners])
     better = better[inside(better)] if better.size else better
-    for row in better[np.argsort(values[better])]:
-        bounds.lower[owners[row]], bounds.points[owners[row]] = values[row], points[row]
+    bounds.record(owners[better], values[better], points[better])
 
 
 def _share(limits: Limits, dim: int) -> float:

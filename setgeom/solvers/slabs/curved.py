@@ -91,9 +91,7 @@ class _Search:
         def watch(state: Step) -> Array:
             step, rows, points, values, member, moves, gains, _ = state
             member = member & (lengths(points) <= 1 + FEASIBLE)  # an empty cut may leave the ball
-            np.maximum.at(bounds.lower, rows[member], values[member])
-            best = member & (values == bounds.lower[rows])
-            bounds.points[rows[best]] = points[best]
+            bounds.record(rows[member], values[member], points[member])
             if not rival:
                 self.doubtful[rows] |= step > 10
                 return np.ones(len(rows), dtype=bool)

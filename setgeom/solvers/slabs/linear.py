@@ -25,9 +25,9 @@ from setgeom.solvers.slabs import slices
 from setgeom.solvers.slabs.ascent import Slabs, ascend
 from setgeom.solvers.slabs.flat import under
 from setgeom.solvers.slabs.form import Scores
-from setgeom.solvers.slabs.sketch import SINGLE, Sketch
+from setgeom.solvers.slabs.sketch import Sketch
 from setgeom.solvers.slabs.table import Cut
-from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tolerance import SINGLE, STRICT, roundoff
 
 _STEPS = 40
 _SKETCHED = 3e-6

@@ -10,9 +10,8 @@ import numpy as np
 
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.slabs.form import Scores, weighted_grams
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import SINGLE, roundoff
 
-SINGLE = float(np.finfo(np.float32).eps)
 _RUN = 1024
 """The most rows that one sum in single precision takes."""
 _HUGE = 1e12

@@ -15,7 +15,7 @@ from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.smooth import multistart
-from setgeom.solvers.smooth.region import FAR, Region, bisect
+from setgeom.solvers.smooth.region import FAR, Region
 
 DENSE = 3
 """Up to this dimension a scan sees enough of a set to stand in for later restarts."""
@@ -237,7 +237,8 @@ class Expedition:
             inner[rows] = outer[rows]
             rows = rows[inner[rows] < _DISTANT[1]]
             outer[rows], growth = growth * outer[rows], growth**1.2
-        return bisect(inside, center + inner[:, None] * rays, center + outer[:, None] * rays, 4)
+        ends = center + inner[:, None] * rays, center + outer[:, None] * rays
+        return lines.bisect(inside, *ends, 4)
 
 
 @cache

@@ -188,7 +188,7 @@ class Region:
         member = self.inside(grid).reshape(len(rays), -1)
         last = (member * np.arange(1, len(radii))).max(axis=1)
         inner, outer = radii[last], radii[np.minimum(last + 1, len(_RADII))]
-        return bisect(
+        return lines.bisect(
             self.inside, anchor + inner[:, None] * rays, anchor + outer[:, None] * rays, 4
         )
 
@@ -228,15 +228,6 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: int) -> Array:
-    """Halve segments that lead from a member to a point outside, and return their inner ends."""
-    for _ in range(steps if len(inner) else 0):
-        middle = (inner + outer) / 2
-        kept = inside(middle)[:, None]
-        inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
-    return inner
-
-
 def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Array:
     """The first member on the way from each guess to `anchor`, which must be one."""
     points = np.where(np.isfinite(guesses), guesses, anchor)
@@ -249,5 +240,5 @@ def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Arr
     inner = anchor + (1 - CLOSE) * moves[rows]
     close = inside(inner)
     inner[~close] = anchor
-    points[rows] = bisect(inside, inner, points[rows], 14 if close.all() else 44)
+    points[rows] = lines.bisect(inside, inner, points[rows], 14 if close.all() else 44)
     return points

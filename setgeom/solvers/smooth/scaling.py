@@ -7,7 +7,8 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.smooth.region import Region, bisect
+from setgeom.solvers.lines import bisect
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.tolerance import STRICT
 
 _SMALLEST = 1e-30
