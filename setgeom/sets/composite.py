@@ -12,7 +12,7 @@ from setgeom.sets import placed, refining
 from setgeom.sets.compound import Compound
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
-from setgeom.sets.near import without_huge_limits
+from setgeom.sets.near import Limited, without_huge_limits
 from setgeom.sets.placed import Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
@@ -30,7 +30,7 @@ _SHARPER = 100
 """The multiple of its tolerance by which a point that the parts accept may miss the whole."""
 
 
-class Composite(Compound):
+class Composite(Compound, Limited):
     """The points whose image under an affine map, by default the identity, lies in every part."""
 
     def _target(self, points: Array) -> Array:

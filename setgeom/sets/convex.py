@@ -10,6 +10,7 @@ from setgeom.arrays import Array, blocks
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.conic import ConicForm
+from setgeom.sets.near import Limited
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge, scaling, translation
 from setgeom.solvers.conic.form import Cones
@@ -22,7 +23,7 @@ _AS_WRITTEN = 1e-8
 """The share of its own size by which each coordinate of a member may be off."""
 
 
-class ConicSet(ConicForm, Set):
+class ConicSet(ConicForm, Limited, Set):
     """The x whose coordinates in a first, unscaled frame meet `cones`."""
 
     def __init__(self, frame: Frame, cones: Cones, names: Iterable[Any] | None = None) -> None:

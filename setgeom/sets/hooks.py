@@ -10,16 +10,14 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
 from setgeom.errors import InputError
-from setgeom.memo import remembered
 from setgeom.names import check_names
 from setgeom.results import Bracket
 from setgeom.sets import placed
 from setgeom.sets.placed import Placed
+from setgeom.sets.problem import Problem
 from setgeom.solvers import cells, ladder, lines
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import recession
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.envelopes.hulls import Enveloped
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.grading import brackets, narrow
@@ -27,10 +25,9 @@ from setgeom.solvers.objective import Linear, Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.resizing import widened
-from setgeom.solvers.smooth.cuts import Mixture
 from setgeom.solvers.smooth.region import Region, pull
 from setgeom.solvers.smooth.survey import Survey, take
-from setgeom.solvers.tolerance import INSIDE, STRICT
+from setgeom.solvers.tolerance import INSIDE
 
 _BLURRED = 1e-7
 """The tolerance past which each point is allowed only its own rounding."""
@@ -187,7 +184,7 @@ class Hooks(ABC):
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
         chart = self.chart
         if isinstance(objective, Linear):
-            problem, kind = _Problem(self, chart), type(objective)
+            problem, kind = Problem(self, chart), type(objective)
             return chart.reach(
                 objective.directions,
                 lambda c: ladder.maximize(problem, kind(c), limits, chart.rank),
@@ -196,7 +193,7 @@ class Hooks(ABC):
             return Bounds.empty(len(objective), self.dim)
         chart = widened(chart, np.eye(self.dim))  # the objective may feel a free move
         inner = objective.substitute(chart.center, chart.basis)
-        found = ladder.maximize(_Problem(self, chart), inner, limits, chart.rank)
+        found = ladder.maximize(Problem(self, chart), inner, limits, chart.rank)
         points, rays = chart.outward(found.points), unit(found.rays @ chart.basis.T)
         return replace(found, points=points, rays=rays)
 
@@ -249,7 +246,7 @@ class Hooks(ABC):
 
     def framed_reach(self, directions: Array, limits: Limits) -> Bounds:
         """`reach` in the coordinates of the frame."""
-        return _Problem(self, self.frame).support(directions, limits)
+        return Problem(self, self.frame).support(directions, limits)
 
     def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
@@ -278,48 +275,10 @@ class Hooks(ABC):
             bounds.cap(np.inf)
         return bounds
 
-    def _near_first(
-        self, directions: Array, limits: Limits, whole: Callable[[Array, Limits], Bounds]
-    ) -> Bounds:
-        """The answers of `near` where no huge limit binds, and elsewhere those of `whole`.
-
-        A weight that `near` takes for rounding can add up to much on the way to such a limit.
-        """
-        if self.near is None:
-            return whole(directions, limits)
-        bounds, near = Bounds.unknown(*directions.shape), self.near.reach(directions, limits)
-        shared = self._attains(near) | (near.upper == -np.inf)
-        sizes = np.abs(directions)
-        slight = ((sizes > 0) & (sizes < STRICT * sizes.max(axis=1, keepdims=True))).any(axis=1)
-        if (slight := slight & shared).any():
-            far = whole(directions[slight], limits)
-            margins = limits.rtol * np.vecdot(sizes[slight], np.abs(far.points))
-            claimed = np.where(near.upper < np.inf, near.upper, near.lower)[slight]
-            shared[slight] = ~(self._attains(far) & (far.lower - margins > claimed))
-        bounds.improve(near[shared], shared)
-        if not shared.all():
-            bounds.improve(whole(directions[~shared], limits), ~shared)
-        return bounds
-
     @property
     def _exact_rows(self) -> Array:
         """Rows with rows @ (x, 1) >= 0 on the set, as the user wrote them."""
         return np.empty((0, self.dim + 1))
-
-    def _checking_rays(
-        self, reach: Callable[[Array, Limits], Bounds], directions: Array, limits: Limits
-    ) -> Bounds:
-        """`reach`, but a ray that needs two exact rows to be parallel is checked in fractions."""
-        bounds, rows = reach(directions, limits), self._exact_rows
-        for row in np.flatnonzero(~np.isnan(bounds.rays[:, 0])) if len(rows) else ():
-            ray = bounds.rays[row]
-            if not recession.is_exact(rows[:, :-1], directions[row], ray):
-                start = reach(0 * directions[[row]], limits).points[0]
-                far = start + recession.longest_step(rows, start, ray) * ray
-                member = far if self.inside(far[None])[0] else start
-                bounds.lower[row] = -np.inf
-                bounds.improve(Bounds.attained(directions[[row]], member[None]), [row])
-        return bounds
 
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
@@ -346,51 +305,3 @@ class Hooks(ABC):
         found = take(self._region(frame, surveyed=False), frame, seeds, scan)
         held = self._alone(members := frame.outward(found.members))
         return replace(found, members=members[held], parts=found.parts[held])
-
-
-@remembered
-def _enveloped(s: Hooks, chart: Frame) -> Enveloped | None:
-    leaves = s._leaves(chart.center, chart.basis)
-    return placed.enveloped(leaves, lambda: _Problem(s, chart).mixture.enclosure)
-
-
-class _Problem:
-    """A set's hooks in the coordinates of `chart`, as a `ladder.Problem`."""
-
-    def __init__(self, s: Hooks, chart: Frame) -> None:
-        self.set, self.chart = s, chart
-        self.form = s.form if chart is s.chart else None
-
-    @property
-    def system(self) -> Quadratics | None:
-        return self.set.system if self.chart is self.set.frame else None
-
-    @property
-    def cones(self) -> Cones | None:
-        return self.set.cones if self.chart is self.set.frame else None
-
-    @cached_property
-    def region(self) -> Region:
-        return self.set._region(self.chart)
-
-    @property
-    def enveloped(self) -> Enveloped | None:
-        return _enveloped(self.set, self.chart)
-
-    @cached_property
-    def mixture(self) -> Mixture:
-        s, chart, enclosure = self.set, self.chart, self.set.enclosure
-        if enclosure is not None and chart is not s.frame:
-            enclosure = s.pulled_back(enclosure, chart.center, chart.basis)
-        return placed.mixture(
-            s._leaves(chart.center, chart.basis), lambda: self.region, enclosure, chart.rounding
-        )
-
-    def sides(self, centers: Array, axes: Array) -> Array:
-        return self.set.sides(self.chart.outward(centers), self.chart.basis @ axes)
-
-    def support(self, directions: Array, limits: Limits) -> Bounds:
-        along = directions @ self.chart.inverse
-        found, shift = self.set.reach(along, limits), along @ self.chart.center
-        points, rays = self.chart.inward(found.points), found.rays @ self.chart.inverse.T
-        return Bounds(found.lower - shift, found.upper - shift, points, rays)

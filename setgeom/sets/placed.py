@@ -1,23 +1,16 @@
 """Sets seen in shared coordinates, and what the solvers need to know of their intersection."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from setgeom.arrays import Array, lengths
-from setgeom.memo import remembered
-from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.envelopes.hulls import Enveloped, hull
 from setgeom.solvers.envelopes.sums import Inequalities
-from setgeom.solvers.form import Choice
 from setgeom.solvers.linalg import homogeneous, product
-from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.slabs.table import Cut
-from setgeom.solvers.smooth.cuts import Mixture, boxed
-from setgeom.solvers.smooth.region import FAR, Region
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Statistic
 from setgeom.solvers.tolerance import INSIDE, PRODUCT_NOISE
 
@@ -100,84 +93,7 @@ def _affine(matrix: Array, shift: Array) -> Array:
     return np.vstack([np.column_stack([matrix, shift]), homogeneous(np.zeros(matrix.shape[1]))])
 
 
-def mixture(
-    leaves: Sequence[Placed],
-    whole: Callable[[], Region],
-    enclosure: Quadratics | None,
-    noise: float,
-) -> Mixture:
-    """The sets that meet in the `whole` region, sorted by what each can prove."""
-    rank = leaves[0].basis.shape[1]
-    conic = [leaf for leaf in leaves if leaf.set.system is None and leaf.set.cones]
-    rest = [leaf for leaf in leaves if leaf.set.system or leaf.set.cones is None]
-    opaque = [region([leaf], noise) for leaf in rest if leaf.set.system is None]
-    smooth = [part for part in opaque if part.convex and part.gradients]
-    none = Quadratics.linear(np.empty((0, rank)), np.empty(0), np.empty(0))
-    return Mixture(
-        region(rest, noise) if conic and rest else whole(),
-        (enclosure or none).normalized(),
-        cones(conic) if conic else None,
-        smooth,
-        faithful=len(smooth) == len(opaque),
-        planes=partial(_planes, leaves),
-        choices=_choices([leaf for leaf in leaves if leaf.set.system is None]),
-    )
-
-
-def enveloped(leaves: Sequence[Placed], enclosure: Callable[[], Quadratics]) -> Enveloped | None:
-    """The intersection as sums of curves, if some are not convex and it is proved to be bounded."""
-    curved = [(leaf, sums) for leaf in leaves if (sums := sums_of(leaf.set))]
-    if all(leaf.set.is_convex for leaf, _ in curved) or not leaves[0].basis.size:
-        return None
-    others = [leaf for leaf in leaves if leaf.set.system is None and not leaf.set.is_searched]
-    others = [leaf for leaf in others if not isinstance(leaf.set.form, Cut)]
-    boxes = [s.pulled_back(_box(s), center, basis) for s, center, basis in others]
-    system = boxed(Quadratics.joined([enclosure(), *boxes]).normalized())
-    if (change := hull(system)) is None:
-        return None
-    placed = [sums.substitute(s.chart.transition(at, basis)) for (s, at, basis), sums in curved]
-    return Enveloped(
-        placed, system, change, partial(_excludes, others) if others else None
-    ).shrunk()
-
-
-def _excludes(placed: Sequence[Placed], centers: Array, axes: Array) -> Any:
-    sides = [
-        [s.sides((at + basis @ center)[None], basis @ edges)[0] for s, at, basis in placed]
-        for center, edges in zip(centers, axes, strict=True)
-    ]
-    return (np.reshape(sides, (-1, len(placed))) < 0).any(axis=1)
-
-
 def sums_of(s: "Hooks") -> Inequalities | None:
     """A set's inequalities as sums of curves, in its chart, if it has such."""
     form = s.form.slabs if isinstance(s.form, Cut) else s.form
     return form.sums if isinstance(form, Statistic) else None
-
-
-@remembered
-def _box(s: "Hooks") -> Quadratics:
-    """What is proved of a set's range along each axis of its frame."""
-    eye = np.eye(s.frame.rank)
-    high, low = np.split(s.framed_reach(np.vstack([eye, -eye]), Limits(1e-2)).upper.clip(-FAR), 2)
-    return Quadratics.linear(eye, -low, high)
-
-
-def _choices(placed: Sequence[Placed]) -> list[Choice]:
-    """The choices of all the sets, if each is described by some."""
-    choices = []
-    for s, center, basis in placed:
-        if s.form is None or not s.form.choices:
-            return []
-        change = s.chart.transition(center, basis)
-        choices += [(a.substitute(change), b.substitute(change)) for a, b in s.form.choices]
-    return choices
-
-
-def _planes(placed: Sequence[Placed], point: Array) -> Array:
-    """The half-spaces that the sets prove near a point, as rows for (u, 1)."""
-    rows = []
-    for s, center, basis in placed:
-        found = s.planes(center + basis @ point)
-        rows.append(np.column_stack([found[:, :-1] @ basis, found[:, :-1] @ center + found[:, -1]]))
-    return np.vstack(rows)

@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 import setgeom as sg
 from setgeom.inference import normalized
-from setgeom.sets.hooks import _Problem
+from setgeom.sets.problem import Problem
 from setgeom.sets.shape import Shape
 from setgeom.solvers import ladder
 from setgeom.solvers.bounds import Bounds, Limits
@@ -186,7 +186,7 @@ def problem(name):
 def accepted(route):
     for name in PROBLEMS:
         region, answer, objective = problem(name)
-        if route.takes(_Problem(region, region.chart), objective):
+        if route.takes(Problem(region, region.chart), objective):
             yield name, region, answer, objective
 
 
@@ -194,7 +194,7 @@ def accepted(route):
 def test_a_route_brackets_every_answer_that_it_accepts(route):
     closed, limits = [], Limits(max_nodes=2000 if route.name == "boxes" else None)
     for name, region, answer, objective in accepted(route):
-        chart, view = region.chart, _Problem(region, region.chart)
+        chart, view = region.chart, Problem(region, region.chart)
 
         def solve(inner, view=view, chart=chart):
             return route.solve(view, inner, Bounds.unknown(len(inner), chart.rank), limits)
