@@ -44,7 +44,7 @@ def _noted(found: list[Interval], s: Set) -> list[Interval]:
 def _is_exact_line(s: Set, directions: Array) -> bool:
     frame = s.frame
     line = frame.rank == 1 and s.is_algebraic and bodies.kind(s) is not bodies.Square
-    return line and not frame.void and frame.error < np.inf and not frame.drift(directions).any()
+    return line and not (frame.void or frame.is_doubtful or frame.drift(directions).any())
 
 
 def _ranges(s: Set, directions: Array, limits: Limits) -> list[Interval]:

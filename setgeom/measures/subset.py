@@ -60,7 +60,7 @@ class _Test:
             return every(self.run(piece, b) for piece in a.pieces)
         if nesting.is_built_inside(a, b):
             return True
-        if np.inf in (a.frame.error, b.frame.error):
+        if a.frame.is_doubtful or b.frame.is_doubtful:
             return None
         if isinstance(a, Hull) and b.is_convex:
             return self.run(a.base, b)

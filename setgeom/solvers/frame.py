@@ -33,7 +33,6 @@ class Frame:
     where `normals @ (x - center)` is zero. The rest only conditions the problem. A frame is
     `natural` if its scale comes from the set's own size, and `void` if it holds no point at all.
     `noise` is the relative error of `free` and `normals`, and `error` that of the set's extent.
-    That is infinite if the set may reach out of the flat, so that nothing is proved.
     """
 
     center: Array
@@ -55,6 +54,14 @@ class Frame:
     @property
     def rank(self) -> int:
         return self.basis.shape[1]
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the set may reach out of the flat, so that nothing is proved in this frame."""
+        return self.error == np.inf
+
+    def doubted(self) -> "Frame":
+        return replace(self, error=np.inf)
 
     @cached_property
     def rounding(self) -> float:
@@ -173,7 +180,7 @@ class Frame:
         """
         sizes, widths, scale = np.abs(directions), lengths(self.basis), lengths(inner)
         if max(self.condition * EPSILON, self.error) > HOPELESS:
-            return np.where((scale > 0) | (self.error == np.inf), np.inf, 0.0)
+            return np.where((scale > 0) | self.is_doubtful, np.inf, 0.0)
         terms, step = np.count_nonzero(directions, axis=1), roundoff(1) / 2  # γ(k) is k steps
         skew = self._mismatch + len(self.center) * step * np.abs(self.inverse) @ widths
         total = (terms + 1) * step * (sizes @ np.abs(self.center))

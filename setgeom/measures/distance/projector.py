@@ -118,7 +118,7 @@ class Projector:
             return self._among(target, [piece.rough(target, floor) for piece in self._pieces])
         if self.is_batched:
             point, lower, normal = (field[0] for field in self.many(target[None]))
-            return Nearest(point, float(lower), normal)
+            return Nearest(pull(self.s.inside, self.start, point[None])[0], float(lower), normal)
         found = Nearest(self.start, -np.inf, self.norm.tangents(target - self.start))
         self._offer(target, found, self.s.landmarks)
         if self._outline and (guide := self._outline.rough(target)).lower > 0:

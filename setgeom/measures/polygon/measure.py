@@ -32,8 +32,10 @@ def polygon(
     >>> round(sg.polygon(half).area, 3)
     1.571
     """
-    limits = Limits(rtol, max_nodes)
-    shape = geometry(planar(s, coords), check_window(window), limits)
+    limits, view = Limits(rtol, max_nodes), planar(s, coords)
+    if view.frame.is_doubtful:
+        raise UndecidableError(f"{s!r} is too thin, for its distance from the origin, to outline")
+    shape = geometry(view, check_window(window), limits)
     if shape is None:
         raise InputError("the set seems unbounded, so give a window=(xmin, ymin, xmax, ymax)")
     return shape

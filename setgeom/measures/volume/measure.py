@@ -87,7 +87,7 @@ def _multiplied(sizes: list[Bracket]) -> Bracket:
 def _log_volume(s: Set, rng: np.random.Generator, goal: float) -> Bracket:
     """A closed form, or the test for infinite volume, or sampling to a margin of `goal`."""
     frame = s.frame
-    if frame.error == np.inf:
+    if frame.is_doubtful:
         return UNKNOWN
     if frame.void or len(frame.normals):
         return NIL

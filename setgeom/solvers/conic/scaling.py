@@ -161,7 +161,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             room = depth * fitted.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
             lost = depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center)
             lost |= np.abs(point).max() > NEAR  # multipliers found out of view name nothing
-            return replace(flat, error=np.inf) if lost else flat, rest
+            return flat.doubted() if lost else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
 
