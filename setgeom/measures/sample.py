@@ -31,6 +31,8 @@ _ROOM = 1.25
 """How much wider than the members found a box is drawn, where no bound is proved."""
 _CHAINS, _SHRINKS = 256, 40
 """How many chains run side by side, and how often one step may shrink its stretch of line."""
+_WALKED, _PATIENCE = 80, 20
+"""Beyond this rank chains take minutes to mix, so rejection goes on for members so much rarer."""
 _CLIMBS, _DEEP = 64, 1e-7
 """From how many members a start for the chains is sought, and how far inside it must lie."""
 
@@ -116,8 +118,9 @@ class Drawer:
         if not frame.rank or not count:
             return np.tile(frame.center, (count, 1))
         found, tried, batch = np.empty((0, frame.rank)), 0, min(_PILOT, 4 * count)
+        patience = 1 if frame.rank <= _WALKED else _PATIENCE
         while len(found) < count:
-            if self.chains is None and tried >= _PILOT and len(found) < _RAREST * tried:
+            if self.chains is None and max(_PILOT, len(found) / _RAREST) * patience <= tried:
                 self.chains = self._burn_in(np.vstack([found, self.members]))
             if self.chains is not None:
                 fresh = self.chains = self._walk(self.chains, 2 * frame.rank)
@@ -137,6 +140,11 @@ class Drawer:
     def _burn_in(self, members: Array) -> Array:
         """Start chains well inside, as a corner would hold them fast, and let them spread."""
         s, rank = self.s, self.s.frame.rank
+        if rank > _WALKED:
+            raise UndecidableError(
+                f"too few points around {s!r} are members to sample it by rejection, and chains "
+                f"take at most {_WALKED} dimensions; sample a projection or a section of it"
+            )
         pool = self.rng.dirichlet(np.ones(len(members)), _CHAINS) @ members
         if not s.is_convex:
             region = placed.region([Placed(s, s.frame.center, s.frame.basis)], s.frame.rounding)

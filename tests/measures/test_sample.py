@@ -63,6 +63,7 @@ def test_sums_products_and_level_sets():
         (ball([0, 0]) | beyond([0, 0], 3), 1, "unbounded"),
         (sg.LevelSet(lambda v: v[0] ** 2 - 1 - v[1], [0, 0]), 1, "unbounded"),
         (ball([0, 0]) & beyond([0, 0], 1), 1, "no volume"),
+        (sg.Polyhedron(np.vstack([-np.eye(81), np.ones(81)]), np.eye(82)[-1]), 1, "80 dim"),
         (ball([0]), -1, "size"),
         (ball([0]), 2.5, "size"),
         (ball([0]), 10**12, "at most"),
