@@ -8,7 +8,7 @@ from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures, nesting, subdivision
 from setgeom.measures.distance.projector import Nearest
 from setgeom.measures.hausdorff.directed import Directed, probe, sliced
-from setgeom.measures.hausdorff.sandwich import sandwich
+from setgeom.measures.hausdorff.inscribed import sandwich
 from setgeom.sets.algebra import Hull
 from setgeom.sets.base import Set, Sum
 from setgeom.sets.parallelotope import Box
