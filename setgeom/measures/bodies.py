@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero, unit
+from setgeom.memo import remembered
 from setgeom.sets.base import Set
 from setgeom.solvers.bodies import Ball, Cube
 from setgeom.solvers.norms import Norm, magnitudes
@@ -43,11 +44,20 @@ class Body(ABC):
         ball = dim * math.log(2 * math.gamma(1 + power)) - math.lgamma(1 + dim * power)
         return float(ball + np.linalg.slogdet(self.basis / scale[:, None])[1] + np.log(scale).sum())
 
+    @remembered
+    def principal(self, norm: Norm) -> tuple[Array, Array, Array]:
+        """The thin SVD of the basis, as a round norm sees it. Of an ellipsoid: axes and radii."""
+        return np.linalg.svd(norm.factor @ self.basis, full_matrices=False)
+
     def diameter(self, factor: Array, max_nodes: int | None = None) -> tuple[Array, float, float]:
         """In the 2-norm of factor @ x: two members, their distance, and a proved bound."""
         best, radius = self._longest(matrix := factor @ self.basis, max_nodes)
         ends = self.center + np.array([best, -best]) @ self.basis.T
         return ends, 2 * float(lengths(matrix @ best)), 2 * radius
+
+    def reaches(self, rows: Array) -> Array:
+        """How far the body reaches from its centre along each row."""
+        return Norm(self.basis, self.order).dual(rows @ self.basis)
 
     def farthest(self, point: Array, norm: Norm) -> tuple[Array, float]:
         """A member far from a point, and a proved bound on all such distances."""

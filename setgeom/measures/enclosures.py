@@ -4,6 +4,7 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths, nonzero
 from setgeom.measures import bodies, common
+from setgeom.memo import remembered
 from setgeom.sets.base import Intersection, Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box, Parallelotope
@@ -38,17 +39,15 @@ def parts(s: Set) -> tuple[Set, ...]:
     return s.parts if isinstance(s, Intersection) else ()
 
 
+@remembered
 def outlines(s: Set) -> list[Set]:
     """Bounded bodies that enclose a set, read off its inequalities."""
     if parts(s):
         return [body for part in parts(s) for body in outlines(plain(part))]
     if isinstance(s.form, Cut) and isinstance(s.form.slabs, Scores) and not s.form.slabs.is_dense:
         return outlines(Shape(s.frame, s.form.body))  # its planes are dear, and make no body
-    if (
-        bodies.kind(s)
-        or (system := s.enclosure or outer(s, s.frame.center)) is None
-        or not system.dim
-    ):
+    system = None if bodies.kind(s) else s.enclosure or outer(s, s.frame.center)
+    if not (system and system.dim):
         return [s] if bodies.of(s) else []
     forms = system.forms[system.convex]
     balls = [ellipsoid(s.frame, form) for form in forms[np.argsort(_log_sizes(forms))[:_KEPT]]]
@@ -101,6 +100,7 @@ def outer(s: Set, point: Array) -> Quadratics | None:
     return system and system.substitute(chart.transition(frame.center, frame.basis))
 
 
+@remembered
 def inscribed(s: Set, point: Array) -> Set | None:
     """A subset given by convex quadratics, which touches the set at a point of its boundary."""
     if s.system and s.is_convex and s.system.convex.all():
@@ -112,6 +112,12 @@ def inscribed(s: Set, point: Array) -> Set | None:
             return None
         systems.append(system.substitute(chart.transition(frame.center, frame.basis)))
     return plain(Shape(frame, Quadratics.joined(systems)))
+
+
+def inscribed_ball(s: Set, point: Array) -> bodies.Body | None:
+    """The subset that `inscribed` gives, if that is a solid ellipsoid."""
+    ball = (inner := inscribed(s, point)) and bodies.of(inner)
+    return ball if isinstance(ball, bodies.Round) and ball.basis.shape[1] == s.dim else None
 
 
 def hollow(s: Set) -> tuple[Set, Set | None]:

@@ -114,6 +114,13 @@ def test_the_distance_to_wald_is_known_well_in_twenty_dimensions(method):
     assert found.upper <= 1.15 * found.lower
 
 
+def test_ranking_by_ascent_loses_little_in_many_dimensions(monkeypatch):
+    fit = fitted(1000, 52)
+    ranked = checked(sg.gan(fit), sg.wald(fit))
+    monkeypatch.setattr("setgeom.measures.hausdorff.source._GLANCED", np.inf)
+    assert ranked.upper <= 1.01 * checked(sg.gan(fit), sg.wald(fit)).upper <= 1.2 * ranked.lower
+
+
 def test_unions():
     near, far, origin = ball(1, [3, 0, 0, 0]), ball(2, [0, -6, 0, 0]), ball(1, [0] * 4)
     for a, b, truth in (near | far, origin, 7), (origin, near | far, 3):

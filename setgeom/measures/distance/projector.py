@@ -8,6 +8,7 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.measures import bodies, chords, common, enclosures, subdivision
 from setgeom.measures.distance import epigraph
+from setgeom.memo import remembered
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
@@ -137,6 +138,7 @@ class Projector:
                 break
         return found
 
+    @remembered
     def best(self, target: Array) -> Nearest:
         """`rough`, then a search in the epigraph, then subdivision, until the gap closes."""
         if self._pieces:

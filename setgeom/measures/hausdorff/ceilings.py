@@ -1,5 +1,6 @@
 """Upper bounds on a directed Hausdorff distance. Each does nothing where it does not apply."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from setgeom.arrays import Array, lengths, unit
 from setgeom.measures import bodies, common, enclosures, nesting, subdivision
 from setgeom.measures.distance.projector import Nearest
+from setgeom.measures.hausdorff import inscribed
 from setgeom.measures.hausdorff.directed import Directed, probe, sliced
-from setgeom.measures.hausdorff.inscribed import sandwich
 from setgeom.sets.algebra import Hull
 from setgeom.sets.base import Set, Sum
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers import directions
-from setgeom.solvers.bounds import Limits
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic import corners, secular
 from setgeom.solvers.quadratic.unbounded import escapes
@@ -23,16 +24,36 @@ _DIRECTIONS = (0, 2, 2_000, 8_000)
 """By rank, how many directions the search over all directions may try."""
 
 
-def prove(way: Directed, floor: float, tolerance: float) -> None:
-    """Bring the bound down to `floor` or to the lower one, by the first method that can."""
-    way.tolerance, way.floor = tolerance, floor
-    exact = _pieces, _vertices, _ellipsoid_to_box, _match, _terms
-    general = _branch, _subdivide, _radii, sandwich
+def prove(ways: list[Directed], floor: float, tolerance: float) -> None:
+    """Bring the largest bound of some ways down to `floor` or to their largest lower one.
+
+    Each way first gets a fair bound. Then the loosest goes on, and sets the mark for the others.
+    """
+    proofs = {way: _prove(way) for way in ways}
+    for way in sorted(ways, key=lambda way: -way.value):
+        way.tolerance, way.floor = tolerance, max(floor, *(other.lower for other in ways))
+        next(proofs[way], None)
+        if way.ray is not None:
+            return
+    enough = 0.0
+    for way in sorted(ways, key=lambda way: -way.upper):
+        way.enough, way.floor = enough, max(way.floor, *(other.lower for other in ways))
+        next(proofs[way], None)
+        enough = np.inf if way.ray is not None else max(enough, way.upper)
+
+
+def _prove(way: Directed) -> Iterator[None]:
+    """Try each method until one closes the gap. There is at most one pause, at a fair bound."""
     # In a round norm and many dimensions, the overhangs are dear and seldom the best bound.
     late = way.norm.is_round and way.a.frame.rank > 3 and way.a.enclosure is not None
-    for method in (*exact, *general, _overhang) if late else (*exact, _overhang, *general):
-        if way.ray is None and way.upper > way.target:
+    exact = _pieces, _vertices, _ellipsoid_to_box, _match, _terms
+    for method in *exact, *[_overhang] * (not late), _branch, _subdivide, _radii:
+        if way.is_open:
             method(way)
+    if way.is_open:
+        yield from inscribed.prove(way)
+    if way.is_open and late:
+        _overhang(way)
     if way.value > way.target:
         way.settle(way.pair[0])
 
@@ -106,7 +127,7 @@ def _apart(way: Directed, a: Set, b: Set, floor: float) -> tuple[float, Array | 
     if part.ray is not None:
         return np.inf, None
     part.explore()
-    prove(part, floor, way.tolerance)
+    prove([part], floor, way.tolerance)
     return part.upper if part.ray is None else np.inf, part.pair[0]
 
 
@@ -123,9 +144,7 @@ def _vertices(way: Directed) -> None:
         return
     vertices, rays = found
     if way.projector.is_batched:
-        points, lower, normals = way.projector.many(vertices)
-        row = int(lower.argmax())
-        way.offer(vertices[row], Nearest(points[row], float(lower[row]), normals[row]))
+        points = way.offer_farthest(vertices)
     else:
         nearest = [way.projector.best(vertex) for vertex in vertices]
         for vertex, near in zip(vertices, nearest, strict=True):
@@ -208,9 +227,14 @@ def _overhang(way: Directed) -> None:
             corners.longest(box)[1] if norm.is_round else norm.length(abs(box).sum(axis=1))
         )
 
+    def ascend(found: Bounds) -> None:
+        leads = np.where(np.isfinite(found.lower), (found.lower - ends) * weights, -np.inf)
+        way.ascend(found.points[[row for row in np.argsort(-leads)[:2] if leads[row] > 0]])
+
     if way.upper < np.inf and norm.is_round:  # see first whether there is much to gain
-        attained = common.reach(way.a, along, common.COARSE).lower
-        if (attained < np.inf).all() and clip(attained) > way.upper - (way.upper - way.target) / 10:
+        found, worth = common.reach(way.a, along, common.COARSE), 0.9 * way.upper + way.target / 10
+        if (found.lower < np.inf).all() and clip(found.lower) > worth:
+            ascend(found)
             return
     found = common.reach(way.a, along, Limits(way.limits.rtol / 8, 0))
     way.note_ray(along, found)
@@ -220,8 +244,7 @@ def _overhang(way: Directed) -> None:
             found.improve(way.a.reach(along[[row]], common.finer(way.limits)), [row])
         if ((found.upper - ends) * weights).argmax() == row:
             break
-    leads = np.where(np.isfinite(found.lower), (found.lower - ends) * weights, -np.inf)
-    way.ascend(found.points[[row for row in np.argsort(-leads)[:2] if leads[row] > 0]])
+    ascend(found)
     if np.isfinite(found.upper).all():
         way.cap(clip(found.upper))
 

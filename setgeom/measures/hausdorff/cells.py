@@ -37,11 +37,11 @@ def corners(way: Directed, body: bodies.Body, solid: Set) -> Ceiling | None:
 
     The halves of a cell get a subset that touches the solid nearer to that cell's far vertices.
     """
-    rank, norm, first = body.basis.shape[1], way.norm, enclosures.inscribed(solid, way.anchor)
-    if not (first and rank) or 2**rank > bodies.VERTICES:
+    rank, norm = body.basis.shape[1], way.norm
+    if not (1 < 2**rank <= bodies.VERTICES and (first := enclosures.inscribed(solid, way.anchor))):
         return None
     ends, bounds, tried = signs(rank), Bounds.unknown(1, rank), set()
-    worst, lead = way.pair[0], norm.tangents(np.subtract(*way.pair))
+    worst, lead = way.pair[0], way.normal
 
     def examine(cells: _Cells) -> Array:
         nonlocal worst, lead
@@ -100,8 +100,7 @@ def slices(way: Directed, solid: Set) -> Ceiling | None:
         cell = Quadratics(Quadratics.ball(rank).forms, axes[cut], low[cut], high[cut])
         source = Source(Shape(frame, cell), way.anchor, norm)
         for _ in range(2):
-            inner = enclosures.inscribed(solid, touch)
-            if not (inner and (ball := bodies.of(inner)) and ball.order == 2 and ball.basis.any()):
+            if not (ball := enclosures.inscribed_ball(solid, touch)):
                 break
             leads.append(found := toward_ellipsoid(way, source, ball, goal))
             if (upper := min(upper, found.upper)) <= goal:

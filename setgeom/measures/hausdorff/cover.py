@@ -16,6 +16,7 @@ from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.maps import eroded
 from setgeom.measures.hausdorff.source import Ceiling
 from setgeom.sets.base import Set
+from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import secular
 from setgeom.solvers.quadratic.containment import uncovered
 from setgeom.solvers.tolerance import roundoff
@@ -37,23 +38,22 @@ class _Patch(NamedTuple):
 
     @classmethod
     def toward(cls, way: Directed, ball: bodies.Body, point: Array) -> "_Patch":
-        factor = way.norm.factor
-        factors = np.linalg.svd(factor @ ball.basis, full_matrices=False)
-        places, normals = secular.nearest(factors, [point - ball.center] @ factor.T)
+        image = way.norm.factor @ (point - ball.center)
+        places, normals = secular.nearest(ball.principal(way.norm), image[None])
         touch = ball.center + ball.basis @ places[0]
         return cls(ball, touch, unit(normals[0]), float(way.norm(point - touch)))
 
-    def grown(self, body: bodies.Body, factor: Array, depth: float) -> Array:
+    def grown(self, body: bodies.Body, norm: Norm, depth: float) -> Array:
         """In a body's coordinates, the form of an ellipsoid within `depth` of this one.
 
         (M + δO)p is within δ of Mp for any rotation O. This one loses nothing along the normal.
         """
-        axes, radii, _ = np.linalg.svd(factor @ self.ball.basis)
+        axes, radii, _ = self.ball.principal(norm)
         shape, eye = axes * radii @ axes.T, np.eye(len(axes))
         place = unit(shape @ self.normal)
         first, second = (eye - 2 * np.outer(v, v) for v in (place, unit(place + self.normal)))
         shape += depth * second @ first
-        moves = factor @ np.column_stack([body.basis, body.center - self.ball.center])
+        moves = norm.factor @ np.column_stack([body.basis, body.center - self.ball.center])
         image = np.linalg.solve(shape, moves)
         form = image.T @ image
         # Rounding in the shape, the solution and its square, each a sum of d terms, and in moves.
@@ -64,8 +64,8 @@ class _Patch(NamedTuple):
 
 def cover(way: Directed, solid: Set) -> Ceiling | None:
     """Search for the least δ that can be proved, if the bound so far leaves a gap."""
-    body, factor, low = bodies.of(way.a), way.norm.factor, max(way.target, way.value)
-    if not (body and body.order == 2 and way.norm.is_round and way.a.dim <= _COVERED):
+    body, norm, low = bodies.of(way.a), way.norm, max(way.target, way.value)
+    if not (isinstance(body, bodies.Round) and norm.is_round and way.a.dim <= _COVERED):
         return None
     if not low * (1 + 3 * _NEAR) < way.upper < np.inf or solid.is_convex or not solid.form:
         return None
@@ -76,9 +76,9 @@ def cover(way: Directed, solid: Set) -> Ceiling | None:
         return None
     patches, farthest = [first], first.distance
     for _ in range(_DEPTHS):
-        guess = eroded(body, factor, depth)
+        guess = eroded(body, norm, depth)
         system = lining.substitute(solid.chart.transition(body.center, guess.matrix @ body.basis))
-        grown = np.array([patch.grown(body, factor, depth) for patch in patches])
+        grown = np.array([patch.grown(body, norm, depth) for patch in patches])
         if (places := uncovered(system.forms, grown)) is None:
             high, misses = max(depth, guess.move(way).upper), 0
             depth = (low + high) / 2
@@ -95,7 +95,7 @@ def cover(way: Directed, solid: Set) -> Ceiling | None:
         if high <= low * (1 + 2 * _NEAR):
             break
     way.consider(worst[None])
-    return Ceiling(high, way.norm.tangents(np.subtract(*way.pair)))
+    return Ceiling(high, way.normal)
 
 
 def _patch(way: Directed, solid: Set, point: Array, known: list[_Patch]) -> _Patch | None:
@@ -108,9 +108,7 @@ def _patch(way: Directed, solid: Set, point: Array, known: list[_Patch]) -> _Pat
     for touch in nearest, 2 * point - nearest:
         before = np.inf
         for _ in range(_STEPS):
-            inner = enclosures.inscribed(solid, touch)
-            ball = inner and bodies.of(inner)
-            if not (ball and ball.order == 2 and ball.basis.shape[1] == solid.dim):
+            if not (ball := enclosures.inscribed_ball(solid, touch)):
                 break
             found.append(patch := _Patch.toward(way, ball, point))
             if patch.distance >= before * (1 - _NEAR / 10):

@@ -75,6 +75,8 @@ class Directed:
         """A ray, possibly NaN, once `a` is proved unbounded in a direction where `b` is not."""
         self.floor = self.tolerance = 0.0
         """A bound need not come below `floor`, nor nearer than `tolerance` to that or `lower`."""
+        self.enough = 0.0
+        """A bound that the opposite way cannot improve on, so that a lower one is of no use."""
 
     @cached_property
     def projector(self) -> Projector:
@@ -125,6 +127,15 @@ class Directed:
             self.ascend(marks[np.argsort(-apart)[:2]])
 
     @property
+    def normal(self) -> Array:
+        """The direction in which the pair lies apart."""
+        return self.norm.tangents(np.subtract(*self.pair))
+
+    @property
+    def is_open(self) -> bool:
+        return self.ray is None and self.upper > max(self.target, self.enough)
+
+    @property
     def target(self) -> float:
         return max(self.lower, self.floor, 0.0) + self.tolerance
 
@@ -146,6 +157,13 @@ class Directed:
             self.lower = max(self.lower, found.lower)
             return True
         return False
+
+    def offer_farthest(self, members: Array) -> Array:
+        """Offer the member that `Projector.many` proves farthest. Return the partners of all."""
+        points, lower, normals = self.projector.many(members)
+        row = lower.argmax()
+        self.offer(members[row], Nearest(points[row], float(lower[row]), normals[row]))
+        return points
 
     def settle(self, point: Array) -> None:
         self.offer(point, self.projector.best(point))
@@ -179,21 +197,16 @@ class Directed:
     def flip(self) -> None:
         """Every corner is a summit of the ascent, so try those that differ in one sign."""
         frame = self.a.frame
-        if (
-            self.source.is_rounded
-            or not 0 < frame.rank <= _FLIPPED
-            or not self.projector.is_batched
-        ):
+        if self.source.is_rounded or frame.rank > _FLIPPED or not self.projector.is_batched:
             return
         for _ in range(common.rounds(self.limits, frame.rank)):
             flips = np.copysign(1, frame.inward(self.pair[0])) * (1 - 2 * np.eye(frame.rank))
             found = self.a.reach(flips @ frame.inverse, common.COARSE)
-            if not len(corners := found.points[np.isfinite(found.lower)]):
+            before = self.lower
+            if len(corners := found.points[np.isfinite(found.lower)]):
+                self.offer_farthest(corners)
+            if self.lower <= before + self.tolerance:
                 break
-            points, lower, normals = self.projector.many(corners)
-            if lower[row := lower.argmax()] <= self.lower + self.tolerance:
-                break
-            self.offer(corners[row], Nearest(points[row], float(lower[row]), normals[row]))
 
     def cap(self, upper: float | Array) -> None:
         self.upper = min(self.upper, float(upper))

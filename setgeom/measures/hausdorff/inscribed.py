@@ -20,8 +20,11 @@ _INSCRIBED = 6
 """How many ellipsoids are tried in a hole."""
 
 
-def sandwich(way: Directed) -> None:
-    """A point is as far from a set as from its solid, unless it lies in the hole."""
+def prove(way: Directed) -> Iterator[None]:
+    """A point is as far from a set as from its solid, unless it lies in the hole.
+
+    It pauses after the first bound, which is most of what there is to gain.
+    """
     a, b = way.a, way.b
     if a.frame.free.size or not a.frame.rank or not (b.frame.rank == b.dim or bodies.of(b)):
         return
@@ -32,11 +35,13 @@ def sandwich(way: Directed) -> None:
     if (depth := _depth(way, hole) if hole else 0.0) == np.inf:
         return
     way.floor, before = max(way.floor, depth), way.upper
-    for found in filter(None, _ceilings(way, solid)):
+    for count, found in enumerate(filter(None, _ceilings(way, solid))):
         way.cap(max(found.upper, depth))
         if way.upper > way.target:
             way.consider(way.follow(found.lead))
-        if way.upper <= way.target:
+        if way.is_open and not count:
+            yield
+        if not way.is_open:
             break
     if way.value > way.target:
         way.settle(way.pair[0])
@@ -54,7 +59,7 @@ def _ceilings(way: Directed, solid: Set) -> Iterator[Ceiling | None]:
         if not (inner := enclosures.inscribed(solid, np.mean(touches, axis=0))):
             return
         ball, goal = bodies.of(inner), way.goal
-        if ball and ball.order == 2 and way.norm.is_round and ball.basis.any():
+        if isinstance(ball, bodies.Round) and way.norm.is_round and ball.basis.any():
             yield toward_ellipsoid(way, source, ball, way.target)
         elif inner.frame.rank == inner.dim:
             yield maps.into_convex(way, inner)
@@ -87,10 +92,9 @@ def _depth(way: Directed, hole: Set) -> float:
         return depth
     touch, radius, found = ends.points.mean(axis=0), 0.0, None
     for _ in range(_INSCRIBED if np.isfinite(touch).all() else 0):
-        inner = enclosures.inscribed(hole, touch)
-        if not (inner and (ball := bodies.of(inner)) and ball.basis.shape[1] == hole.dim):
+        if not (ball := enclosures.inscribed_ball(hole, touch)):
             break
-        axes, radii, places = np.linalg.svd(norm.factor @ ball.basis)
+        axes, radii, places = ball.principal(norm)
         sides = ball.center + np.outer([1, -1], ball.basis @ places[-1])
         touch = sides[hole.excess(sides).max(axis=1).argmin()]  # where there is room to grow
         if (least := radii[-1] - roundoff(2 * hole.dim) * radii[0]) > radius:

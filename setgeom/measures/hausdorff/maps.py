@@ -29,10 +29,6 @@ class Map(NamedTuple):
     matrix: Array
     image: Array
 
-    def reaches(self, rows: Array) -> Array:
-        """How far the body's image reaches from its centre along each row."""
-        return Norm(self.matrix, self.body.order).dual(rows @ self.matrix @ self.body.basis)
-
     def move(self, way: Directed, goal: float = np.inf) -> Ceiling:
         """The farthest that a member of the source is moved."""
         return way.source.longest(*self.motion(way.norm), goal)
@@ -54,18 +50,19 @@ def into_convex(way: Directed, b: Set) -> Ceiling | None:
     hubs = hubs[(system.excess(frame.inward(hubs)) < -way.b.tolerance).all(axis=1)]
     if len(balls) < len(found) or not len(hubs):
         return None
-    source, motions = way.source, []
+    source, motions, rows = way.source, [], system.rows @ frame.inverse
+    room = np.array([system.low, system.high]) - system.rows @ frame.inward(hubs[0])
     for body in source.bodies:
         guesses = _guesses(way, body, b, balls, hubs[0])
         if bodies.kind(b) is bodies.Square:
             guesses = (clipped for guess in guesses for clipped in _clipped(guess, frame))
         for guess in guesses:
-            share = _share(way, guess, system, frame, balls, hubs[0])
+            share = _share(way, guess, Quadratics.linear(rows, *room), balls, hubs[0])
             image = hubs[0] + share * (guess.image - hubs[0])
             motions.append(Map(body, share * guess.matrix, image).motion(way.norm))
     hopes = np.array([source.glances(*motion).min() for motion in motions])
-    best = least(hopes, lambda index: source.longest(*motions[index]), way.target)[1]
-    return source.longest(*motions[best], way.target)
+    best, index = least(hopes, lambda index: source.longest(*motions[index]), way.target)
+    return source.longest(*motions[index], way.target, best)
 
 
 def _guesses(
@@ -74,7 +71,7 @@ def _guesses(
     """Edges to edges, an erosion, the projection on each ellipsoid, and two copies."""
     eye, factor, frame = np.eye(b.dim), way.norm.factor, b.frame
     if body.order == 2:
-        yield eroded(body, factor, way.target)
+        yield eroded(body, way.norm, way.target)
     elif bodies.kind(b) is bodies.Square and body.basis.shape == eye.shape:
         from scipy.optimize import linear_sum_assignment
 
@@ -89,57 +86,57 @@ def _guesses(
         matrix = np.linalg.solve(metric + weight * ball.inverse.T @ ball.inverse, metric)
         yield Map(body, matrix, ball.center + matrix @ (body.center - ball.center))
     yield Map(body, eye, body.center)
-    yield Map(body, eye, hub)
+    if not (bodies.kind(b) is bodies.Square and b.inside(body.center[None])[0]):
+        yield Map(body, eye, hub)  # or else clipping finds a better centre
 
 
 def _clipped(guess: Map, frame: Frame) -> Iterator[Map]:
     """Squeeze each coordinate of the image into the frame's cube: by its ends, or evenly."""
-    half, middle = guess.reaches(frame.inverse), frame.inward(guess.image)
+    inward = frame.inverse @ guess.matrix
+    half, middle = guess.body.reaches(inward), frame.inward(guess.image)
     low, high = np.clip([middle - half, middle + half], -1, 1)
     for center in (low + high) / 2, middle.clip(-1, 1):
         scales = np.minimum(high - center, center - low) / nonzero(half)
-        matrix = frame.basis * scales @ frame.inverse @ guess.matrix
-        yield Map(guess.body, matrix, frame.outward(center))
+        yield Map(guess.body, frame.basis * scales @ inward, frame.outward(center))
 
 
-def _share(
-    way: Directed, guess: Map, system: Quadratics, frame: Frame, balls: list[Frame], hub: Array
-) -> float:
+def _share(way: Directed, guess: Map, slabs: Quadratics, balls: list[Frame], hub: Array) -> float:
     """A factor by which the image, shrunk toward the member `hub`, satisfies every inequality.
 
-    Each is convex, so it is at most linear in that factor, between its values at 0 and at 1.
+    Each is convex, so it is at most linear in that factor, between its values at 0 and at 1. The
+    `slabs` limit the move from the hub.
     """
-    body, shift, faces = guess.body, guess.image - hub, system.faces
-    rows, starts = faces[:, :-1] @ frame.inverse, [lengths(ball.inward(hub)) for ball in balls]
+    body, shift, rows = guess.body, guess.image - hub, slabs.rows
     terms = np.abs(shift) + np.abs(guess.matrix) @ np.abs(body.basis).sum(axis=1)
-    rises = rows @ shift + guess.reaches(rows) + roundoff(4 * len(hub)) * np.abs(rows) @ terms
-    shares = [*(rises / -(faces @ np.append(frame.inward(hub), 1)))]
-    for ball, start in zip(balls, starts, strict=True):
+    halves = body.reaches(rows @ guess.matrix) + roundoff(4 * len(hub)) * np.abs(rows) @ terms
+    shares = [*(rows @ shift + halves) / slabs.high, *(rows @ shift - halves) / slabs.low]
+    for ball in balls:
+        start = lengths(ball.inward(hub))
         norm = Norm(ball.inverse @ guess.matrix)
         end = way.source.longest(norm, body.center, ball.inward(guess.image)).upper
         shares.append((end - start) / (1 - start))
     return 1 / max(1.0, *shares)
 
 
-def eroded(body: bodies.Body, factor: Array, depth: float) -> Map:
+def eroded(body: bodies.Body, norm: Norm, depth: float) -> Map:
     """Take `depth` off each of an ellipsoid's radii, which moves no point farther than that."""
-    axes, radii, _ = np.linalg.svd(factor @ body.basis, full_matrices=False)
-    kept = np.linalg.solve(factor, axes) * (1 - depth / nonzero(np.maximum(radii, depth)))
-    return Map(body, kept @ axes.T @ factor, body.center)
+    axes, radii, places = body.principal(norm)
+    kept = (radii - depth).clip(0) / nonzero(radii) ** 2
+    return Map(body, body.basis @ places.T * kept @ axes.T @ norm.factor, body.center)
 
 
 def by_erosion(way: Directed, body: bodies.Body, frame: Frame, system: Quadratics) -> Ceiling:
     """Erode an ellipsoid until it satisfies some quadratic inequalities, convex or not."""
-    factor, lead = way.norm.factor, way.norm.tangents(np.subtract(*way.pair))
-    low, high = way.target, min(way.upper, float(np.linalg.norm(factor @ body.basis, 2)))
+    norm, (axes, radii, places) = way.norm, body.principal(way.norm)
+    lead, low, high = way.normal, way.target, min(way.upper, float(radii[0]))
     best, depth = None, max(low, high)
     for step in range(_BISECTIONS):
-        guess = eroded(body, factor, depth)
+        guess = eroded(body, way.norm, depth)
         inner = system.substitute(frame.transition(body.center, guess.matrix @ body.basis))
         if (outside := protrusion(inner)) is None:
             best, high = guess, depth
         else:
-            low, lead = depth, outside @ np.linalg.pinv(body.basis)
+            low, lead = depth, outside @ places.T / nonzero(radii) @ axes.T @ norm.factor
         if high <= low:
             break
         depth = (low + high) / 2 if step else low

@@ -99,8 +99,8 @@ def _largest(ways: list[Directed], doubt: float, limits: Limits) -> Bracket:
     for way in ways:
         way.explore()
     size = max(way.size for way in ways)
-    for way in sorted(ways, key=lambda way: -way.value):
-        ceilings.prove(way, max(other.lower for other in ways), limits.rtol * size / 2)
+    ceilings.prove(ways, 0.0, limits.rtol * size / 2)
+    for way in ways:
         if way.ray is not None:
             return common.infinite(way.ray)
     # Without a proof, the pair that was found is all there is to go by.

@@ -85,10 +85,17 @@ class Source:
             found.append(lengths(far))
         return np.array(found)
 
-    def longest(self, norm: Norm, center: Array, offset: Array, goal: float = np.inf) -> Ceiling:
+    def longest(
+        self,
+        norm: Norm,
+        center: Array,
+        offset: Array,
+        goal: float = np.inf,
+        best: Ceiling | None = None,
+    ) -> Ceiling:
         """Bound norm.length(norm.factor @ (x - center) + offset) over the members x.
 
-        If no body brings that down to `goal`, an ellipsoid is fitted for the purpose.
+        If the `best` of the bodies is above `goal`, an ellipsoid is fitted for the purpose.
         """
         matrix, plain = norm.factor, Norm(np.eye(len(offset)), norm.order)
 
@@ -101,8 +108,7 @@ class Source:
             rounding = roundoff(3 * len(center) + 3) * float(plain.length(terms))
             return Ceiling(bound + rounding, plain.tangents(far) @ matrix)
 
-        hopes = self.glances(norm, center, offset)
-        best = least(hopes, lambda index: over(self.bodies[index]))[0]
+        best = best or least(self.glances(norm, center, offset), lambda i: over(self.bodies[i]))[0]
         if best.upper > goal and norm.is_round and not self.is_body:
             return min([best, *map(over, enclosures.fitted(self.relaxed, matrix, center, offset))])
         return best
