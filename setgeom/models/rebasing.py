@@ -4,9 +4,12 @@ With θ = Tφ, the model with the design XT is the same model, whatever the inve
 not be accurate. Only XT must be, and that product is taken in doubled precision.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from setgeom.arrays import EPSILON, Array, lengths, nonzero
+from setgeom.models.labels import LARGEST_WHOLE
 from setgeom.solvers.doubled import doubled_product
 from setgeom.solvers.linalg import Whitening, independent, whiten
 from setgeom.solvers.tolerance import COLLINEAR, INSIDE
@@ -58,7 +61,30 @@ def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Arra
     rest -= span @ (span.T @ rest)
     sizes = (lengths(design.T) * shrinkage)[tied]
     is_exact = lengths(rest.T) <= _EXACT * sizes @ np.abs(null)
-    return tied[:0] if is_exact.all() else tied
+    is_true = is_exact.all() and (np.any(shrinkage > 1) or not _rests_on_rounding(columns))
+    return tied[:0] if is_true else tied
+
+
+def blurred_as_given(
+    given: Array, free: Array, shrinkage: Array, project: Callable[[Array], Array]
+) -> Array:
+    """The columns that rounding made collinear before `project` took fixed effects out of them."""
+    tied = np.flatnonzero(free.any(axis=1))
+    is_doubtful = shrinkage[tied].max(initial=0) > _BLURRED
+    return tied if is_doubtful and _rests_on_rounding(given[:, tied], project) else tied[:0]
+
+
+def _rests_on_rounding(columns: Array, project: Callable[[Array], Array] = np.asarray) -> bool:
+    """Whether the rank grows when the numbers that may have been rounded change, equal ones alike.
+
+    Rounding can make a dependence exact: it leaves the squares of a few seconds' timestamps on a
+    line. One that comes of dummies, of copies or of numbers with bits to spare survives the change.
+    """
+    values, places = np.unique(columns, return_inverse=True)
+    is_full = (np.abs(values) >= LARGEST_WHOLE) | (values % (4 * np.spacing(values)) != 0)
+    nudges = is_full * np.random.default_rng(0).random(len(values))
+    before, after = (whiten(project(each)) for each in (columns, columns * (1 + nudges[places])))
+    return after.null.size < before.null.size
 
 
 def straightening(design: Array, precedence: Array) -> Array:

@@ -17,7 +17,13 @@ from setgeom.models.effects import Effect, remove
 from setgeom.models.forms import affine
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.labels import require_aligned
-from setgeom.models.rebasing import blurred, changed, fitting_error, straightening
+from setgeom.models.rebasing import (
+    blurred,
+    blurred_as_given,
+    changed,
+    fitting_error,
+    straightening,
+)
 from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
@@ -131,15 +137,18 @@ class Regression(Model):
     ) -> Linearization:
         """The fit with its `fitting_error`, given the factors of X and then of any instruments."""
         frame = fitted.frame
-        if names := [self.names[at] for at in blurred(self.X, designs[0], self.shrinkage)]:
-            raise FitError(
-                f"floating point cannot tell whether {name_columns(names)} are collinear in "
-                f"{self.part}; centre years and times before taking their powers"
-            )
+        self._refuse_blurred(blurred(self.X, designs[0], self.shrinkage))
         size = float(lengths(designs[0].inverse.T) @ np.abs(frame.center))
         condition = max(factors.condition for factors in designs)
         error = fitting_error(len(self.y), condition, size, residual)
         return replace(fitted, frame=replace(frame, error=error)) if error else fitted
+
+    def _refuse_blurred(self, columns: Array) -> None:
+        if names := [self.names[at] for at in columns]:
+            raise FitError(
+                f"floating point cannot tell whether {name_columns(names)} are collinear in "
+                f"{self.part}; centre years and times before taking their powers"
+            )
 
     def precedence(self, name: str) -> Array:
         """The order in which an array's columns are straightened.
@@ -197,7 +206,12 @@ class LinearMoments(Regression):
         given = {name: getattr(self, name) for name in self.per_row}
         vars(self).update({name: joined(project(rows)) for name, rows in given.items()})
         self.shrinkage = lengths(joined(given["X"]).T) / nonzero(lengths(self.X.T))
-        if finest is not None and self.solution.frame.error:
+        if finest is None:
+            return
+        if (free := self.solution.frame.free).size:
+            X = joined(given["X"])
+            self._refuse_blurred(blurred_as_given(X, free, self.shrinkage, project))
+        if self.solution.frame.error:
             # The projection rounds, so the columns are straightened as they were given.
             given = {name: joined(rows) for name, rows in given.items()}
             found = self._straightened(given, finest.first[finest.groups]).items()

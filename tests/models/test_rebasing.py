@@ -66,6 +66,20 @@ def test_fixed_effects_do_not_hide_that_a_power_is_rounding(design):
         sg.intervals(fits(*design, absorb=np.arange(ROWS) // 10)[0])
 
 
+@pytest.mark.parametrize("units", [{}, {"absorb": np.arange(ROWS) // 10}])
+@pytest.mark.parametrize("design", [(2, 3), (2, 10), (2, 25), (3, 3)])
+def test_powers_that_round_onto_a_line_are_refused(design, units):
+    with pytest.raises(sg.FitError, match="cannot tell whether columns"):
+        sg.intervals(fits(*design, origin=1_700_000_000, **units)[0])
+
+
+@pytest.mark.parametrize("units", [{}, {"absorb": np.arange(ROWS) // 10}])
+def test_the_square_of_two_timestamps_is_truly_collinear(units):
+    raw, centred, _ = fits(2, 2, origin=1_700_000_000, **units)
+    found, true = (sg.interval(fit, fit.names[-1]) for fit in (raw, centred))
+    assert tuple(found) == pytest.approx(tuple(true), abs=1e-3 * true.width)
+
+
 def test_a_sum_that_barely_varies_within_groups_is_no_power():
     x, y, *noise = np.random.default_rng(0).normal(size=(4, ROWS))
     a, b = 25 + 1e-3 * np.array(noise)
