@@ -7,7 +7,7 @@ out is then *cleared* by a proof that covers every angle there, and whatever is 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,10 +15,11 @@ import numpy as np
 from setgeom.arrays import EPSILON, Array, lengths, nonzero
 from setgeom.measures.functions import extent
 from setgeom.results import Interval, Pair, Status
-from setgeom.solvers.bounds import Limits
+from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
 from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tree import Cells, branch_and_bound
 
 _SHARPER = 32
 """How much smaller than the ratio's own `rtol` is that of each interval."""
@@ -107,6 +108,36 @@ class _Circle:
         return pieces
 
 
+@dataclass(eq=False)
+class _Arcs(Cells):
+    """Cells between two angles, with h's distance from zero at each, and the last margin."""
+
+    ends: Array
+    depths: Array
+    margins: Array
+
+    @np.errstate(invalid="ignore")
+    def split(self) -> "_Arcs":
+        """Cut each cell so that its parts should be cleared.
+
+        What a proof loses is about proportional to the width, so widths follow the depths.
+        """
+        (first, last), known = self.depths.T, np.isfinite(self.depths.sum(axis=1) + self.margins)
+        growth = np.log(last / first)
+        growth = np.where(known & (growth != 0), growth, STRICT)
+        needed = 1.5 * (np.minimum(first, last) - self.margins) * growth / np.expm1(growth) / first
+        counts = np.where(known, np.ceil(needed).clip(2, 200), 4).astype(int)
+        rows = np.arange(len(self)).repeat(counts)
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        steps = np.column_stack([places, places + 1]) / counts[rows, None]
+        parts, growth = self[rows], growth[rows, None]
+        shares = np.expm1(steps * growth) / np.expm1(growth)
+        for pairs in parts.ends, parts.depths:
+            inner = np.nan_to_num(pairs[:, :1] + shares * np.diff(pairs), nan=np.inf, posinf=np.inf)
+            pairs[:] = np.where(steps % 1 == 0, pairs, inner)
+        return parts
+
+
 def _whitened(rows: Array, frame: Frame) -> Array:
     """The weights of h₀ and h₁, which are orthonormal in the frame. At its centre h₀ is zero."""
     slopes, values = rows[:, :-1] @ frame.basis, rows @ homogeneous(frame.center)
@@ -187,24 +218,29 @@ def _cleared(circle: _Circle, limits: Limits) -> Interval | None:
     nearest = np.abs(np.subtract.outer(angles, edges)).min(axis=1, initial=np.inf)
     usable = (depths > 0) & (nearest >= 0.9 * slack)
     sides = circle.sides(False)
-    waiting = [
-        (angles[cell], angles[cell + 1], depths[cell], depths[cell + 1])
-        for cell in np.flatnonzero(usable[:-1] & usable[1:] & (sides[:-1] * sides[1:] != -1))
-    ]
     cleared: list[Pair] = []
-    for _ in range(_WAVES):
+    waves, is_proved = 0, True
+
+    def examine(arcs: _Arcs) -> Array:
+        """1 on a cell that is worth cutting. Only `cleared` bears on the result."""
+        nonlocal budget, waves, is_proved
         # Far from an end, a cell that is left would cost the most.
-        waiting = sorted(waiting, key=lambda cell: -min(cell[2:]))[:budget]
-        if not waiting:
-            break
-        budget -= len(waiting)
-        starts, ends = np.array(waiting)[:, :2].T
-        margins = circle.family.margins(circle.functions(starts), circle.functions(ends))
-        if margins is None:
-            return None
-        cleared += zip(starts[margins > 0], ends[margins > 0], strict=True)
-        failed = [pair for pair in zip(waiting, margins, strict=True) if not pair[1] > 0]
-        waiting = [part for cell, margin in failed for part in _parts(*cell, margin)]
+        rows = np.argsort(-arcs.depths.min(axis=1), kind="stable")[:budget]
+        budget, waves, arcs.margins[:] = budget - len(rows), waves + 1, -np.inf
+        margins = circle.family.margins(*map(circle.functions, arcs.ends[rows].T))
+        if is_proved := margins is not None:
+            arcs.margins[rows] = margins
+            cleared.extend(arcs.ends[arcs.margins > 0])
+        return np.where(is_proved and budget and waves < _WAVES, 1.0 - (arcs.margins > 0), 0.0)
+
+    cells = np.flatnonzero(usable[:-1] & usable[1:] & (sides[:-1] * sides[1:] != -1))
+    pairs = np.column_stack([cells, cells + 1])
+    arcs = _Arcs(0 * cells, angles[pairs], depths[pairs], np.zeros(len(cells)))
+    if budget:  # cells are cut into uneven numbers of parts, so `examine` keeps the count
+        unknown = Bounds.unknown(1, 0)
+        branch_and_bound(arcs, examine, unknown, Limits(), nodes=np.inf, target=lambda _: 0.0)
+    if not is_proved:
+        return None
     gone = Interval.union(cleared)
     angles = np.unique([*np.ravel(gone.pieces), -_END, *circle.poles, _END])
     kept = [
@@ -221,24 +257,6 @@ def _looseness(circle: _Circle) -> float:
     ends = ends[(ends[:, 1, 0] <= 0) & (ends[:, 1, 1] >= 0) & np.isfinite(ends).all(axis=(1, 2))]
     outer, inner = np.diff(ends).reshape(-1, 2).T
     return float(((outer - inner) / nonzero(outer)).max(initial=0))
-
-
-def _parts(
-    start: float, end: float, first: float, last: float, margin: float
-) -> list[tuple[float, float, float, float]]:
-    """Cut a cell whose ends lie `first` and `last` from zero, so that each part should be cleared.
-
-    What the proof lost is about proportional to the width, so widths should follow the distances.
-    """
-    shares = np.linspace(0, 1, 5)
-    if np.isfinite([first, last, margin]).all():
-        growth = float(np.log(last / first)) or STRICT
-        needed = 1.5 * (min(first, last) - margin) * growth / np.expm1(growth) / first
-        steps = np.linspace(0, growth, int(np.clip(np.ceil(needed), 2, 200)) + 1)
-        shares = np.expm1(steps) / np.expm1(growth)
-    cuts = [start, *(start + shares[1:-1] * (end - start)), end]
-    depths = np.interp(shares, [0, 1], [first, last]) if first + last < np.inf else shares + np.inf
-    return list(zip(cuts, cuts[1:], depths, depths[1:], strict=False))
 
 
 def _status(outer: Interval, inner: Interval, rtol: float) -> Status:
