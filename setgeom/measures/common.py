@@ -16,7 +16,7 @@ from setgeom.sets.placed import sums_of
 from setgeom.solvers.bounds import Bounds, Limits, refuted
 from setgeom.solvers.grading import status
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, roundoff
+from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, STRICT, roundoff
 
 Pair = tuple[Array, Array]
 """A member of one set and a member of another."""
@@ -84,6 +84,17 @@ def least(lower: float, value: float, tolerance: float, witness: Any) -> Bracket
     proved, lower = lower > -np.inf, min(max(lower, 0.0), value)
     grade = Status.EXACT if value - lower <= tolerance else Status.BOUNDED
     return Bracket(lower, value, value, grade if proved else Status.LOCAL, witness)
+
+
+def closing_gap(pair: Pair, width: float, norm: Norm, rtol: float) -> float:
+    """The gap at which a distance is exact: `rtol` of the sets' width, or else of the distance.
+
+    It allows for rounding in a member (d + 1 terms), its move (1), the factor (d) and the length
+    (d + 1).
+    """
+    apart, terms = float(norm(np.subtract(*pair))), np.abs(norm.factor) @ np.abs(pair).sum(axis=0)
+    rounding = roundoff(3 * len(pair[0]) + 3) * float(norm.length(terms))
+    return rtol * (width if width > STRICT * apart else apart) + rounding
 
 
 def as_norm(norm: Any, dim: int, definite: bool = True) -> Norm:

@@ -16,8 +16,8 @@ from setgeom.sets.parallelotope import Box
 from setgeom.sets.shape import Shape
 from setgeom.solvers.smooth.statistic import Statistic
 
-_ORDERS = 24
-"""The most ways in which the terms of two sums are matched."""
+_ORDERS, _COMPARED = 24, 30
+"""The most ways to match the terms of two sums, and the highest rank at which forms are built."""
 
 
 def is_built_inside(a: Set, b: Set) -> bool:
@@ -45,6 +45,13 @@ def is_built_inside(a: Set, b: Set) -> bool:
     if isinstance(a, Shape) and type(b) is type(a) and not isinstance(a, Box):  # its frame rounds
         return _same(a.chart, b.chart) and _same(a.form, b.form)
     return isinstance(a.form, Statistic) and a.form.implies(b.form)
+
+
+def is_copy(a: Set, b: Set) -> bool:
+    """Whether two sets are described alike, but for the centres of their frames."""
+    alike = _same(a.frame.basis, b.frame.basis) and _same(a.frame.free, b.frame.free)
+    small = a.frame.rank <= _COMPARED
+    return a is b or alike and small and bool(a.system) and _same(a.system, b.system)
 
 
 def sufficient(a: Set, b: Set) -> Iterator[Sequence[tuple[Set, Set]]]:

@@ -9,6 +9,7 @@ from setgeom.measures.polygon.measure import is_hull_only
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.sandwich import spread
 
 _GRID = 44
 """The points along each side of the grid for marching cubes."""
@@ -27,7 +28,8 @@ def surface(s: Set, window: Array | None, limits: Limits) -> Array:
     if not by_support:
         box = _around(s, limits) if window is None else _box(window)
         return _level(lambda points: s.excess(points).max(axis=1, initial=-1), *box)
-    directions = _spread(s.frame, _DIRECTIONS if s.is_algebraic else _FEW_DIRECTIONS)
+    around = spread(_DIRECTIONS if s.is_algebraic else _FEW_DIRECTIONS, s.frame.rank)
+    directions = np.vstack([spread(0, 3), around @ s.frame.inverse])
     bounds = s.reach(directions, limits)
     held = np.isfinite(bounds.lower)
     if not held.any():
@@ -41,15 +43,6 @@ def surface(s: Set, window: Array | None, limits: Limits) -> Array:
 def is_hull_drawn(s: Set) -> bool:
     """Whether `surface` gives the hull of a set that may not be convex. No grid meets a flat."""
     return is_hull_only(s) or bool(len(s.frame.normals)) and not s.is_convex
-
-
-def _spread(frame: Frame, count: int) -> Array:
-    """The axes, and directions on a Fibonacci spiral round the frame's ball."""
-    heights, angles = np.linspace(-1, 1, count), np.pi * (3 - 5**0.5) * np.arange(count)
-    radii = np.sqrt(1 - heights**2)
-    sphere = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
-    spiral = sphere[:, : frame.rank] @ frame.inverse
-    return np.vstack([np.eye(3), -np.eye(3), spiral[spiral.any(axis=1)]])
 
 
 def _hull(points: Array, frame: Frame) -> Array:

@@ -24,6 +24,7 @@ DIRECTIONS = {1: 2, 2: 128, 3: 1024, 4: 1024}
 """By dimension, how many support values are worth taking to sort a large stack of points."""
 _FIRST = 16
 """How many directions, besides the axes, start a growing hull."""
+_GOLDEN = np.pi * (3 - 5**0.5)
 _ROUNDS = 40
 """The most support values, for each dimension, that are spent on one point."""
 _COARSEST, _SHARE = 1e-3, 0.1
@@ -106,9 +107,7 @@ class Sandwich:
             normals, accuracy = unit(moves[going]), min(_SHARE * upper[rows].min(), _COARSEST)
             whole = whole.adding(normals, self.support(normals, Limits(accuracy)))
             lower[rows] = whole.beyond(points[rows]).clip(0)
-            if not (
-                rows := rows[lower[rows] <= np.maximum(share * upper[rows], SOLVED_INSIDE)]
-            ).size:
+            if not (rows := rows[lower[rows] <= (share * upper[rows]).clip(SOLVED_INSIDE)]).size:
                 break
         return lower, upper, whole
 
@@ -144,7 +143,11 @@ def closing(support: Support, dim: int, limits: Limits, most: int) -> Iterator[S
 
 def spread(count: int, dim: int) -> Array:
     """The axes, both ways, and up to `count` unit vectors that are spread about evenly."""
-    if dim == 2:
+    if dim == 3:  # a Fibonacci spiral
+        heights, angles = np.linspace(-1, 1, count + 2)[1:-1], _GOLDEN * np.arange(count)
+        radii = np.sqrt(1 - heights**2)
+        others = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+    elif dim == 2:
         angles = 2 * np.pi * (np.arange(count) + 0.5) / max(count, 1)
         others = np.column_stack([np.cos(angles), np.sin(angles)])
     else:

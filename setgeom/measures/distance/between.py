@@ -10,7 +10,6 @@ from setgeom.sets.algebra import Product
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.tolerance import STRICT, roundoff
 
 _LIFTS, _RESCALED = 4, 0.2
 """The most searches, and the fall in the distance that calls for another on the new scale."""
@@ -43,12 +42,9 @@ def between(a: Set, b: Set, norm: Norm, limits: Limits) -> Bracket:
         return -float(found.upper[0])
 
     def tolerance() -> float:
-        """A share of the sets' widths along the pair, or if they have none of the distance."""
-        normal, upper = norm.tangents(apart @ pair), float(norm(apart @ pair))
-        scale = sum(float(s.frame.scale(normal)) for s in (a, b) if s.frame.natural)
-        terms = np.abs(norm.factor) @ np.abs(apart) @ np.abs(pair)
-        rounding = roundoff(3 * a.dim + 3) * float(norm.length(terms))
-        return limits.rtol * (scale if scale > STRICT * upper else upper) + rounding
+        normal = norm.tangents(apart @ pair)
+        width = sum(float(s.frame.scale(normal)) for s in (a, b) if s.frame.natural)
+        return common.closing_gap((pair[: a.dim], pair[a.dim :]), width, norm, limits.rtol)
 
     lower = separate()
     if lower <= 0 and (shared := common.member(a & b, common.hasty(limits))[0]) is not None:

@@ -19,7 +19,7 @@ from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.region import pull
-from setgeom.solvers.tolerance import STRICT, roundoff
+from setgeom.solvers.tolerance import STRICT
 
 _LIFTED = 30
 """The highest rank at which a nonconvex set is searched in the epigraph of the norm."""
@@ -143,15 +143,16 @@ class Projector:
         """`rough`, then a search in the epigraph, then subdivision, until the gap closes."""
         if self._pieces:
             return self._among(target, [piece.best(target) for piece in self._pieces])
-        found, rank = self.rough(target), self.moves.shape[1]
+        s, found, rank = self.s, self.rough(target), self.moves.shape[1]
         if rank > _LIFTED and not self._is_closed(target, found):
             self._linearize(target, found)
+        if rank <= _LIFTED and s.is_algebraic and not (s.system or s.is_convex):
+            self._lift(target, found, Limits(self.limits.rtol, 0))  # one climb is often proved best
         # Without quadratics or convexity, a lift is a round of local searches.
         lifts = 2 if self.s.system or self.s.is_convex else common.rounds(self.limits, 3) - 1
         for _ in range(lifts if rank <= _LIFTED or self.s.is_convex else 0):
             before = self.norm(target - found.point)
-            if not self._is_closed(target, found):
-                self._lift(target, found)
+            self._lift(target, found, self.limits)
             if self.norm(target - found.point) > 0.2 * before:  # the scale was about right
                 break
         if not self._is_closed(target, found) and rank <= 3 and self._is_divisible(target):
@@ -174,13 +175,9 @@ class Projector:
     def _is_closed(self, target: Array, found: Nearest) -> bool:
         """Judge the gap by the set's scale along the normal, or if that is nil the distance."""
         upper, frame = float(self.norm(target - found.point)), self.s.frame
-        scale = float(frame.scale(found.normal)) if frame.natural else 0.0
-        # Rounding in a member (d + 1 terms), its move (1), the factor (d) and the length (d + 1).
-        terms = np.abs(self.norm.factor) @ (np.abs(target) + np.abs(found.point))
-        rounding = roundoff(3 * self.s.dim + 3) * float(self.norm.length(terms))
-        if scale <= STRICT * upper:
-            scale = max(upper, float(frame.scale(found.normal)))
-        found.tolerance = self.limits.rtol * scale + rounding
+        width = max(float(frame.scale(found.normal)), 0.0 if frame.natural else upper)
+        pair = target, found.point
+        found.tolerance = common.closing_gap(pair, width, self.norm, self.limits.rtol)
         return upper - found.lower <= found.tolerance or upper == 0
 
     def _offer(self, target: Array, found: Nearest, points: Array) -> None:
@@ -242,13 +239,14 @@ class Projector:
             place = place + self.moves @ step
             self._offer(target, found, pull(s.inside, self.start, place[None]))
 
-    def _lift(self, target: Array, found: Nearest) -> None:
-        """Search in the epigraph of the norm."""
+    def _lift(self, target: Array, found: Nearest, limits: Limits) -> None:
+        """Search in the epigraph of the norm, if a gap is left."""
+        if self._is_closed(target, found):
+            return
         s, norm, known = self.s, self.norm, float(self.norm(target - found.point))
         # A plain set needs no restarts, and beyond three dimensions the nodes would buy no proof.
         once = s.frame.rank > 3 and s.enclosure is None and s.survey and s.survey.plain
-        limits = Limits(self.limits.rtol, 0) if once else self.limits
-        search = target, norm, known, found.tolerance, limits
+        search = target, norm, known, found.tolerance, Limits(limits.rtol, 0) if once else limits
         points, lower = epigraph.least(s, np.eye(s.dim), *search)
         self._offer(target, found, points)
         found.lower = max(found.lower, lower)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from setgeom.arrays import Array, nonzero
-from setgeom.measures import bodies, common, enclosures
+from setgeom.measures import bodies, common, enclosures, nesting
 from setgeom.measures.common import Pair
 from setgeom.measures.distance.projector import Nearest, Projector
 from setgeom.measures.hausdorff.source import Source
@@ -109,7 +109,7 @@ class Directed:
 
     def explore(self) -> None:
         """Find a good pair, from the directions in which `a` reaches beyond `b`."""
-        if _is_copy(self.a, self.b):  # then no point is farther than the copy is shifted
+        if nesting.is_copy(self.a, self.b):  # then no point is farther than the copy is shifted
             self.cap(self.norm(self.a.frame.center - self.b.frame.center))
         self.a, self.b = enclosures.plain(sliced(self.a, self.b)), enclosures.plain(self.b)
         _, ours, theirs = self.probes
@@ -219,14 +219,3 @@ def sliced(a: Set, b: Set) -> Set:
         return a
     lifted = a.frame.basis @ a.frame.inverse
     return a.image(lifted, a.frame.center - lifted @ a.frame.center, None)
-
-
-def _is_copy(a: Set, b: Set) -> bool:
-    """Whether two sets are described alike, but for the centres of their frames."""
-    if a is b or a.frame.rank > 30 or not (a.system and b.system):
-        return a is b
-    ours, theirs = (
-        (s.frame.basis, s.frame.free, system.forms, system.rows, system.low, system.high)
-        for s, system in ((a, a.system), (b, b.system))
-    )
-    return all(map(np.array_equal, ours, theirs))
