@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import product
 from typing import Any, Self
 
@@ -286,11 +286,6 @@ class AffineImage(Image, Set):
     """The set of matrix @ x + shift over the members x of another set."""
 
     base: Set
-
-    @cached_property
-    def near(self) -> Set | None:
-        near = self.base.near
-        return AffineImage(near, self.matrix, self.shift) if isinstance(near, Set) else None
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)

@@ -1,7 +1,7 @@
 """The hooks of a set that is made of other sets."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeGuard
 
 import numpy as np
@@ -19,15 +19,12 @@ from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.framing import confined, meet
+from setgeom.solvers.framing import confined, grown, meet
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import STRICT
-
-_SHARPER = 100
-"""The multiple of its tolerance by which a point that the parts accept may miss the whole."""
 
 
 class Composite(Compound, Limited):
@@ -63,17 +60,25 @@ class Composite(Compound, Limited):
         for part in self.parts:
             if inside.any():
                 inside[inside] = part.inside(targets[inside])
-        if inside.any() and self._sharper is not None:
-            places = self.frame.inward(points[inside])
-            room = _SHARPER * self.tolerance * (1 + lengths(places) ** 2)
-            inside[inside] = (self._sharper.excess(places) <= room[:, None]).all(axis=1)
+        if inside.any() and self._has_sizeless_part:
+            inside[inside] = self._encloses(points[inside])
         return inside
 
     @cached_property
-    def _sharper(self) -> Quadratics | None:
-        """The whole's inequalities, if a part has no size, and so judges by the user's unit."""
-        if all(part.frame.natural or part.system is None for part in self.parts) or self.near:
-            return None
+    def _has_sizeless_part(self) -> bool:
+        """Whether some part, such as a half-space, can only judge points by the user's unit."""
+        return any(not part.frame.natural and part.system for part in self.parts) and not self.near
+
+    def _encloses(self, points: Array) -> Array:
+        """Whether points meet the joint enclosure, on whose scale a part may be too lenient."""
+        if self._unit_enclosure is None:
+            return np.ones(len(points), dtype=bool)
+        places = self.frame.inward(points)
+        room = self.tolerance * (1 + lengths(places) ** 2)
+        return (self._unit_enclosure.excess(places) <= room[:, None]).all(axis=1)
+
+    @cached_property
+    def _unit_enclosure(self) -> Quadratics | None:
         return self.enclosure and self.enclosure.normalized()
 
     def doubts(self, points: Array) -> Array:
@@ -100,6 +105,8 @@ class Composite(Compound, Limited):
         cones = placed.cones(self._placed(frame.center, frame.basis))
         if cones is None or frame.void:
             frame = frame if frame.natural else confined(frame, self._enclosure(frame))
+            if not frame.natural and all(part.system for part in self.parts):
+                frame = grown(frame, self._enclosure(frame))
             return frame.displaced(np.abs(frame.center)), None
         several = len(cones.curved) + len(cones.rows) > 1
         fitted, cones = huge.fit(frame, cones) if several else (frame, cones)
@@ -184,11 +191,11 @@ class Composite(Compound, Limited):
         parts = leaves if all(s.is_convex or s.is_algebraic for s in leaves) else self.parts
         return self._surveyed(scan=not any(s.is_convex and s.frame.natural for s in parts))
 
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
+    def _reach(self, directions: Array, limits: Limits) -> Bounds:
         if self._lifted:
             return self._lifted.reach(directions, limits)
         # A part may judge membership on a much finer scale than the whole.
-        return self._pulled_in(super().reach(directions, limits), directions, self.inside)
+        return self._pulled_in(super()._reach(directions, limits), directions, self.inside)
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
         solve = self._lifted._maximize if self._lifted else super()._maximize
@@ -220,27 +227,23 @@ class Meet(Composite):
     def _exact_rows(self) -> Array:
         return np.vstack([part._exact_rows for part in self.parts])
 
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        near_first = partial(self._near_first, whole=self._reach)
-        return self._checking_rays(near_first, directions, limits)
-
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Ask the parts first, and let one of them branch only if the whole leaves a gap."""
-        parts, whole, quick = self._reach_of_parts, super().reach, Limits(limits.rtol, 0)
+        parts, whole, quick = self._reach_of_parts, super()._reach, Limits(limits.rtol, 0)
         # Each step is a method, its work limit, and the share of `rtol` that then settles a row.
-        steps = [(parts, limits, 1e-3), (whole, limits, 0.0)]
+        steps = [(parts, limits, 0.0), (whole, limits, 0.0)]
         if self.system is not None and not self.is_convex:
             unfenced = [] if self.frame.natural else [(whole, quick, 0.5)]
-            steps = [(parts, quick, 1e-3), *unfenced, (whole, limits, 0.5), (parts, limits, 0.0)]
+            steps = [(parts, quick, 0.0), *unfenced, (whole, limits, 0.5), (parts, limits, 0.0)]
         bounds, rows = Bounds.unknown(*directions.shape), np.arange(len(directions))
+        scale = self.frame.scale(directions)
         for reach, work, share in steps:
             if rows.size:
                 bounds.improve(reach(directions[rows], work), rows)
                 # A part's allowance for rounding grows with its reach, and no step can close that.
-                rise = np.abs(bounds.lower - directions @ self.frame.center)
-                rounding = min(STRICT, limits.rtol / 8) * np.nan_to_num(rise, posinf=0.0)
-                wanted = share * limits.rtol * self.frame.scale(directions)
-                rows = bounds.unsettled(np.maximum(wanted, rounding))
+                rise = np.nan_to_num(abs(bounds.lower - directions @ self.frame.center), posinf=0)
+                closed = min(STRICT, limits.rtol / 8) * np.maximum(scale, rise)
+                rows = bounds.unsettled(np.maximum(share * limits.rtol * scale, closed))
         return bounds
 
     def _reach_of_parts(self, directions: Array, limits: Limits) -> Bounds:
@@ -249,10 +252,8 @@ class Meet(Composite):
         for part in (part for part in self.parts if not part.is_searched):
             alone = part.reach(directions, limits)
             shared = np.zeros(len(directions), dtype=bool) if self._lifted else self._attains(alone)
-            shared[shared] = self.frame.holds(alone.points[shared])  # as `_Origin` takes any point
-            if self.enclosure is not None:  # a part's own tolerance may be wide on the joint scale
-                excess = self.enclosure.normalized().excess(self.frame.inward(alone.points[shared]))
-                shared[shared] = (excess <= self.tolerance).all(axis=1)
+            points = alone.points[shared]  # the flat is tested too, as `_Origin` takes any point
+            shared[shared] = self.frame.holds(points) & self._encloses(points)
             alone.lower[~shared] = -np.inf
             bounds.improve(alone)
         return bounds

@@ -17,7 +17,6 @@ from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
-from setgeom.solvers.smooth.region import pull
 
 _AS_WRITTEN = 1e-8
 """The share of its own size by which each coordinate of a member may be off."""
@@ -79,22 +78,14 @@ class ConicSet(ConicForm, Limited, Set):
                     inside[row] = not Program(cones.substitute(at)).is_empty
         return inside
 
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self._near_first(directions, limits, self._reach)
-
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """Pull in the witnesses that left the set when they left the frame."""
-        bounds = super().reach(directions, limits)
-        if self.cones.hidden:
-            return bounds
-        if (rows := np.isfinite(bounds.lower) & ~self._attains(bounds)).any():
-            start = self.anchor if self._interior is None else self._interior
-            points = np.full_like(bounds.points[rows], np.nan)
-            if start is not None and self.inside(start[None])[0]:
-                points = pull(self.inside, start, bounds.points[rows])
-            bounds.points[rows] = points
-            bounds.lower[rows] = Bounds.attained(directions[rows], points).lower
-        return bounds
+        bounds = super()._reach(directions, limits)
+        return bounds if self.cones.hidden else self._pulled_in(bounds, directions, self.inside)
+
+    def _deep_member(self) -> Array | None:
+        held = self._interior is not None and self.inside(self._interior[None])[0]
+        return self._interior if held else self.anchor
 
 
 class ConvexSet(ConicSet):

@@ -8,10 +8,9 @@ import numpy as np
 from setgeom.arrays import Array, blocks
 from setgeom.errors import UndecidableError
 from setgeom.memo import remembered
-from setgeom.sets import placed
 from setgeom.sets.composite import Pullback
 from setgeom.sets.image import Image
-from setgeom.sets.placed import Placed
+from setgeom.sets.placed import Placed, least_excess
 from setgeom.sets.supported import Supported
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.membership import SOLVED_INSIDE
@@ -41,14 +40,19 @@ class Fibres:
     hull: Supported
     """The image's convex hull, which spares the search of the points beyond it."""
 
+    @property
+    def _allowed(self) -> float:
+        """The excess of the base that still counts as inside."""
+        return SOLVED_INSIDE + self.image.base.tolerance
+
     def excess(self, points: Array) -> Array:
         """The least that was found, along each fibre, of the base's largest excess."""
         if not self._box:
             raise UndecidableError(_UNDECIDED)
-        return self._search(points)[0][:, None] - SOLVED_INSIDE
+        return self._search(points)[0][:, None] - self._allowed
 
     def inside(self, points: Array) -> Array:
-        return (self._search(points)[0] <= SOLVED_INSIDE) & self.image.frame.holds(points)
+        return (self._search(points)[0] <= self._allowed) & self.image.frame.holds(points)
 
     def doubts(self, points: Array) -> Array:
         return ~self._search(points, True)[1] & self.image.frame.holds(points)
@@ -104,23 +108,20 @@ class Fibres:
         rows = np.arange(len(points))
         if len(points) > _SORTED and self._box:
             beyond, open_ = self.hull.sort(self.hull.frame.inward(points))
-            empty, rows = beyond > SOLVED_INSIDE, rows[open_ & (beyond <= SOLVED_INSIDE)]
+            empty, rows = beyond > self._allowed, rows[open_ & (beyond <= self._allowed)]
         for part in (rows[p] for p in blocks(len(rows), _WAVE) if self._box and rows.size):
             found = self._tree(starts[part], axes)
             least[part], empty[part] = -found.lower, (found.upper <= found.lower) & proved
             starts[part] += np.nan_to_num(found.points) @ axes.T
-        rows = np.flatnonzero((least > SOLVED_INSIDE) & ~empty)
+        rows = np.flatnonzero((least > self._allowed) & ~empty)
         for row in rows if len(rows) <= _SOLVED else ():
-            least[row] = self._climb(starts[row], axes)
+            least[row] = least_excess(Placed(base, starts[row], axes))
             # The solvers cost far more than all the rest, so they are the last resort.
-            if least[row] > SOLVED_INSIDE and (thorough or not self._box):
+            if least[row] > self._allowed and (thorough or not self._box):
                 least[row], empty[row] = self._solve(starts[row], axes, least[row])
-        if not self._box and ((least > SOLVED_INSIDE) & ~empty).any():
+        if not self._box and ((least > self._allowed) & ~empty).any():
             raise UndecidableError(_UNDECIDED)
         return least, empty
-
-    def _worst(self, points: Array) -> Array:
-        return self.image.base.excess(points).max(axis=1, initial=-1.0)
 
     def _tree(self, starts: Array, axes: Array) -> Bounds:
         """Halve the cubes start + axes @ u, in search of a member.
@@ -132,7 +133,8 @@ class Fibres:
 
         def examine(boxes: Boxes) -> Array:
             places = starts[boxes.owners] + boxes.centers @ axes.T
-            best = boxes.best(depths := -self._worst(places).clip(max=1 / SOLVED_INSIDE))
+            depths = -base.excess(places).max(axis=1, initial=-1.0).clip(max=1 / SOLVED_INSIDE)
+            best = boxes.best(depths)
             seen = Bounds.unknown(len(best), size)
             seen.lower, seen.points = depths[best], boxes.centers[best]
             bounds.improve(seen, boxes.owners[best])
@@ -149,13 +151,6 @@ class Fibres:
         cubes = Boxes.between(-np.ones(size), np.ones(size), count)
         branch_and_bound(cubes, examine, bounds, Limits(), nodes=_NODES, target=target, wave=_WAVE)
         return bounds
-
-    def _climb(self, start: Array, axes: Array) -> float:
-        """The least excess that a local search finds along one fibre."""
-        base = self.image.base
-        region = placed.region([Placed(base, start, axes)], base.frame.rounding)
-        end = region.deepest(region.deepest(np.zeros(region.dim)))
-        return float(self._worst(np.array([start, start + axes @ end])).min())
 
     def _solve(self, start: Array, axes: Array, least: float) -> tuple[float, bool]:
         """Ask the solvers for a member of one fibre, or a proof that it has none."""

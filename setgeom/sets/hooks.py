@@ -266,14 +266,20 @@ class Hooks(ABC):
     def _pulled_in(
         self, bounds: Bounds, directions: Array, inside: Callable[[Array], Array]
     ) -> Bounds:
-        """The bounds, with any witness that fails `inside` moved toward the anchor."""
+        """The bounds, with any witness that fails `inside` moved toward a member, or dropped."""
         rows = np.flatnonzero(np.isfinite(bounds.lower))
         rows = rows[~inside(bounds.points[rows])] if rows.size else rows
-        if rows.size and (anchor := self._region(self.frame).anchor) is not None:
-            points = pull(inside, self.frame.outward(anchor), bounds.points[rows])
-            bounds.points[rows], bounds.lower[rows] = points, np.vecdot(points, directions[rows])
+        if rows.size:
+            start, points = self._deep_member(), bounds.points[rows]
+            bounds.points[rows] = np.nan if start is None else pull(inside, start, points)
+            bounds.lower[rows] = Bounds.attained(directions[rows], bounds.points[rows]).lower
             bounds.cap(np.inf)
         return bounds
+
+    def _deep_member(self) -> Array | None:
+        """A member, with room around it if a search finds any."""
+        found = self._region(self.frame).anchor
+        return None if found is None else self.frame.outward(found)
 
     @property
     def _exact_rows(self) -> Array:

@@ -7,11 +7,10 @@ import numpy as np
 from setgeom.arrays import Array, unit
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
-from setgeom.sets import placed
 from setgeom.sets.conic import ConicForm
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.near import inside_both
-from setgeom.sets.placed import Placed
+from setgeom.sets.placed import Placed, least_excess
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import presolve
 from setgeom.solvers.conic.form import Cones
@@ -20,7 +19,6 @@ from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import FRAME_NOISE, PRODUCT_NOISE, roundoff
 
@@ -68,11 +66,9 @@ class Image(ConicForm):
                 "membership of a projected nonconvex set cannot be decided; "
                 "use its support function, or a section of the set"
             )
-        frame = self.base.frame
-        lost = frame.basis @ whiten(self._turn).null
-        views = (Placed(self.base, point, lost) for point in self._source(points))
-        fibres = (placed.region([view], frame.rounding) for view in views)
-        return np.array([_least_excess(fibre) - SOLVED_INSIDE for fibre in fibres])[:, None]
+        lost = self.base.frame.basis @ whiten(self._turn).null
+        least = [least_excess(Placed(self.base, point, lost)) for point in self._source(points)]
+        return np.array(least)[:, None] - SOLVED_INSIDE
 
     def gradients(self, point: Array) -> Array | None:
         if not self.is_faithful:
@@ -82,7 +78,7 @@ class Image(ConicForm):
 
     @cached_property
     def near(self) -> Hooks | None:
-        return self.base.near and Image(self.base.near, self.matrix, self.shift)
+        return self.base.near and type(self)(self.base.near, self.matrix, self.shift)
 
     def inside(self, points: Array) -> Array:
         if not self.is_faithful:
@@ -164,9 +160,3 @@ class Image(ConicForm):
     def gap(self, direction: Array) -> tuple[float, float] | None:
         gap, offset = self.base.gap(direction @ self.matrix), float(direction @ self.shift)
         return gap and (gap[0] + offset, gap[1] + offset)
-
-
-def _least_excess(fibre: Region) -> float:
-    """The least, over a convex region's whole space, of its largest excess, down to -0.1."""
-    first = fibre.deepest(origin := np.zeros(fibre.dim))
-    return float(fibre.excess(np.array([origin, first, fibre.deepest(first)])).max(axis=1).min())

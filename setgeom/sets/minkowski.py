@@ -73,10 +73,14 @@ class _Convex(Supported):
             return None
         return Splitting(bodies, [frame.inverse @ term.chart.basis for term in terms])
 
+    def excess(self, points: Array) -> Array:
+        """Far terms keep their rounding, though their offsets cancel."""
+        return super().excess(points) - 4 * self.set.base.frame.rounding
+
     def inside(self, points: Array) -> Array:
         if self._splitting is None or self._is_explicit:
             return super().inside(points)
-        places = self.frame.inward(points)
+        places = self.frame.inward(points) / (1 + 4 * self.set.base.frame.rounding)
         parts = blocks(len(points), self.set.base.dim)
         sides = np.concatenate([self._splitting.sides(places[part]) for part in parts])
         inside = (sides > 0) & self.frame.holds(points)

@@ -56,6 +56,14 @@ def region(placed: Sequence[Placed], noise: float) -> Region:
     return Region(dim, excess, inside, gradients if known else None, None, convex, noise, rough)
 
 
+def least_excess(flat: Placed) -> float:
+    """The least that a local search finds, over a flat, of the largest excess, down to -0.1."""
+    fibre = region([flat], flat.set.frame.rounding)
+    first = fibre.deepest(origin := np.zeros(fibre.dim))
+    points = flat.center + np.array([origin, first, fibre.deepest(first)]) @ flat.basis.T
+    return float(flat.set.excess(points).max(axis=1, initial=-1.0).min())
+
+
 def _units(leaf: Placed, slopes: Array | None) -> Array:
     """The size of each inequality in this view, where a far larger set makes that tiny, else one.
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from setgeom.arrays import Array, as_array, as_floats
 from setgeom.sets.convex import ConicSet
-from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.conic.translation import finite_rows
 from setgeom.solvers.frame import Frame
@@ -31,6 +30,3 @@ class Polyhedron(ConicSet):
     @property
     def _exact_rows(self) -> Array:
         return self._given[1].rows
-
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        return self._checking_rays(super().reach, directions, limits)

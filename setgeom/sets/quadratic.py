@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import Array, as_array
+from setgeom.arrays import Array, as_array, lengths
 from setgeom.names import Names
 from setgeom.sets.base import Set
 from setgeom.solvers.frame import Frame
@@ -53,8 +53,12 @@ class Quadric(Set):
         value += coordinates[:, -1] if shape.paraboloid else 0.0
         return (value - FRAME_NOISE * (coordinates**2 @ np.abs(shape.signs)))[:, None]
 
-    def gap(self, direction: Array) -> tuple[float, float] | None:
-        return self._shape.gap(direction)
+    def inside(self, points: Array) -> Array:
+        inside = super().inside(points)
+        if not (self._shape.level or self._shape.paraboloid):  # a cone's slope vanishes at its apex
+            radii = lengths(self.frame.inward(points))
+            inside &= self.excess(points)[:, 0] <= 2 * self.tolerance * radii
+        return inside
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         """Minimise the quadratic over the coordinates that the map loses."""

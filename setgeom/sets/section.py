@@ -1,7 +1,7 @@
 """Slices and coordinate projections of a set."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,18 +59,14 @@ class Section(Preimage):
         rows = self.base._exact_rows
         return np.column_stack([rows[:, :-1] @ self.matrix, rows @ np.append(self.shift, 1.0)])
 
-    def reach(self, directions: Array, limits: Limits) -> Bounds:
-        near_first = partial(self._near_first, whole=self._reach)
-        return self._checking_rays(near_first, directions, limits)
-
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """A huge limit may be lost in the section's frame, so ask the base before an escape."""
-        bounds = super().reach(directions, limits)
+        bounds = super()._reach(directions, limits)
         if self.near is None:
             return bounds
         ends = self.base.reach(directions @ self.matrix.T, limits).upper
         if (rows := (bounds.lower == np.inf) & (ends < np.inf)).any():
             bounds.lower[rows], bounds.upper[rows], bounds.rays[rows] = -np.inf, ends[rows], np.nan
-            members = self._near_first(0 * directions[rows], limits, super().reach).points
+            members = self._near_first(0 * directions[rows], limits).points
             bounds.improve(Bounds.attained(directions[rows], members), rows)
         return bounds

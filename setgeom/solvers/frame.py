@@ -19,7 +19,7 @@ from setgeom.solvers.tolerance import (
     roundoff,
 )
 
-_COARSE = 2e-2
+_COARSE = 1e-5
 """The spacing of floats, in a frame's coordinates, at which membership is visibly blurred."""
 HOPELESS = 2 * EPSILON / COLLINEAR
 """The relative error of a frame from which on nothing is proved in it."""

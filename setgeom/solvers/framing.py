@@ -9,7 +9,7 @@ from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.frame import Frame, measured, solving, spanned
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, PRODUCT_NOISE
+from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, PRODUCT_NOISE, STRICT
 
 _SLIVER = 1e-2
 """The share of an axis below which a frame is shrunk to what a quadratic leaves of it."""
@@ -101,6 +101,27 @@ def confined(frame: Frame, system: Quadratics | None) -> Frame:
         reach[axis] = (others[:, axis].max(axis=1) + np.sqrt(rest)).min()
     reach = np.where((reach > 0) & (reach < _SLIVER), reach, 1.0)
     return replace(frame, basis=frame.basis * reach, inverse=frame.inverse / reach[:, None])
+
+
+def grown(frame: Frame, system: Quadratics | None) -> Frame:
+    """The frame, stretched along any axis on which the unit that half-spaces lent it is a sliver.
+
+    From the middle of the faces, it takes |t| of the order of |c / b| or √|c / a| to offset the
+    constant in at² + 2bt + c. An inequality through that point sets no scale.
+    """
+    if system is None or not frame.rank or not len(faces := (system := system.normalized()).faces):
+        return frame
+    middle = np.linalg.lstsq(faces[:, :-1], -faces[:, -1])[0]
+    centred = replace(frame, center=frame.outward(middle))
+    levels = np.abs(system.excess(middle[None])[0])
+    slopes = np.abs(system.gradients(middle))
+    bends = np.pad(np.abs(system.forms[:, :-1, :-1]).max(axis=2), [(0, len(faces)), (0, 0)])
+    apart = levels > (STRICT + 16 * centred.rounding) * lengths(slopes)
+    rates = np.maximum(slopes[apart].T / levels[apart], np.sqrt(bends[apart].T / levels[apart]))
+    rates = rates.max(axis=1, initial=0)
+    rates = np.where((rates > 0) & (rates < _SLIVER), rates, 1.0)
+    wider = replace(centred, basis=frame.basis / rates, inverse=frame.inverse * rates[:, None])
+    return wider if (rates < 1).any() else frame
 
 
 def _diagonal(blocks: Sequence[Array]) -> Array:

@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 
 import setgeom as sg
+from setgeom.sets.shape import Shape
+from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import quadratic_minimum
+from setgeom.solvers.quadratic.form import Quadratics
 
 exact = np.vectorize(Fraction, otypes=[object])
 
@@ -202,3 +205,66 @@ def test_the_gap_of_a_slanted_hyperbola_is_exact_only_where_its_ends_are(power):
     found = sg.project(sg.Quadric([[1, 1], [1, 1 - 2.0**-power]], [0, 0], 1), [0, 1])
     share = found.pieces[1][0] / 2 ** (power / 2)
     assert 0.99 < share <= 1 + 1e-10 and (found.status == "bounded" or share > 1 - 1e-6)
+
+
+@pytest.mark.parametrize("at, unit", [(1e14, 1), (1e15, 1), (4e15, 1), (2.0**27, 2.0**-20)])
+def test_a_set_that_is_a_few_floats_wide_is_no_exact_point(at, unit):
+    x = cp.Variable(2)
+    sets = [
+        (sg.ConvexSet(x, [cp.norm(x - [at, 0]) <= 5 * unit, x[0] >= at + 3 * unit]), 8),
+        (sg.Polyhedron([[1, 1], [-1, 0], [0, -1]], [at + unit, -at, 0]), 1),
+    ]
+    for s, width in sets:
+        found = sg.project(s, [0, 1])
+        assert found.status == "local" or found.width >= width * unit * (1 - 1e-9)
+        if found.status == "local" and not found.width:
+            with pytest.raises(sg.UndecidableError, match="too thin"):
+                sg.polygon(s)
+
+
+@pytest.mark.parametrize("unit", [1e6, 1e9])
+def test_half_planes_lend_a_hyperbola_no_unit(unit):
+    branches = sg.Quadric([[0, -0.5], [-0.5, 0]], [0, 0], unit**2)
+    s = branches & sg.Polyhedron([[1, 1]], [2.5 * unit]) & sg.Polyhedron([[-1, -2]], [0])
+    strip = sg.Polyhedron([[1, 0]], [1.25 * unit]) & sg.Polyhedron([[-1, 0]], [0])
+    cap = sg.Quadric(np.diag([-1, 1]), [0, 0], unit**2) & strip
+    for found, ends in (sg.project(s, [1, 0]), (0.5, 2)), (sg.project(cap, [0, 1]), (-0.75, 0.75)):
+        assert found.status == "exact"
+        assert np.divide(tuple(found), unit) == pytest.approx(ends, abs=2e-6)
+        assert found.low <= ends[0] * unit and ends[1] * unit <= found.high
+
+
+@pytest.mark.parametrize("dim", [2, 6])
+def test_a_sum_of_far_terms_holds_its_witnesses(dim):
+    rng = np.random.default_rng(0)
+    at, root = 1e12 * rng.normal(size=dim), rng.normal(size=(dim, dim))
+    ball = sg.Ellipsoid(at, root @ root.T + np.eye(dim))
+    sums = [ball + sg.Box(-at - 1, 2 - at)]
+    if dim == 2:
+        sums.append(ball / 10 + (sg.Quadric(-np.eye(2), [0, 0], 0.25) & sg.Box(-1, [2, 2])))
+    for s in sums:
+        found = s.support(directions := rng.normal(size=(6, dim)))
+        assert all(s.contains(top.witness) for top in found)
+        assert not s.contains(found[0].witness + 0.1 * directions[0])
+
+
+def test_a_cone_is_as_sharp_at_its_apex_as_elsewhere():
+    cone = sg.Quadric(np.diag([1, -1]), [-2, 4], -3)  # |x - 1| <= |y - 2|
+    moves = np.array([[0, 0], [1e-7, 1e-7], [1e-7, 0], [2e-6, 1e-6]])
+    assert cone.contains([1, 2] + moves).tolist() == [True, True, False, False]
+
+
+def test_no_member_of_a_blurred_needle_passes_its_bound():
+    axes = np.array([[1, 1], [1, 1 + 2.0**-36]])
+    needle = axes @ sg.Box([-1, -1], [1, 1])
+    beyond = np.outer(1 + np.geomspace(1e-7, 1e-2, 200), axes.sum(axis=1))
+    assert beyond[needle.contains(beyond), 0].max() <= needle.support([1, 0]).upper
+
+
+def test_the_nearest_point_of_a_cone_without_a_slope_is_a_member():
+    class Cone(Quadratics):
+        is_cone = True
+
+    origin = Shape(Frame.identity(np.zeros(1)), Cone.curved(np.diag([0.3, 0])[None]))
+    found = sg.distance(origin, [1])
+    assert origin.contains(found.witness) and found.value == pytest.approx(1, abs=1e-12)

@@ -157,13 +157,27 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
             slopes[np.abs(slopes) < FRAME_NOISE * rounded * lengths(slopes)[:, None]] = 0.0
             flat, rest = fit(*restrict(frame, rest, equalities), rounded)
-            # A depth that stands out from the noise is room, which the flat may lose.
-            room = depth * fitted.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
-            lost = depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center)
-            lost |= np.abs(point).max() > NEAR  # multipliers found out of view name nothing
-            return flat.doubted() if lost else flat, rest
+            doubtful = _hides_room(flat, frame, fitted, program, noise)
+            return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
+
+
+def _hides_room(flat: Frame, given: Frame, zoomed: Frame, program: Program, noise: float) -> bool:
+    """Whether a set may reach out of the flat that was found where its depth seemed to vanish."""
+    point, depth = program.deepest.point[:-1], program.deepest.point[-1]
+    room = depth * zoomed.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
+    roots = [block.matrix[1:] for block in program.cones.curved if isinstance(block, Bowl)]
+    return bool(
+        # Multipliers found out of view name nothing.
+        np.abs(point).max() > NEAR
+        # The depth stands out from the noise, and floats could show it.
+        or (depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center))
+        # A ball that is small in this view is as wide as the root of its depth.
+        or any(depth * np.vdot(root, root) > STRICT for root in roots)
+        # Rounding shows on the given scale, and so may the room that it hides.
+        or (max(depth, noise) > STRICT and given.blur(flat.center) > VISIBLE)
+    )
 
 
 def _is_in_view(cones: Cones) -> bool:
