@@ -95,9 +95,8 @@ def boxed(s: Set, limits: Limits) -> list[bodies.Body]:
 
 def outer(s: Set, point: Array) -> Quadratics | None:
     """Inequalities in a set's frame, besides its `enclosure`, that are tight near a point."""
-    frame, chart = s.frame, s.chart
-    system = None if frame.void or not s.form else s.form.outer(chart.inward(point))
-    return system and system.substitute(chart.transition(frame.center, frame.basis))
+    system = None if s.frame.void or not s.form else s.form.outer(s.chart.inward(point))
+    return system and s.from_chart(system)
 
 
 @remembered

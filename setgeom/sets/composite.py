@@ -1,6 +1,6 @@
 """The hooks of a set that is made of other sets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TypeGuard
 
@@ -136,9 +136,16 @@ class Composite(Compound, Limited):
         return self._enclosure(self.frame)
 
     def _enclosure(self, frame: Frame) -> Quadratics | None:
-        parts = self._placed(frame.center, frame.basis)
-        systems = [s.pulled_back(s.enclosure, *view) for s, *view in parts if s.enclosure]
+        systems = list(self._enclosures(frame.center, frame.basis))
         return Quadratics.joined(systems) if systems else None
+
+    def _enclosures(self, center: Array, basis: Array) -> Iterator[Quadratics]:
+        """Skip the frames of nonconvex composites, as each would turn a thin cone by rounding."""
+        for s, *view in self._placed(center, basis):
+            if isinstance(s, Composite) and not s.is_convex:
+                yield from s._enclosures(*view)
+            elif s.enclosure:
+                yield s.pulled_back(s.enclosure, *view)
 
     @property
     def is_convex(self) -> bool:

@@ -73,6 +73,10 @@ class Hooks(ABC):
         """The coordinates of `form`, which are those of the frame unless the form needs others."""
         return self.frame
 
+    def from_chart(self, system: Quadratics) -> Quadratics:
+        """Rewrite inequalities from the chart in the frame."""
+        return system
+
     @cached_property
     def system(self) -> Quadratics | None:
         """The set as quadratic inequalities in its frame, if it is exactly that."""

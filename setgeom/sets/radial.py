@@ -11,6 +11,8 @@ from setgeom.sets.base import Set
 from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.form import Radial
 from setgeom.solvers.resizing import resized
 
@@ -37,7 +39,17 @@ class RadialSet(Shape):
         """Centred on the ball q <= 0, which the standard error widens."""
         middle = self.form.signs * self.form.drift / 2
         centred = replace(self.chart, center=self.chart.outward(middle))
-        return resized(centred, 1 - float(lengths(middle))) if centred.natural else centred
+        return resized(centred, self._size) if centred.natural else centred
+
+    @property
+    def _size(self) -> float:
+        return 1 - float(lengths(self.form.drift * self.form.signs)) / 2 * self.chart.natural
+
+    def from_chart(self, system: Quadratics) -> Quadratics:
+        """The axes only shrink. Going by inverse @ basis would add the rounding of a needle's."""
+        change = self._size * np.eye(system.dim + 1)
+        change[:, -1] = homogeneous(self.chart.inward(self.frame.center))
+        return system.substitute(change)
 
     @cached_property
     def anchor(self) -> Array:

@@ -43,7 +43,4 @@ class Shape(Set):
 
     @cached_property
     def enclosure(self) -> Quadratics | None:
-        system, frame = self.form.enclosure, self.frame
-        if system is None or self.chart is frame:
-            return system
-        return system.substitute(self.chart.transition(frame.center, frame.basis))
+        return self.form.enclosure and self.from_chart(self.form.enclosure)
