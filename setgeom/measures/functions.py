@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths, nonzero
+from setgeom.arrays import LARGEST, Array, lengths, nonzero
 from setgeom.quantities.kinds import Quantity
 from setgeom.quantities.maps import Map
 from setgeom.results import Interval, Pair, Status, weakest
@@ -164,11 +164,11 @@ def along(found: Interval, contrast: Array, quantity: Quantity, limits: Limits) 
     def over(pieces: Sequence[Pair]) -> Interval:
         return Interval.union(between(*piece) for piece in pieces)
 
-    if found.width == np.inf:  # a search has no scale to go by, so nothing is left out
+    if np.abs(found.pieces).max(initial=0) > LARGEST:  # a search has no scale, so all is kept
         status = weakest([Status.BOUNDED, found.status])
-        return Interval(
-            -np.inf, np.inf, over(_attained(found)).inner, (), status, notes=found.notes
-        )
+        ends = np.reshape(_attained(found), (-1, 2))
+        ends = ends[(np.isinf(ends) | (np.abs(ends) <= LARGEST)).all(axis=1)]
+        return Interval(-np.inf, np.inf, over(ends.tolist()).inner, (), status, notes=found.notes)
     outer = over(found.pieces)
     inner = outer if found.inner == (found.low, found.high) else over(_attained(found))
     outer = replace(outer, status=weakest([outer.status, found.status]), notes=found.notes)

@@ -35,7 +35,8 @@ class Shape(Set):
             return super().inside(points)
         moves = self.chart.inward(points)  # a cone has no scale, so only their headings count
         apex = lengths(moves) <= 16 * self.chart.rounding
-        return apex | (self.form.excess(unit(moves)) <= self.tolerance).all(axis=1)
+        held = apex | (self.form.excess(unit(moves)) <= self.tolerance).all(axis=1)
+        return held & self.frame.holds(points)
 
     @cached_property
     def system(self) -> Quadratics | None:

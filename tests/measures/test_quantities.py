@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import setgeom as sg
+from setgeom.measures.functions import along
+from setgeom.quantities.reading import quantity
+from setgeom.solvers.bounds import Limits
 
 AB = ["a", "b"]
 
@@ -65,3 +68,9 @@ def test_domains_and_poles_of_one_contrast():
 def test_no_value_is_lost_on_an_endless_interval():
     found = sg.project(sg.Box([-np.inf, 0], [np.inf, 1], AB), "a * exp(-a)")
     assert 1 / np.e in found and found.status == "bounded"
+
+
+def test_a_range_past_the_largest_input_is_taken_as_the_whole_line():
+    square = quantity("x * x + x", ("x",), 1)
+    found = along(sg.Interval(-1e73, 2.0, (-1.0, 2.0), (), "bounded"), np.ones(1), square, Limits())
+    assert tuple(found) == (-np.inf, np.inf) and found.inner == pytest.approx((-0.25, 6))

@@ -45,6 +45,11 @@ class Radial(Form):
         return len(self.drift)
 
     @property
+    def is_cone(self) -> bool:
+        """An exact fit leaves only terms of the second degree."""
+        return not (self.drift.any() or self.spread.linear.any())
+
+    @property
     def anchor(self) -> Array:
         """The deepest of a few points between the origin and the far side of q = 0."""
         guesses = np.outer([1.0, 0.5, 0.1, 0.0], self.signs * self.drift)
