@@ -43,14 +43,14 @@ def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Arra
     year instead lose digits one after another, until the last has none left. Entries were
     rounded at their size as given, which fixed effects have divided by each column's `shrinkage`.
     """
-    if np.any(shrinkage > 1):  # what is left of a column may be that rounding alone
+    if is_shrunk := np.count_nonzero(shrinkage > 1):  # what is left of a column may be that rounding alone
         root = factors.inverse / nonzero(lengths(factors.inverse.T) * shrinkage)
         _, values, directions = np.linalg.svd(root, full_matrices=False)
         lost = np.flatnonzero(np.linalg.norm(directions[values < COLLINEAR], axis=0) > _INVOLVED)
         values = np.linalg.svd(root[:, lost], compute_uv=False)
         if ((values >= COLLINEAR) & (values < 1 / _BLURRED)).any():
             return lost
-    tied = np.flatnonzero(factors.null.any(axis=1))
+    tied = factors.null.any(axis=1).nonzero()[0]
     if not tied.size or whiten(factors.inverse[:, tied]).condition < _BLURRED:
         return tied[:0]
     part = whiten(columns := design[:, tied])
@@ -61,7 +61,7 @@ def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Arra
     rest -= span @ (span.T @ rest)
     sizes = (lengths(design.T) * shrinkage)[tied]
     is_exact = lengths(rest.T) <= _EXACT * sizes @ np.abs(null)
-    is_true = is_exact.all() and (np.any(shrinkage > 1) or not _rests_on_rounding(columns))
+    is_true = is_exact.all() and (is_shrunk or not _rests_on_rounding(columns))
     return tied[:0] if is_true else tied
 
 
