@@ -11,7 +11,8 @@ PACKAGE = Path(setgeom.__file__).parent
 LAYERS = [
     {"errors", "arrays", "names", "results", "progress", "memo"},
     {"solvers"},
-    {"sets", "quantities"},
+    {"quantities"},
+    {"sets"},
     {"measures"},
     {"models"},
     {"inference"},

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import Array, blocks, nonzero, unit
 from setgeom.errors import InputError
 from setgeom.inference import common, nuisance, statistics
@@ -16,6 +15,7 @@ from setgeom.inference.estimability import obstacles, weakness
 from setgeom.models.fit import Fit
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.omission import Omission, omission
+from setgeom.quantities import reading
 from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.shape import Shape
@@ -45,7 +45,7 @@ def leave_out(fit: Fit, alpha: float = 0.05, *, contrasts: Any = None) -> Set:
     True
     """
     alpha, dim = common.check(fit, alpha), len(fit.names)
-    vectors = np.eye(dim) if contrasts is None else naming.directions(contrasts, fit.names, dim)[0]
+    vectors = np.eye(dim) if contrasts is None else reading.directions(contrasts, fit.names, dim)[0]
     if not (len(vectors) and vectors.any(axis=1).all()):
         raise InputError("give at least one contrast, and none that is zero")
     vectors = nuisance.padded(fit, vectors)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import Array, as_array, check_choice, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.inference import common
@@ -19,7 +18,7 @@ from setgeom.models.fit import Fit
 from setgeom.models.regression import LinearMoments
 from setgeom.quantities.algebra import peeled
 from setgeom.quantities.kinds import Affine, Quantity, Ratio
-from setgeom.quantities.reading import labelled, quantities
+from setgeom.quantities.reading import direction, directions, labelled, quantities
 from setgeom.results import Interval
 from setgeom.solvers.tolerance import roundoff
 
@@ -65,9 +64,9 @@ def pvalue(
     if method is None:  # these two options belong to the sets that split
         method = default_method(fit, bool(options.keys() & {"orient", "critical"}))
     if method == "leave_out" and fit.model.hidden:  # membership would need a search over them
-        point = naming.direction(value, fit.names, len(fit.names))
+        point = direction(value, fit.names, len(fit.names))
         chosen = options.pop("contrasts", None)
-        rows = naming.directions(fit.names if chosen is None else chosen, fit.names, len(point))[0]
+        rows = directions(fit.names if chosen is None else chosen, fit.names, len(point))[0]
         return pvalue(fit, rows @ point, rows, method=method, **options)
     if not callable(method):
         check_choice(method, "method", SETS)
@@ -79,7 +78,7 @@ def pvalue(
             f"this set ({usual.label}) is over {usual.names} alone, so give only those values; "
             "for another coefficient, pass a contrast"
         )
-    point = naming.direction(value, usual.names, usual.dim)
+    point = direction(value, usual.names, usual.dim)
     return _least_level(lambda alpha: method(fit, alpha=alpha, **options).contains(point) - 0.5)
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import (
     Array,
     as_array,
@@ -17,6 +16,7 @@ from setgeom.arrays import (
 )
 from setgeom.errors import FitError, InputError
 from setgeom.models.units import Units
+from setgeom.quantities import reading
 from setgeom.solvers.tolerance import STRICT
 
 if TYPE_CHECKING:
@@ -112,11 +112,11 @@ class Fit:
 
     def moments(self, theta: Any, rows: str = "evaluation") -> Array:
         """ψ at θ, weighted, with one row for each unit of the chosen half."""
-        return self.half(rows).moments(naming.direction(theta, self.model.names, self.model.dim))
+        return self.half(rows).moments(reading.direction(theta, self.model.names, self.model.dim))
 
     def jacobian(self, theta: Any, rows: str = "evaluation") -> Array:
         """The Jacobian of the mean of `moments` at θ."""
-        return self.half(rows).jacobian(naming.direction(theta, self.model.names, self.model.dim))
+        return self.half(rows).jacobian(reading.direction(theta, self.model.names, self.model.dim))
 
     def require_split(self, what: str) -> None:
         if not self.is_split:

@@ -43,14 +43,15 @@ def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Arra
     year instead lose digits one after another, until the last has none left. Entries were
     rounded at their size as given, which fixed effects have divided by each column's `shrinkage`.
     """
-    if is_shrunk := np.count_nonzero(shrinkage > 1):  # what is left of a column may be that rounding alone
+    is_shrunk = np.count_nonzero(shrinkage > 1)
+    if is_shrunk:  # what is left of a column may be that rounding alone
         root = factors.inverse / nonzero(lengths(factors.inverse.T) * shrinkage)
         _, values, directions = np.linalg.svd(root, full_matrices=False)
         lost = np.flatnonzero(np.linalg.norm(directions[values < COLLINEAR], axis=0) > _INVOLVED)
         values = np.linalg.svd(root[:, lost], compute_uv=False)
         if ((values >= COLLINEAR) & (values < 1 / _BLURRED)).any():
             return lost
-    tied = factors.null.any(axis=1).nonzero()[0]
+    tied = np.flatnonzero(factors.null.any(axis=1))
     if not tied.size or whiten(factors.inverse[:, tied]).condition < _BLURRED:
         return tied[:0]
     part = whiten(columns := design[:, tied])

@@ -21,6 +21,7 @@ from setgeom.plotting.layers import LIMITS, Layer, Outline, landmarks, panel
 from setgeom.plotting.legend import add_legend
 from setgeom.plotting.scene import Scene, open_frame, span
 from setgeom.plotting.solids import Solid
+from setgeom.quantities import reading
 from setgeom.sets.base import Set
 
 _LABELS = WeakKeyDictionary[Any, str]()
@@ -119,7 +120,7 @@ def _witnesses(layer: Layer, diameter: bool, contrast: Any) -> list[tuple[Array,
         text = f"Diameter of {label}: {widest:.3g}"
         wanted.append((() if widest.witness is None else widest.witness, "o-", text))
     if contrast is not None:
-        vector = naming.direction(contrast, region.names, region.dim)
+        vector = reading.direction(contrast, region.names, region.dim)
         text = naming.describe(vector, region.names or naming.default_names(region.dim))
         extent = project(region, vector)
         ends = [end for end in extent.witnesses if end is not None]

@@ -12,6 +12,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.plotting import style
+from setgeom.quantities import reading
 from setgeom.sets.base import Set
 
 _MARKERS = {"Estimate": "+", "True value": "*"}
@@ -58,7 +59,7 @@ class Scene:
             if len(kept) < dim and not hasattr(point, "keys") and np.size(point) == len(kept):
                 marks[label] = as_array(point, "a marked point", (len(kept),))[None]
             else:
-                marks[label] = naming.points(point, names, dim)[0][:, kept]
+                marks[label] = reading.points(point, names, dim)[0][:, kept]
         self.labels, self.sets, self.coords, self.marks = labels, sets, kept, marks
         self.titles = style.titles(shown, axis_labels)
         self.colors = style.check_colors(colors, labels)

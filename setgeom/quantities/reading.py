@@ -1,27 +1,62 @@
-"""Quantities from what users write. Text is parsed, and never executed."""
+"""Directions, points and quantities, from what users write."""
 
-import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from setgeom import names as naming
-from setgeom.arrays import LARGEST
+from setgeom.arrays import Array, as_array, as_floats, require_finite
 from setgeom.errors import InputError
 from setgeom.names import Names
-from setgeom.quantities import algebra
 from setgeom.quantities.kinds import Affine, Quantity, Supplied
-from setgeom.quantities.maps import FUNCTIONS
+from setgeom.quantities.parsing import parse
 
-_OPERATIONS = {
-    ast.Add: algebra.added,
-    ast.Sub: lambda left, right: algebra.added(left, algebra.scaled(right, -1.0)),
-    ast.Mult: algebra.multiplied,
-    ast.Div: algebra.divided,
-    ast.Pow: algebra.raised,
-}
+
+def direction(value: Any, names: Names | None, dim: int) -> Array:
+    """One vector, from a vector, a name, a string such as "a - 2*b" or a mapping of weights."""
+    if isinstance(value, str):
+        return cast(Affine, parse(value, names, dim, linear=True)).vector
+    if names and hasattr(value, "to_dict") and all(isinstance(k, str) for k in value.to_dict()):
+        value = value.to_dict()  # a labelled Series is matched by name, never by position
+    if isinstance(value, Mapping):
+        vector = np.zeros(dim)
+        positions = naming.coordinates(list(value), names, dim)
+        vector[positions] = as_array(list(value.values()), "the weights", (len(positions),))
+        return vector
+    return as_array(value, "a direction or contrast", (dim,))
+
+
+def directions(value: Any, names: Names | None, dim: int) -> tuple[Array, bool]:
+    """A stack of vectors, and whether `value` was a single one."""
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return as_array(value, "the directions", (None, dim)), False
+    if hasattr(value, "iterrows"):
+        value = [row for _, row in value.iterrows()]
+    listed = not isinstance(value, str | Mapping) and isinstance(value, Iterable)
+    if listed and not np.isscalar(value) and getattr(value, "ndim", 1) > 0:
+        items = list(value)
+        if all(isinstance(item, Iterable) for item in items):
+            return np.array([direction(item, names, dim) for item in items]).reshape(-1, dim), False
+    return direction(value, names, dim)[None], True
+
+
+def points(value: Any, names: Names | None, dim: int) -> tuple[Array, tuple[int, ...]]:
+    """A stack of points, and the shape in which to return one answer for each."""
+    if hasattr(value, "iterrows"):
+        value = value[list(names)] if names and set(value.columns) == set(names) else value
+    elif hasattr(value, "keys"):  # a mapping or a Series
+        if len(value) != dim:
+            raise InputError(f"a point needs {dim} coordinates, not {len(value)}")
+        value = direction(value, names, dim)
+    array = as_floats(value, "a point")
+    if dim == 1 and array.shape[-1:] != (1,):
+        array = array[..., None]
+    if array.shape[-1:] != (dim,):
+        raise InputError(f"a point needs {dim} coordinates; the shape given is {array.shape}")
+    require_finite(array, "a point")
+    return array.reshape(-1, dim), array.shape[:-1]
 
 
 def quantity(value: Any, names: Names | None, dim: int) -> Quantity:
@@ -29,10 +64,8 @@ def quantity(value: Any, names: Names | None, dim: int) -> Quantity:
     if isinstance(value, Quantity):
         return value
     if isinstance(value, str):
-        return _parse(value, names, dim)
-    return (
-        Supplied(value, names) if callable(value) else Affine(naming.direction(value, names, dim))
-    )
+        return parse(value, names, dim)
+    return Supplied(value, names) if callable(value) else Affine(direction(value, names, dim))
 
 
 def quantities(value: Any, names: Names | None, dim: int) -> tuple[list[Quantity], bool]:
@@ -43,7 +76,7 @@ def quantities(value: Any, names: Names | None, dim: int) -> tuple[list[Quantity
     is_listed = np.iterable(value) and not isinstance(value, Mapping) and not hasattr(value, "iloc")
     if is_listed and any(isinstance(item, str) or callable(item) for item in value):
         return [quantity(item, names, dim) for item in value], False
-    vectors, single = naming.directions(value, names, dim)
+    vectors, single = directions(value, names, dim)
     return list(map(Affine, vectors)), single
 
 
@@ -67,44 +100,3 @@ def _label(written: Any, found: Quantity, names: Names, row: int) -> str:
         return naming.describe(found.vector, names)
     name = getattr(written, "__name__", "")
     return name if name.isidentifier() else f"function {row + 1}"
-
-
-@np.errstate(all="ignore")
-def _parse(text: str, names: Names | None, dim: int) -> Quantity:
-    def build(node: ast.expr) -> Quantity:
-        match node:
-            case ast.Constant(value=float() as number):
-                return Affine(np.zeros(dim), number)
-            case ast.Name(id=name) if name[1:].isdigit():
-                return Affine(np.eye(1, dim, int(name[1:]))[0])
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-                return algebra.scaled(build(operand), -1.0 if isinstance(sign, ast.USub) else 1.0)
-            case ast.BinOp() if type(node.op) in _OPERATIONS:
-                return _checked(_OPERATIONS[type(node.op)](build(node.left), build(node.right)))
-            case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if name in FUNCTIONS:
-                return algebra.applied(FUNCTIONS[name], build(inner))
-        raise SyntaxError
-
-    try:
-        tree = naming.syntax(text, names, dim, FUNCTIONS)
-        if not any(isinstance(n, ast.Name) and n.id not in FUNCTIONS for n in ast.walk(tree)):
-            raise SyntaxError
-        return build(tree)
-    except ArithmeticError:
-        raise InputError(
-            f"{text!r} holds a constant that is undefined or too large, or a zero that cancels it"
-        ) from None
-    except (SyntaxError, RecursionError, MemoryError):
-        raise InputError(
-            f"cannot read {text!r} as a function of the names, such as 'a - 2*b' or "
-            "'exp(a) / b'; backticks quote an odd name"
-        ) from None
-
-
-def _checked(found: Quantity) -> Quantity:
-    if (
-        isinstance(found, Affine)
-        and not (np.abs(np.append(found.vector, found.shift)) <= LARGEST).all()
-    ):
-        raise ArithmeticError
-    return found

@@ -12,6 +12,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array, as_floats, blocks
 from setgeom.errors import InputError, UndecidableError
 from setgeom.names import Names
+from setgeom.quantities import reading
 from setgeom.sets.composite import Meet, Pullback
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
@@ -84,7 +85,7 @@ class Set(Hooks):
                 f"{self!r} has no statistic: only a set straight from a test has one, and not its "
                 "images, its intersections or its projection without fixed effects"
             )
-        points, shape = naming.points(theta, self.names, self.dim)
+        points, shape = reading.points(theta, self.names, self.dim)
         with np.errstate(all="ignore"):
             values = np.concatenate(
                 [self._statistic(points[b]) for b in blocks(len(points), 2**12)]
@@ -93,7 +94,7 @@ class Set(Hooks):
 
     def contains(self, x: Any) -> Any:
         """Whether a point is in the set: a bool, or an array for a stack of points."""
-        points, shape = naming.points(x, self.names, self.dim)
+        points, shape = reading.points(x, self.names, self.dim)
         inside = self.inside(points)
         if not inside.all() and (doubts := self.doubts(points) & ~inside).any():
             raise UndecidableError(
@@ -104,7 +105,7 @@ class Set(Hooks):
 
     def support(self, c: Any, *, rtol: float = Limits.rtol, max_nodes: int | None = None) -> Any:
         """The largest c'x over the set: a `Bracket`, or a list of them for several directions."""
-        directions, single = naming.directions(c, self.names, self.dim)
+        directions, single = reading.directions(c, self.names, self.dim)
         found = self.brackets(directions, Limits(rtol, max_nodes))
         return found[0] if single else found
 
@@ -182,7 +183,7 @@ class Set(Hooks):
 
     def _shift(self, shift: Any) -> Array:
         if hasattr(shift, "keys"):  # a mapping or a Series is matched by name
-            return naming.direction(shift, self.names, self.dim)
+            return reading.direction(shift, self.names, self.dim)
         shift = np.full(self.dim, shift) if np.isscalar(shift) else shift
         return as_array(shift, "the shift", (self.dim,))
 

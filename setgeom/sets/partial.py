@@ -8,6 +8,7 @@ import numpy as np
 
 from setgeom import names as naming
 from setgeom.arrays import Array, lengths, unit
+from setgeom.quantities import reading
 from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.frame import Frame
@@ -32,7 +33,7 @@ class Partial(Set):
 
     def contains(self, x: Any) -> Any:
         inside = super().contains(x)
-        self.require_defined(naming.points(x, self.names, self.dim)[0][~np.ravel(inside)])
+        self.require_defined(reading.points(x, self.names, self.dim)[0][~np.ravel(inside)])
         return inside
 
     def reach(self, directions: Array, limits: Limits) -> Bounds:

@@ -15,6 +15,7 @@ from setgeom import names as naming
 from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.models.base import Model
+from setgeom.quantities import reading
 from setgeom.results import Interval
 from setgeom.sets.base import Set
 from setgeom.studies.fingerprint import fingerprint
@@ -76,7 +77,7 @@ class Plan:
         truth, contrast = as_array(truth, "the design's truth", (dim,)), self.contrast
         if contrast is not None:
             contrast = contrast(dim) if callable(contrast) else contrast
-            contrast = naming.direction(contrast, model.names[:dim], dim)
+            contrast = reading.direction(contrast, model.names[:dim], dim)
             truth = contrast @ truth
         fit = model.fit(self.pilot, generator)
         return {"truth": truth, "fit": fit, "alpha": self.alpha, "contrast": contrast}

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from setgeom import names as naming
 from setgeom.arrays import Array
 from setgeom.errors import InputError
 from setgeom.measures import common
 from setgeom.measures.distance.between import between
 from setgeom.measures.distance.projector import Projector
+from setgeom.quantities import reading
 from setgeom.results import Bracket, Status, weakest
 from setgeom.sets.base import Set, Sum, check_set, shared_names
 from setgeom.sets.parallelotope import Box
@@ -38,7 +38,7 @@ def distance(
     if isinstance(x, Set):
         shared_names([s, x], "compared")
         return _nearest([between(*pair, metric, limits) for pair in product(s.pieces, x.pieces)])
-    points, shape = naming.points(x, s.names, s.dim)
+    points, shape = reading.points(x, s.names, s.dim)
     if shape:
         raise InputError(f"a distance is from one point, not from a stack of shape {shape}")
     return nearest_to(s, points[0], metric, limits)

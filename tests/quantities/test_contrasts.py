@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import setgeom as sg
-from setgeom.names import direction
+from setgeom.quantities.reading import direction
 
 NAMES = ("a", "ab", "a - ab", "C(g)[T.b]", "âge moyen", "2")
 
@@ -24,10 +24,15 @@ def test_contrasts(contrast, weights):
     assert direction(contrast, NAMES, 6) == pytest.approx([weights.get(n, 0) for n in NAMES])
 
 
-@pytest.mark.parametrize("text", ["a * ab", "a + 1", "3", "", "a /", "a / 0", "a ** 2", "a(ab)"])
+@pytest.mark.parametrize("text", ["a * ab", "a + 1", "3", "", "a /", "a ** 2", "a(ab)"])
 def test_what_is_not_linear_is_refused(text):
     with pytest.raises(sg.InputError, match="linear combination"):
         direction(text, NAMES, 6)
+
+
+def test_a_division_by_zero_is_refused():
+    with pytest.raises(sg.InputError, match="undefined"):
+        direction("a / 0", NAMES, 6)
 
 
 def test_an_unknown_name_gets_a_suggestion():
