@@ -25,7 +25,7 @@ from setgeom.solvers.objective import Linear, Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.quadric import canonical
 from setgeom.solvers.resizing import widened
-from setgeom.solvers.smooth.region import Region, pull
+from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.survey import Survey, take
 from setgeom.solvers.tolerance import INSIDE
 
@@ -275,7 +275,7 @@ class Hooks(ABC):
         rows = rows[~inside(bounds.points[rows])] if rows.size else rows
         if rows.size:
             start, points = self._deep_member(), bounds.points[rows]
-            bounds.points[rows] = np.nan if start is None else pull(inside, start, points)
+            bounds.points[rows] = np.nan if start is None else lines.pull(inside, start, points)
             bounds.lower[rows] = Bounds.attained(directions[rows], bounds.points[rows]).lower
             bounds.cap(np.inf)
         return bounds

@@ -9,6 +9,10 @@ from setgeom.solvers.tolerance import roundoff
 
 _TANGENT = roundoff(48)
 """A discriminant that is negative by this share of its terms counts as zero."""
+RETREATS = 1e-13, 1e-11, 1e-10, 1e-9
+"""The shares of its length by which a point that just misses the set is moved, in turn."""
+_NEARLY = 1e-6
+"""Most points that need a bisection are members once moved by this share."""
 
 
 def quadratic_roots(a: Array, b: Array, c: Array) -> Array:
@@ -50,6 +54,22 @@ def bisect(inside: Callable[[Array], Array], inner: Array, outer: Array, steps: 
         kept = inside(middle)[:, None]
         inner, outer = np.where(kept, middle, inner), np.where(kept, outer, middle)
     return inner
+
+
+def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Array:
+    """The first member on the way from each guess to `anchor`, which must be one."""
+    points = np.where(np.isfinite(guesses), guesses, anchor)
+    rows, moves = np.arange(len(points)), points - anchor
+    for share in (0.0, *RETREATS):
+        points[rows] = anchor + (1 - share) * moves[rows]
+        rows = rows[~inside(points[rows])]
+        if not rows.size:
+            return points
+    inner = anchor + (1 - _NEARLY) * moves[rows]
+    close = inside(inner)
+    inner[~close] = anchor
+    points[rows] = bisect(inside, inner, points[rows], 14 if close.all() else 44)
+    return points
 
 
 def scan(inside: Callable[[Array], Array], points: Array, directions: Array) -> Array:

@@ -14,11 +14,11 @@ from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.frame import spanned
+from setgeom.solvers.lines import pull
 from setgeom.solvers.norms import Norm
 from setgeom.solvers.quadratic import nearest as convex
 from setgeom.solvers.quadratic import secular
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.tolerance import STRICT
 
 _LIFTED = 30

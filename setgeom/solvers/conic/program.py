@@ -14,8 +14,8 @@ from setgeom.solvers.conic import recession, simplex
 from setgeom.solvers.conic.cones import Bowl, Cone, Orthant
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.lines import pull
 from setgeom.solvers.objective import Linear
-from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.tolerance import CANCELLED, FEASIBLE, INSIDE, roundoff
 
 _ACCURACY = 1e-10

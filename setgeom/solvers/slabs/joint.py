@@ -11,12 +11,12 @@ import numpy as np
 from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.solvers.bounds import Bounds
 from setgeom.solvers.linalg import homogeneous
+from setgeom.solvers.lines import pull
 from setgeom.solvers.objective import Linear
 from setgeom.solvers.quadratic.containment import peaks
 from setgeom.solvers.slabs.ascent import Step, ascend
 from setgeom.solvers.slabs.form import Scores
 from setgeom.solvers.slabs.table import Cut
-from setgeom.solvers.smooth.region import pull
 from setgeom.solvers.tolerance import FEASIBLE, roundoff
 
 _STEPS = 100

@@ -33,8 +33,6 @@ _PRECISION = 1e-7
 """SLSQP's tolerance as a share of `rtol`, as it tests the last step and not the distance left."""
 _ACTIVE = 1e-7
 """The distance within which an inequality counts as tight."""
-_RETREATS = 1e-13, 1e-11, 1e-10, 1e-9
-"""The shares of its length by which a point that just misses the set is moved, in turn."""
 _RADII = np.concatenate([[0.5, 0.8, 1.1, 1.5, 2.2], np.geomspace(4, 1e3, 5), [1e4, FAR, 1e9]])
 
 
@@ -165,8 +163,8 @@ class Region:
         slopes = self.slopes(point)
         distances = excess / nonzero(lengths(slopes))
         if np.isfinite(slopes).all() and distances.max(initial=0) < CLOSE * size:
-            for share in _RETREATS:
-                misses = distances + share * size * max(0.1, self.noise / _RETREATS[1])
+            for share in lines.RETREATS:
+                misses = distances + share * size * max(0.1, self.noise / lines.RETREATS[1])
                 moved = point - np.linalg.lstsq(unit(slopes[misses > 0]), misses[misses > 0])[0]
                 if (self.excess(moved[None]) <= 0).all() and self.inside(moved[None])[0]:
                     return moved
@@ -179,7 +177,7 @@ class Region:
         def inside(points: Array) -> Any:  # with room to spare, spend none of the tolerance
             return (self.excess(points) <= 0).all(axis=1) if strict else self.inside(points)
 
-        return pull(inside, anchor, guesses)
+        return lines.pull(inside, anchor, guesses)
 
     def shoot(self, anchor: Array, rays: Array) -> Array:
         """About the farthest member on each ray from the anchor."""
@@ -226,19 +224,3 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
-
-
-def pull(inside: Callable[[Array], Array], anchor: Array, guesses: Array) -> Array:
-    """The first member on the way from each guess to `anchor`, which must be one."""
-    points = np.where(np.isfinite(guesses), guesses, anchor)
-    rows, moves = np.arange(len(points)), points - anchor
-    for share in (0.0, *_RETREATS):
-        points[rows] = anchor + (1 - share) * moves[rows]
-        rows = rows[~inside(points[rows])]
-        if not rows.size:
-            return points
-    inner = anchor + (1 - CLOSE) * moves[rows]
-    close = inside(inner)
-    inner[~close] = anchor
-    points[rows] = lines.bisect(inside, inner, points[rows], 14 if close.all() else 44)
-    return points
