@@ -166,3 +166,12 @@ def test_an_interval_in_doubt_gives_a_distance_in_doubt():
     loose = sg.Interval(0, 10, inner=(0.5, 9), status=sg.Status.BOUNDED)
     found = sg.hausdorff(loose, sg.Interval(0, 1))
     assert (found.lower, found.upper, found.status) == (8, 10, "bounded")
+
+
+def test_cones_with_the_same_rays_are_as_far_apart_as_their_vertices():
+    slanted = np.array([[-1, 0.2], [0.1, -1]])
+    cut = sg.Polyhedron([*slanted, [-1, -1]], [0, 0, -1])
+    found = sg.hausdorff(sg.Polyhedron(slanted, slanted @ [-1, -1]), cut)
+    assert found.status == "exact" and found.value == pytest.approx(3 / 2**0.5)
+    wider = sg.Polyhedron([[-1, 0], [0.1, -1], [-1, -1]], [0, 0, -1])
+    assert sg.hausdorff(wider, cut).value == np.inf
