@@ -24,6 +24,8 @@ def surface(s: Set, window: Array | None, limits: Limits) -> Array:
     A whole convex set, and one that `is_hull_drawn`, gives the hull of its witnesses. Any other
     gives the level of its largest excess, by marching cubes, and is left open where it is cut.
     """
+    if _has_flat_piece(s):
+        return np.concatenate([surface(piece, window, limits) for piece in s.pieces])
     by_support = is_hull_drawn(s) or s.is_convex and (window is None or not s.is_algebraic)
     if not by_support:
         box = _around(s, limits) if window is None else _box(window)
@@ -42,7 +44,13 @@ def surface(s: Set, window: Array | None, limits: Limits) -> Array:
 
 def is_hull_drawn(s: Set) -> bool:
     """Whether `surface` gives the hull of a set that may not be convex. No grid meets a flat."""
+    if _has_flat_piece(s):
+        return any(map(is_hull_drawn, s.pieces))
     return is_hull_only(s) or bool(len(s.frame.normals)) and not s.is_convex
+
+
+def _has_flat_piece(s: Set) -> bool:
+    return len(s.pieces) > 1 and any(len(piece.frame.normals) for piece in s.pieces)
 
 
 def _hull(points: Array, frame: Frame) -> Array:

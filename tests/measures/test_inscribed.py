@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import optimize
+from scipy.optimize import lsq_linear
 
 import setgeom as sg
 from tests.measures.test_hausdorff import checked
@@ -155,3 +156,12 @@ def test_the_dent_at_a_pinch_is_covered(method):
     places = wald.frame.inward(found.witness[0]) + 0.07 * rng.normal(size=(8, 5))
     for x in wald.frame.outward(places / np.linalg.norm(places, axis=1)[:, None]):
         assert apart(x) <= found.upper
+
+
+def test_the_way_to_a_flat_counts():
+    solid = sg.Ellipsoid(np.zeros(4), np.diag([4.0, 1, 36, 36]))
+    edges = np.array([[-1, 1, -1], [1, 2, -2], [-2, 2, -2], [1, 1, 2.0]])
+    member = np.array([-0.2383, 0.0407, 4.0068, 4.4016])
+    apart = np.linalg.norm(lsq_linear(edges, member, (-1, 1)).fun)
+    found = sg.hausdorff(solid, edges @ sg.Box([-1] * 3, 1), directed=True)
+    assert solid.contains(member) and apart <= found.upper < 1.5 * apart

@@ -19,3 +19,9 @@ SHEAR = np.array([[100, 99, 0], [0, -1, 0], [0, 5, 0.01]])
 )
 def test_the_triangles_face_outward_and_enclose_the_volume(region, volume):
     assert np.linalg.det(surface(region, None, Limits())).sum() / 6 == pytest.approx(volume, 0.02)
+
+
+def test_a_flat_piece_of_a_union_is_drawn():
+    both = sg.Ellipsoid([0, 0, 0], np.eye(3)) | sg.Box([2, 0, 0], [3, 1, 0])
+    corners = surface(both, None, Limits()).reshape(-1, 3)
+    assert (corners[:, 0].min(), corners[:, 0].max()) == pytest.approx((-1, 3))

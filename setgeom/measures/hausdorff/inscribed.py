@@ -12,7 +12,8 @@ from setgeom.measures.hausdorff.directed import Directed
 from setgeom.measures.hausdorff.radii import toward_ellipsoid
 from setgeom.measures.hausdorff.source import Ceiling
 from setgeom.sets.base import Set
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.bounds import refuted
+from setgeom.solvers.tolerance import OVERSHOOT, roundoff
 
 _TANGENTS = 3
 """How many convex subsets are tried for the whole of the first set."""
@@ -45,6 +46,8 @@ def prove(way: Directed) -> Iterator[None]:
             break
     if way.value > way.target:
         way.settle(way.pair[0])
+    if refuted(way.upper, way.lower, way.tolerance + OVERSHOOT * way.size):
+        way.upper = before
     # The pair's second point need not be the nearest.
     way.upper = min(before, max(way.upper, way.value))
 

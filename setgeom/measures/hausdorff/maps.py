@@ -126,7 +126,10 @@ def eroded(body: bodies.Body, norm: Norm, depth: float) -> Map:
 
 
 def by_erosion(way: Directed, body: bodies.Body, frame: Frame, system: Quadratics) -> Ceiling:
-    """Erode an ellipsoid until it satisfies some quadratic inequalities, convex or not."""
+    """Erode an ellipsoid until it satisfies some quadratic inequalities, convex or not.
+
+    Those see only the frame's coordinates, so the map goes on to the frame's flat.
+    """
     norm, (axes, radii, places) = way.norm, body.principal(way.norm)
     lead, low, high = way.normal, way.target, min(way.upper, float(radii[0]))
     best, depth = None, max(low, high)
@@ -140,4 +143,7 @@ def by_erosion(way: Directed, body: bodies.Body, frame: Frame, system: Quadratic
         if high <= low:
             break
         depth = (low + high) / 2 if step else low
+    if best and len(frame.normals):
+        image = frame.outward(frame.inward(body.center))
+        best = Map(body, frame.basis @ frame.inverse @ best.matrix, image)
     return Ceiling(best.move(way).upper if best else np.inf, lead)
