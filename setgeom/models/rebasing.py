@@ -69,10 +69,17 @@ def blurred(design: Array, factors: Whitening, shrinkage: Array | float) -> Arra
 def blurred_as_given(
     given: Array, free: Array, shrinkage: Array, project: Callable[[Array], Array]
 ) -> Array:
-    """The columns that rounding made collinear before `project` took fixed effects out of them."""
-    tied = np.flatnonzero(free.any(axis=1))
-    is_doubtful = shrinkage[tied].max(initial=0) > _BLURRED
-    return tied if is_doubtful and _rests_on_rounding(given[:, tied], project) else tied[:0]
+    """The columns that rounding made collinear before `project` took fixed effects out of them.
+
+    Those all lie far from zero, and their dependence leans on the effects, as t² = 2t₀t - t₀² does.
+    A change of unit or of time zone does not.
+    """
+    tied = np.flatnonzero(free.any(axis=1) & (shrinkage > _BLURRED))
+    if not tied.size:
+        return tied
+    null = whiten(project(columns := given[:, tied])).null
+    leans = lengths((columns @ null).T) > _INVOLVED * lengths(columns.T) @ np.abs(null)
+    return tied if leans.any() and _rests_on_rounding(columns, project) else tied[:0]
 
 
 def _rests_on_rounding(columns: Array, project: Callable[[Array], Array] = np.asarray) -> bool:

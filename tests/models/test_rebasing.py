@@ -193,3 +193,13 @@ def test_a_joint_set_whose_residuals_drown_in_rounding_proves_nothing():
     raw, leading = fits(4, 12, 1e5)[0], np.eye(6)[4]
     for region in sg.leave_out(raw, contrasts=[leading]), sg.wald(raw, kind="ellipsoid"):
         assert sg.project(region, leading).status == "local"
+
+
+@pytest.mark.parametrize("other", [lambda t: -t, lambda t: t - t.min(), lambda t: t + 3600])
+def test_a_second_clock_is_truly_collinear_within_groups(other):
+    rng = np.random.default_rng(0)
+    times, (x, y) = 1.7e9 + rng.uniform(0, 3600, ROWS), rng.normal(size=(2, ROWS))
+    groups = np.arange(ROWS) // 10
+    both = sg.Linear(np.column_stack([x, times, other(times)]), y, absorb=groups).fit()
+    one = sg.Linear(np.column_stack([x, times]), y, absorb=groups).fit()
+    assert both.estimate[0] == pytest.approx(one.estimate[0])
