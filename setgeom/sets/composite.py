@@ -24,7 +24,7 @@ from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 
 class Composite(Compound, Limited):
@@ -102,19 +102,32 @@ class Composite(Compound, Limited):
         """The frame, with new cones if it is flat or the parts' own frames did not suit."""
         matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
         frame = meet([part.frame for part in self.parts], matrix, shift)
-        cones = placed.cones(self._placed(frame.center, frame.basis))
+        cones = placed.cones(parts := self._placed(frame.center, frame.basis))
         if cones is None or frame.void:
-            frame = frame if frame.natural else confined(frame, self._enclosure(frame))
-            if not frame.natural and all(part.system for part in self.parts):
-                frame = grown(frame, self._enclosure(frame))
-            return frame.displaced(np.abs(frame.center)), None
-        several = len(cones.curved) + len(cones.rows) > 1
-        fitted, cones = huge.fit(frame, cones) if several else (frame, cones)
+            return self._displaced(frame if frame.natural else self._scaled(frame)), None
+        fitted = frame
+        if len(cones.curved) + len(cones.rows) > 1:
+            fitted, cones = huge.fit(frame, cones, blur=placed.blur(parts))
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
             cones = placed.cones(self._placed(fitted.center, fitted.basis))  # in one step
-        renewed = cut or fitted is not frame
-        return fitted.displaced(np.abs(fitted.center)), cones if renewed else None
+        return self._displaced(fitted), cones if cut or fitted is not frame else None
+
+    def _scaled(self, frame: Frame) -> Frame:
+        """Give a nonconvex set the scale of its inequalities, where its parts lent it a unit."""
+        convex = [part for part in self.parts if part.system and part.is_convex]
+        if convex[1:] and (bound := Meet(convex).frame).natural and not len(bound.normals):
+            frames = [bound, *(part.frame for part in self.parts if part not in convex)]
+            matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
+            frame = meet(frames, matrix, shift)
+        frame = frame if frame.natural else confined(frame, self._enclosure(frame))
+        is_lent = not frame.natural and all(part.system for part in self.parts)
+        return grown(frame, self._enclosure(frame)) if is_lent else frame
+
+    def _displaced(self, frame: Frame) -> Frame:
+        """The frame, with the rounding of faces that are far from the origin or of large parts."""
+        parts = self._placed(frame.center, frame.basis)
+        return frame.displaced(np.abs(frame.center), placed.blur(parts))
 
     @cached_property
     def frame(self) -> Frame:
@@ -260,7 +273,11 @@ class Meet(Composite):
             alone = part.reach(directions, limits)
             shared = np.zeros(len(directions), dtype=bool) if self._lifted else self._attains(alone)
             points = alone.points[shared]  # the flat is tested too, as `_Origin` takes any point
-            shared[shared] = self.frame.holds(points) & self._encloses(points)
+            held = self.frame.holds(points) & self._encloses(points)
+            if held.any() and self.frame.error > INSIDE:  # the others' tolerances would show
+                for other in (other for other in self.parts if other is not part):
+                    held &= (other.excess(points) <= 0).all(axis=1)
+            shared[shared] = held
             alone.lower[~shared] = -np.inf
             bounds.improve(alone)
         return bounds

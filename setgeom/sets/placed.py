@@ -12,12 +12,14 @@ from setgeom.solvers.linalg import homogeneous, product
 from setgeom.solvers.slabs.table import Cut
 from setgeom.solvers.smooth.region import Region
 from setgeom.solvers.smooth.statistic import Statistic
-from setgeom.solvers.tolerance import INSIDE, PRODUCT_NOISE
+from setgeom.solvers.tolerance import FRAME_NOISE, INSIDE, PRODUCT_NOISE, roundoff
 
 if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks
 _STILL = 1e-14
 """An inequality that changes by less than this across a view is constant there."""
+_IN_VIEW = 100
+"""The distance, in a view of a set's own size, within which a face may bear on that set."""
 
 
 class Placed(NamedTuple):
@@ -95,6 +97,26 @@ def _cones(s: "Hooks", center: Array, basis: Array) -> Cones:
     if basis.shape[1] < s.frame.rank + s.frame.free.shape[1]:
         near = near.without_constants(shift, basis, s.tolerance)
     return near.substitute(_affine(basis, shift))
+
+
+def blur(placed: Sequence[Placed]) -> float:
+    """How far rounding may move the faces in a view, which is much if their sets are far larger.
+
+    In its set's own frame, a face with the gradient g is placed by two sums of d + 1 terms of the
+    size |g|'|v|, and a level that nearly cancels is taken as zero. In the view, the face moves by
+    that error over its slope.
+    """
+    most = 0.0
+    for s, center, basis in placed:
+        if s.frame.natural and s.system:
+            place = s.frame.inward(center)
+            slopes, levels = s.system.gradients(place), np.abs(s.system.excess(place[None])[0])
+            rates = lengths(product(product(slopes, s.frame.inverse, FRAME_NOISE), basis, INSIDE))
+            terms = np.abs(slopes) @ np.abs(place)
+            errors = roundoff(s.dim + 1) * terms + levels * (levels < 2 * FRAME_NOISE * terms)
+            seen = levels < _IN_VIEW * rates
+            most = (errors[seen] / rates[seen]).max(initial=most)
+    return float(most)
 
 
 def _affine(matrix: Array, shift: Array) -> Array:

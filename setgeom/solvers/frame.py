@@ -205,13 +205,14 @@ class Frame:
             max(self.error, inner.error),
         )
 
-    def displaced(self, terms: Array) -> "Frame":
+    def displaced(self, terms: Array, blur: float = 0.0) -> "Frame":
         """The frame of a set whose faces were each placed by two sums, of terms of these sizes.
 
         Rounding moves each face by its own amount, and where faces meet at a slant, that moves the
-        set along every axis. So it counts as `error`, where that of one centre need not.
+        set along every axis. So it counts as `error`, where that of one centre need not. `blur` is
+        that move, in the frame's coordinates, where the terms are those of a larger set instead.
         """
-        moved = roundoff(len(terms) + 1) * float(lengths(np.abs(self.inverse) @ terms))
+        moved = max(blur, roundoff(len(terms) + 1) * float(lengths(np.abs(self.inverse) @ terms)))
         return replace(self, error=max(self.error, moved)) if moved > INSIDE else self
 
     def image(self, matrix: Array, shift: Array) -> "Frame":

@@ -86,20 +86,19 @@ def stacked(frames: Sequence[Frame]) -> Frame:
 
 
 def confined(frame: Frame, system: Quadratics | None) -> Frame:
-    """The frame, shrunk along any axis on which a quadratic leaves only a sliver, as a cone may.
+    """The frame, shrunk along any axes on which a quadratic leaves only a sliver, as a cone may.
 
-    With the other coordinates of order one, at² + 2bt + c <= 0 holds for |t| of the order of
-    |b| / a + √(|c| / a) at most, where a > 0.
+    With the other coordinates of order one, t'At + 2b't + c <= 0 holds for |t| of the order of
+    |b| / a + √(|c| / a) at most, where a > 0 is the least eigenvalue of A.
     """
-    if system is None or not system.forms.size:
-        return frame
-    sizes, reach = np.abs(system.forms), np.ones(frame.rank)
-    for axis in np.flatnonzero((system.forms.diagonal(0, 1, 2)[:, :-1] > 0).any(axis=0)):
-        rising = sizes[system.forms[:, axis, axis] > 0]
-        others = np.delete(rising / rising[:, axis, axis, None, None], axis, axis=2)
-        rest = np.delete(others, axis, axis=1).max(axis=(1, 2))
-        reach[axis] = (others[:, axis].max(axis=1) + np.sqrt(rest)).min()
-    reach = np.where((reach > 0) & (reach < _SLIVER), reach, 1.0)
+    reach = np.ones(frame.rank)
+    for form in system.forms if system else ():
+        sizes = np.abs(form)
+        steep = np.append(form.diagonal()[:-1] > _SLIVER**2 * sizes.max(), False)
+        if steep.any() and (least := np.linalg.eigvalsh(form[steep][:, steep])[0]) > 0:
+            across, rest = (sizes[rows][:, ~steep].max() / least for rows in (steep, ~steep))
+            if 0 < across + rest**0.5 < _SLIVER:
+                reach[steep[:-1]] = reach[steep[:-1]].clip(max=across + rest**0.5)
     return replace(frame, basis=frame.basis * reach, inverse=frame.inverse / reach[:, None])
 
 

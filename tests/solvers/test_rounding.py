@@ -268,3 +268,28 @@ def test_the_nearest_point_of_a_cone_without_a_slope_is_a_member():
     origin = Shape(Frame.identity(np.zeros(1)), Cone.curved(np.diag([0.3, 0])[None]))
     found = sg.distance(origin, [1])
     assert origin.contains(found.witness) and found.value == pytest.approx(1, abs=1e-12)
+
+
+@pytest.mark.parametrize("size", [124, 250, 1000, 5000])
+def test_a_disc_that_touches_a_large_box_is_not_empty(size):
+    point = sg.Ellipsoid([0, 0], np.eye(2)) & sg.Box([1, -size], [size, size])
+    assert tuple(sg.project(point, [1, 0])) == pytest.approx((1, 1))
+
+
+@pytest.mark.parametrize("size, depth", [(1e6, 1e-8), (1e6, 1e-10), (1e4, 1e-10), (1e3, 1e-11)])
+def test_a_large_box_cuts_no_member_off_a_thin_cap(size, depth):
+    cap = sg.Ellipsoid([0, 0], np.eye(2)) & sg.Box([1 - depth, -size], [size, size])
+    assert cap.support([0, 1]).upper >= 0.999 * (2 * depth) ** 0.5
+
+
+@pytest.mark.parametrize("height", [1e-6, 1e-10, 1e-12])
+def test_half_spaces_lend_a_cone_their_own_scale(height):
+    slab = sg.Polyhedron([[0, 0, 1]], [height]) & sg.Polyhedron([[0, 0, -1]], [0])
+    found = (sg.Quadric(np.diag([1, 1, -1]), [0, 0, 0], 0) & slab).support([1, 0, 0])
+    assert found.status == "exact" and found.value / height == pytest.approx(1, rel=1e-5)
+
+
+def test_a_far_cone_does_not_pass_for_the_box_around_it():
+    at, half = 2.0**30 * np.array([1, -1.5, 0.75]), 2.0**-20 * np.array([2, 2, 1])
+    cone = sg.Quadric(np.diag([1, 1, -1]), [0, 0, 0], 0) + at
+    assert (cone & sg.Box(at - half, at + half)).support([1, 0, 0]).status != "exact"

@@ -19,12 +19,12 @@ _HUGE = 1e8
 """A limit is huge if it is this many times further than one, and than all nearer limits."""
 
 
-def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
+def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> tuple[Frame, Cones]:
     """`scaling.fit`, with huge limits left out of the centre, and out of the scale if it can be."""
     shrink = 1 / lengths(frame.basis.T).clip(1)  # "huge" is meant in the user's units
     stretched = cones.substitute(np.diag(np.append(shrink, 1)))
     if (parts := split(stretched)) is None:
-        return scaling.fit(frame, cones, rounded)
+        return scaling.fit(frame, cones, rounded, blur)
     basis, inverse = frame.basis * shrink, frame.inverse / shrink[:, None]
     frame, cones = replace(frame, basis=basis, inverse=inverse, natural=False), stretched
     inner, near = scaling.fit(frame, parts[0], rounded)

@@ -17,6 +17,7 @@ from setgeom.solvers.tolerance import (
     CANCELLED,
     FEASIBLE,
     FRAME_NOISE,
+    OVERSHOOT,
     PRODUCT_NOISE,
     STRICT,
     roundoff,
@@ -87,11 +88,12 @@ class _View:
         return moved
 
 
-def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]:
+def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> tuple[Frame, Cones]:
     """A frame in which the set is round, with the constraints in it. It may be flat or void.
 
     The search zooms in on the deepest point until the depth is plainly positive, proved negative,
-    or lost in rounding. `rounded` says that the constraints already bear the frame's rounding.
+    or lost in rounding. `rounded` says that the constraints already bear the frame's rounding, and
+    `blur` how far they may be off besides.
     """
     origin = np.zeros(cones.size)
     if frame.void or not cones.size:
@@ -105,6 +107,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
     view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
     view = _approached(view, cones) if cones.is_graded else view
     noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
+    noise = max(noise, blur / 4 * lengths(view.frame.inverse).max(initial=0))
     zooms, moves, bounded, moved, whitened = 0, 0, False, False, False
     for step in range(30):
         current, fitted = view.of(cones, exact=not rounded), frame.within(view.frame)
@@ -157,13 +160,15 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True) -> tuple[Frame, Cones]
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
             slopes[np.abs(slopes) < FRAME_NOISE * rounded * lengths(slopes)[:, None]] = 0.0
             flat, rest = fit(*restrict(frame, rest, equalities), rounded)
-            doubtful = _hides_room(flat, frame, fitted, program, noise)
+            doubtful = _hides_room(flat, frame, fitted, program, noise, blur)
             return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
 
 
-def _hides_room(flat: Frame, given: Frame, zoomed: Frame, program: Program, noise: float) -> bool:
+def _hides_room(
+    flat: Frame, given: Frame, zoomed: Frame, program: Program, noise: float, blur: float
+) -> bool:
     """Whether a set may reach out of the flat that was found where its depth seemed to vanish."""
     point, depth = program.deepest.point[:-1], program.deepest.point[-1]
     room = depth * zoomed.scale(np.linalg.qr(flat.normals.T).Q.T).max(initial=0)
@@ -175,6 +180,8 @@ def _hides_room(flat: Frame, given: Frame, zoomed: Frame, program: Program, nois
         or (depth > max(STRICT, 4 * noise) and room > roundoff(2) * lengths(flat.center))
         # A ball that is small in this view is as wide as the root of its depth.
         or any(depth * np.vdot(root, root) > STRICT for root in roots)
+        # So is a cap that the blur of a far larger set has cut off.
+        or blur ** (0.5 if roots else 1) > OVERSHOOT
         # Rounding shows on the given scale, and so may the room that it hides.
         or (max(depth, noise) > STRICT and given.blur(flat.center) > VISIBLE)
     )
