@@ -15,7 +15,7 @@ from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.tolerance import INSIDE, STRICT
+from setgeom.solvers.tolerance import FRAME_NOISE, INSIDE, STRICT
 
 
 class Parallelotope(Shape):
@@ -98,14 +98,16 @@ class Box(Parallelotope):
         return image(matrix, shift, names)
 
     def inside(self, points: Array) -> Array:
-        """A far end must not blur the near one by more than rounding does."""
+        """A far end must not blur the near one, nor a coarse axis a wide one, beyond rounding."""
         if self._polyhedron:
             return self._polyhedron.inside(points)
-        inside = super().inside(points)
-        if (wide := np.abs(self.frame.basis).sum(axis=1) > 1e4).any():
+        inside, scales = super().inside(points), np.abs(self.frame.basis).sum(axis=1)
+        if (wide := scales > (1e4 if self.tolerance < STRICT else 0)).any():
             levels = points[:, wide]
             beyond = np.maximum(levels - self.high[wide], self.low[wide] - levels)
-            inside &= (beyond <= STRICT * (1e3 + np.abs(levels))).all(axis=1)
+            room = STRICT * np.minimum(scales[wide], 1e3 + np.abs(levels))
+            room += FRAME_NOISE * np.abs(points).max(axis=1, keepdims=True)
+            inside &= (beyond <= room).all(axis=1)
         return inside
 
     def excess(self, points: Array) -> Array:
