@@ -83,7 +83,7 @@ def fitted(s: Set, matrix: Array, center: Array, offset: Array | float = 0.0) ->
 def boxed(s: Set, limits: Limits) -> list[bodies.Body]:
     """The box that a set's support values prove, in its own frame."""
     frame = s.frame
-    if frame.free.size or s.reach(frame.inverse[:1], common.hasty(limits)).upper[0] == np.inf:
+    if frame.free.size or np.inf in s.reach(frame.inverse[:1], common.hasty(limits)).upper:
         return []
     along = np.vstack([frame.inverse, -frame.inverse])
     ends = common.reach(s, along, common.hasty(limits)).upper - along @ frame.center

@@ -107,14 +107,14 @@ class _Test:
             return emptiness(a, self.limits)
         verdicts: list[Verdict] = []
         if len(frame.normals):
-            along = np.vstack([frame.normals, -frame.normals])
+            along = frame.blind(np.vstack([frame.normals, -frame.normals]))
             found = a.reach(along, self.limits)
             room = INSIDE * np.abs(along) @ (np.abs(frame.center) + lengths(frame.basis))
             verdicts.append(_judged(found, along @ frame.center + room, b))
         assert b.system is not None
         system = b.system.normalized()
         if len(faces := system.faces):
-            along = faces[:, :-1] @ frame.inverse
+            along = frame.blind(faces[:, :-1] @ frame.inverse)
             levels = along @ frame.center - faces[:, -1] + _allowance(a, b, faces[:, :-1])
             verdicts.append(_judged(a.reach(along, self.limits), levels, b))
         if False in verdicts:

@@ -112,6 +112,16 @@ class Frame:
         """For each direction c, a free move that raises c'x, or zero if there is none."""
         return product(directions, self.free, self.noise) @ self.free.T
 
+    def blind(self, rows: Array) -> Array:
+        """Rows that no free move changes in theory, less any rounding by which one seems to.
+
+        Where a row is mere noise on the coordinates of a move, `drift` finds nothing to cancel.
+        """
+        if not self.free.size:
+            return rows
+        seen = (product(rows, self.free, self.noise) != 0) @ (self.free.T != 0)
+        return np.where(seen & (np.abs(rows) < CANCELLED * lengths(rows)[:, None]), 0.0, rows)
+
     def transition(self, center: Array, basis: Array) -> Array:
         """The matrix that takes (u, 1) to this frame's (v, 1), where x = center + basis @ u."""
         matrix = np.zeros((self.rank + 1, basis.shape[1] + 1))
@@ -247,7 +257,10 @@ def spanned(center: Array, generators: Array, free: Array | None = None) -> Fram
         basis, inverse = generators, np.linalg.solve(rotation, inverse)
     else:
         basis = generators @ rotation.T
-    return Frame(center, basis, inverse, free, normals, noise=span.noise)
+    frame = Frame(center, basis, inverse, free, normals, noise=span.noise)
+    if quotient is None:
+        return frame
+    return replace(frame, inverse=frame.blind(inverse), normals=frame.blind(normals))
 
 
 def measured(metric: Array, offset: Array) -> Frame:

@@ -175,3 +175,27 @@ def test_cones_with_the_same_rays_are_as_far_apart_as_their_vertices():
     assert found.status == "exact" and found.value == pytest.approx(3 / 2**0.5)
     wider = sg.Polyhedron([[-1, 0], [0.1, -1], [-1, -1]], [0, 0, -1])
     assert sg.hausdorff(wider, cut).value == np.inf
+
+
+def line(*heading):
+    return np.array(heading, dtype=float)[:, None] @ sg.Box([-INF], [INF])
+
+
+def test_a_slanted_direction_that_both_sets_share_is_no_escape():
+    shape, across = np.array([[2, 1, 0], [1, 2, 1], [0, 1, 2]]), [[1, -1, 0], [0, 0, 2**0.5]]
+    radius = (np.linalg.eigvalsh(across @ shape @ np.transpose(across))[-1] / 2) ** 0.5
+    axis = line(1, 1, 0)
+    assert sg.hausdorff(sg.Ellipsoid([0, 0, 0], shape) + axis, axis).value == pytest.approx(radius)
+    axis = line(0, 0, 1, 1)
+    prism = sg.Box([-1, -2, -3, 0], [1, 2, 3, 0]) + axis
+    assert sg.hausdorff(axis + [1, 1, 1, 1], prism, directed=True).upper == 0
+    axis, half = line(1, 0, 1, 0), np.array([1, 3, 4, 3])
+    box = sg.Polyhedron(np.vstack([np.eye(4), -np.eye(4)]), np.tile(half, 2))
+    segment = np.array([[1.0], [1], [2], [2]]) @ sg.Box([-1], [1]) + [0, -1, 0, 0]
+    assert sg.is_subset(axis, sg.hull(box | segment) + axis)
+
+
+def test_a_polyhedron_may_be_one_point():
+    point = sg.Polyhedron(np.vstack([np.eye(2), -np.eye(2)]), [1, 0, -1, 0])
+    found = sg.hausdorff(point, sg.Box([-1, -1], [1, 1]) + [3, 0], directed=True)
+    assert found.value == pytest.approx(1)

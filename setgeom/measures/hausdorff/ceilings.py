@@ -205,7 +205,7 @@ def _overhang(way: Directed) -> None:
         return
     frame, factor, sided = b.frame, norm.factor, bodies.one_sided(b)
     normals = np.linalg.solve(frame.normals @ frame.normals.T, frame.normals)
-    rows = np.vstack([frame.inverse, frame.normals])
+    rows = frame.blind(np.vstack([frame.inverse, frame.normals]))
     normals -= normals @ frame.inverse.T @ frame.basis.T
     edges = factor @ np.hstack([frame.basis, normals.T])
     if norm.is_round:  # the clip may slide along the free directions

@@ -13,7 +13,7 @@ from setgeom.sets.base import Set
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.linalg import product
 from setgeom.solvers.norms import Norm
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import FRAME_NOISE, STRICT
 
 _WORTHWHILE = 0.003
 """The share by which a costly search must promise to raise the lower bound."""
@@ -217,5 +217,5 @@ def sliced(a: Set, b: Set) -> Set:
     free, frame = a.frame.free, b.frame
     if not free.size or product(np.vstack([frame.inverse, frame.normals]), free, frame.noise).any():
         return a
-    lifted = a.frame.basis @ a.frame.inverse
+    lifted = a.frame.blind(product(a.frame.basis, a.frame.inverse, FRAME_NOISE))
     return a.image(lifted, a.frame.center - lifted @ a.frame.center, None)
