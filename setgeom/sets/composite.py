@@ -22,6 +22,7 @@ from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.framing import confined, grown, meet
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
+from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import INSIDE, STRICT
@@ -41,6 +42,24 @@ class Composite(Compound, Limited):
     def _placed(self, center: Array, basis: Array) -> list[Placed]:
         """Each part, with its view of center + basis @ u."""
         return [Placed(part, self._target(center), self._turned(basis)) for part in self.parts]
+
+    def _direct(self, center: Array, basis: Array, is_conic: bool) -> Iterator[Placed]:
+        """`_placed`, without the frames in between, each of which would round the faces again.
+
+        A convex composite stays if its frame has settled what is flat, or quadratics are wanted.
+        """
+        for s, at, moves in self._placed(center, basis):
+            if isinstance(s, Composite) and (not s.is_convex or is_conic and s._is_solid):
+                yield from s._direct(at, moves, is_conic)
+            else:
+                yield Placed(s._about(at), at, moves)
+
+    def _conic_parts(self, frame: Frame) -> list[Placed]:
+        return list(self._direct(frame.center, frame.basis, is_conic=True))
+
+    @property
+    def _is_solid(self) -> bool:
+        return not (self.frame.void or len(self.frame.normals) or self.near)
 
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
         return [leaf for s, *view in self._placed(center, basis) for leaf in s._leaves(*view)]
@@ -102,7 +121,7 @@ class Composite(Compound, Limited):
         """The frame, with new cones if it is flat or the parts' own frames did not suit."""
         matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
         frame = meet([part.frame for part in self.parts], matrix, shift)
-        cones = placed.cones(parts := self._placed(frame.center, frame.basis))
+        cones = placed.cones(parts := self._conic_parts(frame))
         if cones is None or frame.void:
             return self._displaced(frame if frame.natural else self._scaled(frame)), None
         fitted = frame
@@ -110,13 +129,14 @@ class Composite(Compound, Limited):
             fitted, cones = huge.fit(frame, cones, blur=placed.blur(parts))
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
-            cones = placed.cones(self._placed(fitted.center, fitted.basis))  # in one step
+            cones = placed.cones(self._conic_parts(fitted))  # in one step
         return self._displaced(fitted), cones if cut or fitted is not frame else None
 
     def _scaled(self, frame: Frame) -> Frame:
         """Give a nonconvex set the scale of its inequalities, where its parts lent it a unit."""
         convex = [part for part in self.parts if part.system and part.is_convex]
-        if convex[1:] and (bound := Meet(convex).frame).natural and not len(bound.normals):
+        has_faces = 1 < len(convex) < len(self.parts) and not frame.void
+        if has_faces and (bound := Meet(convex).frame).natural and not len(bound.normals):
             frames = [bound, *(part.frame for part in self.parts if part not in convex)]
             matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
             frame = meet(frames, matrix, shift)
@@ -126,7 +146,7 @@ class Composite(Compound, Limited):
 
     def _displaced(self, frame: Frame) -> Frame:
         """The frame, with the rounding of faces that are far from the origin or of large parts."""
-        parts = self._placed(frame.center, frame.basis)
+        parts = list(self._direct(frame.center, frame.basis, self.is_convex))
         return frame.displaced(np.abs(frame.center), placed.blur(parts))
 
     @cached_property
@@ -135,7 +155,7 @@ class Composite(Compound, Limited):
 
     @cached_property
     def cones(self) -> Cones | None:
-        return self._fitted[1] or placed.cones(self._placed(self.frame.center, self.frame.basis))
+        return self._fitted[1] or placed.cones(self._conic_parts(self.frame))
 
     @cached_property
     def system(self) -> Quadratics | None:
@@ -149,16 +169,9 @@ class Composite(Compound, Limited):
         return self._enclosure(self.frame)
 
     def _enclosure(self, frame: Frame) -> Quadratics | None:
-        systems = list(self._enclosures(frame.center, frame.basis))
+        parts = self._direct(frame.center, frame.basis, is_conic=False)
+        systems = [s.pulled_back(s.enclosure, *view) for s, *view in parts if s.enclosure]
         return Quadratics.joined(systems) if systems else None
-
-    def _enclosures(self, center: Array, basis: Array) -> Iterator[Quadratics]:
-        """Skip the frames of nonconvex composites, as each would turn a thin cone by rounding."""
-        for s, *view in self._placed(center, basis):
-            if isinstance(s, Composite) and not s.is_convex:
-                yield from s._enclosures(*view)
-            elif s.enclosure:
-                yield s.pulled_back(s.enclosure, *view)
 
     @property
     def is_convex(self) -> bool:
@@ -218,8 +231,20 @@ class Composite(Compound, Limited):
         return self._pulled_in(super()._reach(directions, limits), directions, self.inside)
 
     def _maximize(self, objective: Objective, limits: Limits) -> Bounds:
-        solve = self._lifted._maximize if self._lifted else super()._maximize
-        return solve(objective, limits)
+        if self._lifted:
+            return self._lifted._maximize(objective, limits)
+        bounds = super()._maximize(objective, limits)
+        if (bounds.upper == -np.inf).any() and self._may_touch:
+            bounds.upper[bounds.upper == -np.inf] = np.inf
+        return bounds
+
+    @cached_property
+    def _may_touch(self) -> bool:
+        """Whether inequalities that have no solution might have one, but for their `error`."""
+        frame, system = self.frame, self._unit_enclosure
+        if self.is_convex or frame.void or frame.error <= INSIDE or not (system and frame.rank):
+            return False
+        return not Search(system.loosened(4 * min(frame.error, 1)), Limits()).is_empty()
 
 
 class Meet(Composite):

@@ -290,6 +290,10 @@ class Hooks(ABC):
         """Rows with rows @ (x, 1) >= 0 on the set, as the user wrote them."""
         return np.empty((0, self.dim + 1))
 
+    def _about(self, center: Array) -> "Hooks":
+        """The same set, in a frame that places its faces more exactly near a point, if it can."""
+        return self
+
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
         """The simplest sets that meet in this one, each with its view of center + basis @ u."""
         return [Placed(self, center, basis)]

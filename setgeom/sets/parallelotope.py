@@ -1,6 +1,7 @@
 """Boxes, and their affine images."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.frame import Frame
+from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import FRAME_NOISE, INSIDE, STRICT
 
 
@@ -92,6 +94,15 @@ class Box(Parallelotope):
     @property
     def _factors(self) -> tuple[Set, ...]:
         return (self._polyhedron or self,)
+
+    def _about(self, center: Array) -> Set:
+        frame, (axes, _) = self.frame, np.nonzero(self.frame.basis)
+        if self._polyhedron or frame.void:
+            return self
+        middle = np.where(frame.basis.any(axis=1), center, frame.center)
+        ends = (np.array([self.low, self.high]) - middle)[:, axes] / frame.basis.sum(axis=0)
+        faces = Quadratics.linear(np.eye(frame.rank), *np.sort(ends, axis=0))
+        return Shape(replace(frame, center=middle), faces)
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
         image = self._polyhedron.image if self._polyhedron else super().image

@@ -293,3 +293,26 @@ def test_a_far_cone_does_not_pass_for_the_box_around_it():
     at, half = 2.0**30 * np.array([1, -1.5, 0.75]), 2.0**-20 * np.array([2, 2, 1])
     cone = sg.Quadric(np.diag([1, 1, -1]), [0, 0, 0], 0) + at
     assert (cone & sg.Box(at - half, at + half)).support([1, 0, 0]).status != "exact"
+
+
+def test_the_edge_of_an_intersection_is_in_its_section():
+    disc = sg.Ellipsoid([0, 0], np.eye(2))
+    assert tuple(sg.project(sg.section(disc & (disc + [1.5, 0]), {0: 1}), [1])) == (0, 0)
+    sliver = sg.Box([1, 2], [3, 4]) & sg.Ellipsoid([3 - 1e-3 + 1e7, 3], 1e14 * np.eye(2))
+    assert sg.section(sliver, {0: 3}).support([1]).value == pytest.approx(4)
+
+
+@pytest.mark.parametrize("at", [1e9, 1e12])
+def test_far_nonconvex_sets_that_touch_are_not_proved_apart(at):
+    outside = sg.Quadric(-np.eye(2), [0, 0], 1) + [at, 0]
+    wedge = sg.Polyhedron([[1, 1]], [at - 1]) & sg.Polyhedron([[-1, 1]], [-1 - at])
+    assert (outside & wedge & sg.Polyhedron([[0, -1]], [1])).support([0, -1]).upper >= 1
+    assert sg.is_empty(outside & sg.Box([at - 0.5, -0.5], [at + 0.5, 0.5]))
+
+
+@pytest.mark.parametrize("unit, limit", [(1e3, 1e6), (1e6, 1e6), (10, 1e7)])
+def test_a_generous_box_restricts_as_exactly_as_an_endless_one(unit, limit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    fit = sg.Linear(np.column_stack([np.ones(400), unit * x]), 0.5 + 0.05 * x + noise).fit()
+    found, true = (sg.interval(fit, [1, 0], within=sg.Box([0, 0], k)) for k in (limit, np.inf))
+    assert found.status == "exact" and tuple(found) == pytest.approx(tuple(true))

@@ -81,6 +81,12 @@ class Quadratics(Form):
         forms = transition.T @ self.forms @ transition
         return Quadratics(forms, rows, self.low - shift, self.high - shift)
 
+    def loosened(self, slack: float) -> "Quadratics":
+        """The system in which every inequality may miss by `slack`."""
+        forms = self.forms.copy()
+        forms[:, -1, -1] -= slack
+        return Quadratics(forms, self.rows, self.low - slack, self.high + slack)
+
     def normalized(self) -> "Quadratics":
         """The same set, with terms of order one, and with every linear inequality as a row."""
         curved = self.forms[:, :-1, :-1].any(axis=(1, 2))
