@@ -230,8 +230,13 @@ class _Refinement:
         view, system = mixture.view, Quadratics.joined([mixture.enclosure, cuts])
         change = Frame.identity(0 * view.center).transition(view.center, view.basis)
         search = Search(boxed(system.substitute(change)), Limits(self.limits.rtol, nodes))
-        known = view.inward(self.bounds.points)
-        return view.reach(direction, lambda c: search.maximize(c, Bounds.attained(c, known)))
+
+        def solve(heading: Array) -> Bounds:
+            known = Bounds.attained(heading, view.inward(self.bounds.points))
+            slack = known.leeway + 8 * mixture.region.noise  # a member may miss by its rounding
+            return search.maximize(heading, replace(known, slack=slack))
+
+        return view.reach(direction, solve)
 
     def _add(self, rows: Array) -> None:
         rows = rows[np.isfinite(rows).all(axis=1)]
