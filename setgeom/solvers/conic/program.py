@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths, unit
+from setgeom.arrays import LARGEST, Array, blocks, lengths, unit
 from setgeom.solvers import rays
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import recession, simplex
@@ -76,8 +76,8 @@ def _solver(
                 raise
             return failed
         point, slack, dual = (np.array(part) for part in (found.x, found.s, found.z))
-        if not np.isfinite(np.concatenate([point, slack, dual])).all():
-            return failed
+        if not (np.isfinite(np.append(slack, dual)).all() and (np.abs(point) < LARGEST**2).all()):
+            return failed  # it diverged, and the point's length might overflow
         return Guess(point, slack, dual, "DualInfeasible" in str(found.status))
 
     return solve
