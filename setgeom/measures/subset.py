@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from setgeom.arrays import Array, lengths
+from setgeom.arrays import Array, lengths, unit
 from setgeom.errors import UndecidableError
 from setgeom.measures import bodies, common, enclosures, nesting
 from setgeom.measures.predicates import Verdict, decided, emptiness, every
 from setgeom.sets.algebra import Hull, Product
 from setgeom.sets.base import Preimage, Set, Sum, check_set, shared_names, united
+from setgeom.sets.placed import Magnified
 from setgeom.sets.shape import Shape
 from setgeom.solvers import sandwich
 from setgeom.solvers.bounds import Bounds, Limits
@@ -68,6 +69,8 @@ class _Test:
             return every(self.run(a, part) for part in parts)
         if isinstance(b.near, Set) and not (verdict := self.run(a, b.near)):
             return verdict  # the frame of a set with huge limits does not show the others
+        if self._crosses_faint_face(a, b):
+            return False
         if (verdict := self._by_vertices(a, b)) is not None:
             return verdict
         if b.system is not None and (verdict := self._in_system(a, b)) is not None:
@@ -82,6 +85,15 @@ class _Test:
             if (verdict := route(a, b)) is not None:
                 return verdict
         return None
+
+    def _crosses_faint_face(self, a: Set, b: Set) -> bool:
+        """Whether a member of `a` lies outside a far larger `b`, whose own test would pass it."""
+        seen = b.system and Magnified(b, a.frame.center, a.frame.basis)
+        if not (seen and seen.slopes is not None and seen.faint.any()):
+            return False
+        found = a.reach(unit(seen.slopes[seen.faint]), common.hasty(self.limits))
+        members = found.points[np.isfinite(found.lower)]
+        return bool(seen.refuses(members, SOLVED_INSIDE + a.tolerance).any())
 
     def _strays(self, a: Set, b: Set) -> bool:
         """Whether `a` reaches beyond `b`, or has a member outside it among a few likely ones."""

@@ -84,7 +84,7 @@ def stands(interval: Interval, within: Set | None) -> bool:
     return within is None or all(
         witness is not None
         and within.contains(witness)
-        and (within.excess(witness[None]) <= 0).all()
+        and all((s._about(witness).excess(witness[None]) <= 0).all() for s in within._factors)
         for witness in interval.witnesses
     )
 

@@ -13,19 +13,19 @@ from setgeom.sets.compound import Compound
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.near import Limited, without_huge_limits
-from setgeom.sets.placed import Placed
+from setgeom.sets.placed import Magnified, Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.form import Form
-from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.frame import Frame, solving, spanned
 from setgeom.solvers.framing import confined, grown, meet
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
-from setgeom.solvers.tolerance import INSIDE, STRICT
+from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, STRICT
 
 
 class Composite(Compound, Limited):
@@ -65,10 +65,10 @@ class Composite(Compound, Limited):
         return [leaf for s, *view in self._placed(center, basis) for leaf in s._leaves(*view)]
 
     def excess(self, points: Array) -> Array:
-        return np.hstack([part.excess(self._target(points)) for part in self.parts])
+        return np.hstack([part.excess(self._target(points)) for part in self._centred])
 
     def gradients(self, point: Array) -> Array | None:
-        blocks = [part.gradients(self._target(point)) for part in self.parts]
+        blocks = [part.gradients(self._target(point)) for part in self._centred]
         known = [block for block in blocks if block is not None]
         if len(known) < len(blocks):
             return None
@@ -81,7 +81,16 @@ class Composite(Compound, Limited):
                 inside[inside] = part.inside(targets[inside])
         if inside.any() and self._has_sizeless_part:
             inside[inside] = self._encloses(points[inside])
+        for large in self._far_larger if inside.any() else ():
+            inside &= ~large.refuses(targets, self.tolerance + min(self.frame.error, 1))
         return inside
+
+    @cached_property
+    def _far_larger(self) -> list[Magnified]:
+        """The parts whose own tolerance would show on the scale of the whole."""
+        leaves = self._placed(self.frame.center, self.frame.basis)
+        parts = [Magnified(*leaf) for leaf in leaves if leaf.set.system]
+        return [part for part in parts if part.faint.any()]
 
     @cached_property
     def _has_sizeless_part(self) -> bool:
@@ -110,11 +119,16 @@ class Composite(Compound, Limited):
 
     def crossings(self, points: Array, directions: Array) -> Array:
         points, directions = self._target(points), self._turned(directions.T).T
-        return np.hstack([part.crossings(points, directions) for part in self.parts])
+        return np.hstack([part.crossings(points, directions) for part in self._centred])
 
     def sides(self, centers: Array, axes: Array) -> Array:
         centers, axes = self._target(centers), self._turned(axes)
-        return np.min([part.sides(centers, axes) for part in self.parts], axis=0)
+        return np.min([part.sides(centers, axes) for part in self._centred], axis=0)
+
+    @cached_property
+    def _centred(self) -> list[Hooks]:
+        """The parts, each with its faces placed as exactly as it can near the whole."""
+        return [part._about(self._target(self.frame.center)) for part in self.parts]
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones | None]:
@@ -127,10 +141,29 @@ class Composite(Compound, Limited):
         fitted = frame
         if len(cones.curved) + len(cones.rows) > 1:
             fitted, cones = huge.fit(frame, cones, blur=placed.blur(parts))
+        if len(fitted.normals) > len(frame.normals) and not fitted.void:
+            fitted, cones = self._with_room(frame, fitted) or (fitted, cones)
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
             cones = placed.cones(self._conic_parts(fitted))  # in one step
         return self._displaced(fitted), cones if cut or fitted is not frame else None
+
+    def _with_room(self, hull: Frame, flat: Frame) -> tuple[Frame, Cones] | None:
+        """A wider fit than `flat`, if one in the user's units shows room that rounding cannot make.
+
+        In the frame of a far larger part, a set of ordinary size may seem to have no width.
+        """
+        start = solving(hull.normals, -hull.normals @ hull.center)
+        parts = self._conic_parts(start)
+        if not all(
+            s.system and (s.frame.natural or not s.frame.inward(x).any()) for s, x, _ in parts
+        ):
+            return None  # `blur` would not know how well such a part's faces are placed
+        given = placed.cones(parts)
+        assert given is not None
+        frame, cones = huge.fit(start, given, rounded=False)
+        is_wider = not frame.void and len(frame.normals) < len(flat.normals)
+        return (frame, cones) if is_wider and self._displaced(frame).error < OVERSHOOT else None
 
     def _scaled(self, frame: Frame) -> Frame:
         """Give a nonconvex set the scale of its inequalities, where its parts lent it a unit."""
@@ -303,7 +336,8 @@ class Meet(Composite):
                 for other in (other for other in self.parts if other is not part):
                     held &= (other.excess(points) <= 0).all(axis=1)
             shared[shared] = held
-            alone.lower[~shared] = -np.inf
+            # A far larger part knows the value less well than its witness shows it.
+            alone.lower = np.where(shared, np.vecdot(directions, alone.points), -np.inf)
             bounds.improve(alone)
         return bounds
 

@@ -1,16 +1,18 @@
 """Convex sets given by conic constraints, and by a user's cvxpy constraints."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks
+from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.conic import ConicForm
 from setgeom.sets.near import Limited
+from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge, scaling, translation
 from setgeom.solvers.conic.form import Cones
@@ -20,6 +22,8 @@ from setgeom.solvers.linalg import homogeneous
 
 _AS_WRITTEN = 1e-8
 """The share of its own size by which each coordinate of a member may be off."""
+_STOUT = 1e3
+"""The condition up to which a frame can do without turning the axes."""
 
 
 class ConicSet(ConicForm, Limited, Set):
@@ -58,6 +62,20 @@ class ConicSet(ConicForm, Limited, Set):
         frame, cones = self._given
         parts = huge.split(cones)
         return parts and ConicSet(frame, parts[0])
+
+    def _about(self, center: Array) -> Set:
+        (given, cones), frame = self._given, self.frame
+        if cones.hidden or cones.curved or frame.void or len(frame.normals) > len(given.normals):
+            return self
+        if frame.natural and not frame.free.size and frame.condition < _STOUT:
+            # Turned axes would round a wide coordinate into a face that bounds a narrow one.
+            widths = lengths(given.inverse @ frame.basis)
+            frame = replace(
+                frame, basis=given.basis * widths, inverse=given.inverse / widths[:, None]
+            )
+        middle = given.outward(given.inward(center))
+        faces = cones.enclosure.substitute(given.transition(middle, frame.basis))
+        return Shape(replace(frame, center=middle), faces.normalized())
 
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))

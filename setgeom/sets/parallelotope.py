@@ -17,7 +17,7 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.quadratic.form import Quadratics
-from setgeom.solvers.tolerance import FRAME_NOISE, INSIDE, STRICT
+from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, INSIDE, STRICT
 
 
 class Parallelotope(Shape):
@@ -105,6 +105,10 @@ class Box(Parallelotope):
         return Shape(replace(frame, center=middle), faces)
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
+        if np.array_equal(matrix, np.eye(self.dim)) and not self.frame.void:
+            widths, blur = self.high - self.low, EPSILON * np.abs(self.frame.center + shift)
+            if ((blur <= CANCELLED * widths) | (widths == 0)).all():  # no width is rounded away
+                return Box(self.low + shift, self.high + shift, names)
         image = self._polyhedron.image if self._polyhedron else super().image
         return image(matrix, shift, names)
 

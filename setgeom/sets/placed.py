@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from setgeom.sets.hooks import Hooks
 _STILL = 1e-14
 """An inequality that changes by less than this across a view is constant there."""
+_FAINT = 1e-4
+"""The size of an inequality in a view, below which its own set's tolerance would show there."""
 _IN_VIEW = 100
 """The distance, in a view of a set's own size, within which a face may bear on that set."""
 
@@ -30,29 +32,55 @@ class Placed(NamedTuple):
     basis: Array
 
 
+class Magnified:
+    """A set's inequalities in `units` that show them in a view. Those of a `faint` one are small.
+
+    On its own scale, the face x >= 0 of a box that reaches to 1e9 would not show.
+    """
+
+    def __init__(self, s: "Hooks", center: Array, basis: Array) -> None:
+        self.set, self.center = (s := s._about(center)), center
+        self.slopes, self.units = s.gradients(center), np.ones(1)
+        if self.slopes is not None and s.system is not None:
+            rates = lengths(product(self.slopes, basis, INSIDE))
+            sizes = np.maximum(rates, np.abs(s.excess(center[None])[0]))
+            still: Any = _STILL
+            if not len(s.system.forms):  # a face has a rate of mere rounding only along a flat
+                longest = lengths(self.slopes) * lengths(basis).max() * (basis.shape[1] < s.dim)
+                still = _STILL * longest.clip(max=1)
+            self.units = np.where((rates > still) & (sizes < _FAINT), sizes, 1.0)
+        self.faint = self.units < 1
+
+    def refuses(self, points: Array, tolerance: float) -> Array:
+        """Which points near the view break a faint inequality, beyond rounding and a tolerance."""
+        s = self.set
+        if s.system is None or not self.faint.any():
+            return np.zeros(len(points), dtype=bool)
+        weights = np.abs(s.system.gradients(s.frame.inward(self.center))) @ np.abs(s.frame.inverse)
+        rounding = roundoff(4) * np.maximum(np.abs(points), np.abs(s.frame.center)) @ weights.T
+        return (s.excess(points) > self.units * tolerance + rounding)[:, self.faint].any(axis=1)
+
+
 def region(placed: Sequence[Placed], noise: float) -> Region:
     """The intersection, as the local solver wants it."""
-    slopes = [s.gradients(center) for s, center, _ in placed]
-    views = list(zip(placed, map(_units, placed, slopes), strict=True))
+    views = [(Magnified(*leaf), leaf.center, leaf.basis) for leaf in placed]
 
     def excess(points: Array) -> Array:
-        return np.hstack([s.excess(at + points @ basis.T) / k for (s, at, basis), k in views])
+        return np.hstack([m.set.excess(at + points @ basis.T) / m.units for m, at, basis in views])
 
     def inside(points: Array) -> Any:
         held = np.ones(len(points), dtype=bool)
-        for (s, center, basis), units in views:
-            held &= s.inside(moved := center + points @ basis.T)
-            if units.min(initial=1) < 1:
-                allowed = units * (s.tolerance + 4 * noise) + 4 * s.frame.rounding
-                held &= (s.excess(moved) <= allowed).all(axis=1)
+        for m, center, basis in views:
+            held &= m.set.inside(moved := center + points @ basis.T)
+            held &= ~m.refuses(moved, m.set.tolerance + 4 * noise)
         return held
 
     def gradients(u: Array) -> Array:
         return np.vstack(
-            [s.gradients(at + basis @ u) @ basis / k[:, None] for (s, at, basis), k in views]
+            [m.set.gradients(at + basis @ u) @ basis / m.units[:, None] for m, at, basis in views]
         )
 
-    known = all(slope is not None for slope in slopes)
+    known = all(m.slopes is not None for m, _, _ in views)
     convex, dim = all(s.is_convex for s, _, _ in placed), placed[0].basis.shape[1]
     rough = any(isinstance(s.form, Statistic) and s.form.is_rough for s, _, _ in placed)
     return Region(dim, excess, inside, gradients if known else None, None, convex, noise, rough)
@@ -64,19 +92,6 @@ def least_excess(flat: Placed) -> float:
     first = fibre.deepest(origin := np.zeros(fibre.dim))
     points = flat.center + np.array([origin, first, fibre.deepest(first)]) @ flat.basis.T
     return float(flat.set.excess(points).max(axis=1, initial=-1.0).min())
-
-
-def _units(leaf: Placed, slopes: Array | None) -> Array:
-    """The size of each inequality in this view, where a far larger set makes that tiny, else one.
-
-    On its own scale, the face x >= 0 of a box that reaches to 1e9 would not show.
-    """
-    s, center, basis = leaf
-    if slopes is None or s.system is None:
-        return np.ones(1)
-    rates = lengths(product(slopes, basis, INSIDE))
-    sizes = np.maximum(rates, np.abs(s.excess(center[None])[0]))
-    return np.where((rates > _STILL) & (sizes < 1e-4), sizes, 1.0)
 
 
 def cones(placed: Sequence[Placed]) -> Cones | None:

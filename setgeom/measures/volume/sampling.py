@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, unit
+from setgeom.arrays import Array, blocks, lengths, unit
 from setgeom.measures import bodies, chords, common, enclosures
 from setgeom.measures.bodies import Body, Round, Square
 from setgeom.measures.volume import shooting
@@ -27,6 +27,8 @@ _LONG_RUNS = 6
 """The most full runs of annealing, each of which draws twice the usual limit of lines."""
 _DEEP = 1e-6
 """How far inside a centre must be for the first crossings to end its chords."""
+_REMOTE = 1e6
+"""The distance, in the set's frame, from which rounding would blur the chords of a centre."""
 
 
 def rounded(s: Set) -> Body | bool:
@@ -62,6 +64,8 @@ class Sampler:
         shapes = [part for part in (s, *enclosures.parts(s)) if not bodies.of(part)]
         frames = [part.frame for part in shapes if part.frame.rank == s.dim]
         self.aims = [*(b(f.center, f.basis) for f in frames for b in (Round, Square)), *outer[:2]]
+        if s.frame.natural:
+            self.aims = [aim for aim in self.aims if lengths(s.frame.inward(aim.center)) < _REMOTE]
         solid = s.is_convex and s.frame.rank == s.dim
         if solid and s.system and (inner := shooting.barrier(s.system)):
             self.aims.append(Round(s.frame.outward(inner[0]), s.frame.basis @ inner[1]))
