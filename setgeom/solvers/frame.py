@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.linalg import echelon, product, whiten
 from setgeom.solvers.tolerance import (
     CANCELLED,
     COLLINEAR,
@@ -112,15 +112,24 @@ class Frame:
         """For each direction c, a free move that raises c'x, or zero if there is none."""
         return product(directions, self.free, self.noise) @ self.free.T
 
+    @cached_property
+    def _quotient(self) -> tuple[Array, Array]:
+        """Rows that span what no free move changes, and the axes on which they are the identity."""
+        return echelon(self.free.T)[1:]
+
     def blind(self, rows: Array) -> Array:
         """Rows that no free move changes in theory, less any rounding by which one seems to.
 
-        Where a row is mere noise on the coordinates of a move, `drift` finds nothing to cancel.
+        Their entries on the quotient's axes fix the others, which then cancel term by term.
         """
         if not self.free.size:
             return rows
-        seen = (product(rows, self.free, self.noise) != 0) @ (self.free.T != 0)
-        return np.where(seen & (np.abs(rows) < CANCELLED * lengths(rows)[:, None]), 0.0, rows)
+        quotient, kept = self._quotient
+        return product(rows[:, kept], quotient)
+
+    def frees(self, moves: Array) -> bool:
+        """Whether there are free moves, and these are all among them."""
+        return bool(self.free.size) and not product(moves, self._quotient[0].T, self.noise).any()
 
     def transition(self, center: Array, basis: Array) -> Array:
         """The matrix that takes (u, 1) to this frame's (v, 1), where x = center + basis @ u."""
@@ -240,27 +249,22 @@ class Frame:
 
 def spanned(center: Array, generators: Array, free: Array | None = None) -> Frame:
     """The frame whose unit ball is center + generators @ (unit ball), plus the span of `free`."""
-    dim = len(center)
-    quotient = None
+    quotient, seen = None, generators
     if free is not None and free.any():
-        span = whiten(unit(free.T))
-        free, quotient = span.inverse.T, span.null.T
-        free = np.where(np.abs(free) > span.noise * lengths(free)[:, None], free, 0.0)
+        moves, quotient, _ = echelon(free.T)
+        free, seen = unit(moves).T, product(quotient, generators)
     else:
-        free = np.empty((dim, 0))
-    span = whiten((generators if quotient is None else product(quotient, generators)).T)
+        free = np.empty((len(center), 0))
+    span = whiten(seen.T)
     inverse, normals = span.basis.T, span.null.T
-    if quotient is not None:
-        inverse, normals = inverse @ quotient, product(normals, quotient)
-    rotation = inverse @ generators
+    rotation = inverse @ seen
     if len(inverse) == generators.shape[1]:
         basis, inverse = generators, np.linalg.solve(rotation, inverse)
     else:
         basis = generators @ rotation.T
-    frame = Frame(center, basis, inverse, free, normals, noise=span.noise)
-    if quotient is None:
-        return frame
-    return replace(frame, inverse=frame.blind(inverse), normals=frame.blind(normals))
+    if quotient is not None:
+        inverse, normals = product(inverse, quotient), product(normals, quotient)
+    return Frame(center, basis, inverse, free, normals, noise=span.noise)
 
 
 def measured(metric: Array, offset: Array) -> Frame:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero
-from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, INSIDE, roundoff
+from setgeom.arrays import EPSILON, Array, blocks, lengths, nonzero, unit
+from setgeom.solvers.tolerance import CANCELLED, COLLINEAR, FRAME_NOISE, INSIDE, roundoff
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,39 @@ def whiten(matrix: Array) -> Whitening:
     return Whitening(
         (kept / values / scale).T, kept * values * scale, (null / scale).T, max(noise, INSIDE)
     )
+
+
+def echelon(vectors: Array) -> tuple[Array, Array, Array]:
+    """A basis of the span of some rows, the rows that vanish on it, and the axes that those keep.
+
+    With the kept axes last, the basis is [I, X] and the quotient [-X', I], so their product cancels
+    term by term. Elimination, unlike a rotation, leaves each entry its own digits in any units.
+    """
+    rows, dim = unit(vectors), vectors.shape[1]
+    rank = len(whiten(rows).inverse)
+    if rank == dim:
+        return np.eye(dim), np.empty((0, dim)), np.arange(0)
+    rows *= np.abs(rows) > FRAME_NOISE * lengths(rows.T)  # as a rotation leaves in place of zero
+    terms, pivots = np.abs(rows), []  # an entry that cancels beside its terms is zero
+    for step in range(rank):
+        row, axis = divmod(int(np.abs(rows[step:]).argmax()), dim)
+        if not (pivot := rows[step + row, axis]):
+            break
+        for table in rows, terms:
+            table[[step, step + row]] = table[[step + row, step]]
+        rows[step] /= pivot
+        terms[step] /= abs(pivot)
+        others = np.flatnonzero(rows[:, axis])
+        others = others[others != step]
+        change = np.outer(rows[others, axis], rows[step])
+        terms[others] += np.abs(change)
+        left = rows[others] - change
+        rows[others] = left * (np.abs(left) > COLLINEAR * terms[others])
+        pivots.append(axis)
+    rows, kept = rows[: len(pivots)], np.delete(np.arange(dim), pivots)
+    quotient = np.eye(dim)[kept]
+    quotient[:, pivots] = -rows[:, kept].T
+    return rows, quotient, kept
 
 
 def independent(null: Array) -> Array:
