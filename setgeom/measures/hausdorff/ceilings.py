@@ -15,6 +15,7 @@ from setgeom.sets.base import Set, Sum
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers import directions
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.frame import measured
 from setgeom.solvers.linalg import product
 from setgeom.solvers.quadratic import corners, secular
 from setgeom.solvers.quadratic.unbounded import escapes
@@ -204,9 +205,12 @@ def _overhang(way: Directed) -> None:
     if bodies.kind(b) is not bodies.Square:
         return
     frame, factor, sided = b.frame, norm.factor, bodies.one_sided(b)
-    normals = np.linalg.solve(frame.normals @ frame.normals.T, frame.normals)
-    rows = frame.blind(np.vstack([frame.inverse, frame.normals]))
-    normals -= normals @ frame.inverse.T @ frame.basis.T
+    rows, normals = frame.blind(np.vstack([frame.inverse, frame.normals])), frame.normals
+    if len(normals):  # the moves that change one row each
+        normals = measured(normals, np.zeros(len(normals))).basis.T
+        if len(normals) < len(frame.normals):
+            return
+    normals = normals - normals @ frame.inverse.T @ frame.basis.T
     edges = factor @ np.hstack([frame.basis, normals.T])
     if norm.is_round:  # the clip may slide along the free directions
         free = np.linalg.qr(factor @ frame.free)[0]
@@ -236,8 +240,9 @@ def _overhang(way: Directed) -> None:
         if (found.lower < np.inf).all() and clip(found.lower) > worth:
             ascend(found)
             return
-    found = common.reach(way.a, along, Limits(way.limits.rtol / 8, 0))
-    way.note_ray(along, found)
+    found = common.reach(way.a, along, limits := Limits(way.limits.rtol / 8, 0))
+    if len(endless := along[found.lower == np.inf]):  # a slice's ray may be mere rounding
+        way.note_ray(endless, common.reach(way.whole, endless, limits))
     for _ in range(0 if norm.is_round or not len(along) else len(along)):
         row = int(((found.upper - ends) * weights).argmax())
         if way.tolerance < found.gap[row] * weights[row] < np.inf:

@@ -66,6 +66,8 @@ class Directed:
         self, a: Set, b: Set, pair: Pair, probes: Probes, norm: Norm, limits: Limits
     ) -> None:
         self.a, self.b, self.probes, self.norm, self.limits = a, b, probes, norm, limits
+        self.whole = a
+        """`a` as it was given, before `explore` slices it."""
         self.pair, self.lower, self.upper = pair, -np.inf, np.inf
         self.value, self.size = -np.inf, 0.0
         """The distance of the pair, and the largest distance seen within `a`."""
@@ -102,9 +104,14 @@ class Directed:
         self.note_ray(along[theirs.upper < np.inf], ours[theirs.upper < np.inf])
 
     def note_ray(self, along: Array, ours: Bounds) -> None:
-        """Read how far `a` reaches along directions in which `b` is proved to end."""
+        """Read how far `whole` reaches along directions in which `b` is proved to end.
+
+        A free move of `b` raises none of them, whatever their rounding makes it seem to do.
+        """
         for row in np.flatnonzero(ours.lower == np.inf):
-            if np.isnan(ray := ours.rays[row]).any() or product(along[row], ray, STRICT) > 0:
+            if np.isnan(ray := ours.rays[row]).any() or (
+                product(along[row], ray, STRICT) > 0 and not self.b.frame.frees(ray)
+            ):
                 self.ray = ray
 
     def explore(self) -> None:
@@ -214,8 +221,8 @@ class Directed:
 
 def sliced(a: Set, b: Set) -> Set:
     """A cross-section of `a`, if moving along its free directions changes no distance to `b`."""
-    free, frame = a.frame.free, b.frame
-    if not free.size or product(np.vstack([frame.inverse, frame.normals]), free, frame.noise).any():
+    if not (a.frame.free.size and b.frame.frees(a.frame.free.T)):
         return a
     lifted = a.frame.blind(product(a.frame.basis, a.frame.inverse, FRAME_NOISE))
-    return a.image(lifted, a.frame.center - lifted @ a.frame.center, None)
+    section = a.image(lifted, a.frame.center - lifted @ a.frame.center, None)
+    return a if section.frame.free.size else section  # rounding may pass for a new direction
