@@ -18,8 +18,10 @@ from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.minkowski import Minkowski
 from setgeom.sets.union import Join
+from setgeom.solvers import linalg
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.conic import translation
+from setgeom.solvers.tolerance import FRAME_NOISE
 
 MOST_PIECES = 4096
 """The most pieces that an operation on unions may make."""
@@ -289,7 +291,8 @@ class AffineImage(Image, Set):
     base: Set
 
     def image(self, matrix: Array, shift: Array, names: Names | None) -> Set:
-        return self.base.image(matrix @ self.matrix, matrix @ self.shift + shift, names)
+        both = linalg.product(matrix, self.matrix, FRAME_NOISE)
+        return self.base.image(both, matrix @ self.shift + shift, names)
 
 
 class Sum(Minkowski, Set):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from setgeom.arrays import Array, blocks, lengths
+from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.conic import ConicForm
@@ -67,6 +67,8 @@ class ConicSet(ConicForm, Limited, Set):
         (given, cones), frame = self._given, self.frame
         if cones.hidden or cones.curved or frame.void or len(frame.normals) > len(given.normals):
             return self
+        sizes = lengths(cones.rows @ given.transition(frame.center, frame.basis))
+        faces = Cones(cones.dim, cones.rows / nonzero(sizes)[:, None]).enclosure  # as in `excess`
         if frame.natural and not frame.free.size and frame.condition < _STOUT:
             # Turned axes would round a wide coordinate into a face that bounds a narrow one.
             widths = lengths(given.inverse @ frame.basis)
@@ -74,8 +76,8 @@ class ConicSet(ConicForm, Limited, Set):
                 frame, basis=given.basis * widths, inverse=given.inverse / widths[:, None]
             )
         middle = given.outward(given.inward(center))
-        faces = cones.enclosure.substitute(given.transition(middle, frame.basis))
-        return Shape(replace(frame, center=middle), faces.normalized())
+        faces = faces.substitute(given.transition(middle, frame.basis))
+        return Shape(replace(frame, center=middle), faces)
 
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))

@@ -304,3 +304,8 @@ def test_stacks_of_points_in_a_rounded_box(dim):
     points = nearest + moves * (radii / sizes.clip(1e-300))[:, None]
     assert np.array_equal(s.contains(points @ turn.T), (radii < 0.5) | (sizes == 0))
     assert not s.contains(np.linalg.svd(turn)[0][:, -1] / 100)
+
+
+def test_maps_that_cancel_leave_no_direction():
+    ray = np.array([[0.1], [0.2], [0.3]]) @ sg.ConvexSet(x := cp.Variable(1), [x >= 0])
+    assert tuple(sg.project(np.array([[1, 1, -1]]) @ ray, [1])) == (0, 0)
