@@ -122,7 +122,7 @@ class GLM(Regression):
 
     def linearize(self, theta: Array) -> Linearization:
         variances = self._variances(theta)
-        factors = whiten(self.X * np.sqrt(variances)[:, None])
+        factors = self.factor(self.X * np.sqrt(variances)[:, None])
         # Pearson's residuals, on their average variance.
         residual = (
             lengths(self.units.scale(self.residuals(theta))) / nonzero(variances.mean()) ** 0.5

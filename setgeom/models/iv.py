@@ -123,7 +123,7 @@ class IV(LinearMoments):
     @cached_property
     def solution(self) -> Linearization:
         """Factor the Jacobian by the canonical correlations of X with the instruments."""
-        regressors, instruments = whiten(self.units.scale(self.X)), self.whitening
+        regressors, instruments = self.factor(self.units.scale(self.X)), self.whitening
         cross, weighted = np.zeros((1, 1)), self.units.weigh(self.X)
         for part in blocks(len(weighted), 1, budget=max(2**10, 4 * self.dim)):
             whitened = self.Z[part] @ instruments.basis

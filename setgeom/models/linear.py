@@ -12,7 +12,6 @@ from setgeom.models.base import Linearization, Model
 from setgeom.models.effects import effect_sets
 from setgeom.models.regression import LinearMoments
 from setgeom.solvers.described import Described
-from setgeom.solvers.linalg import whiten
 from setgeom.solvers.radial.losses import Losses
 from setgeom.solvers.radial.whitening import LossTest
 
@@ -61,7 +60,7 @@ class Linear(LinearMoments):
 
     @cached_property
     def solution(self) -> Linearization:
-        factors = whiten(self.weighted_design)
+        factors = self.factor(self.weighted_design)
         return self.solve(self.symmetric(factors, np.zeros(self.dim)), factors)
 
     def loss_level(self, pivot: Array, slack: float) -> Described:

@@ -1,7 +1,7 @@
 """What regressions share: moments that are an instrument times a residual."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -13,17 +13,12 @@ from setgeom import names as naming
 from setgeom.arrays import EPSILON, Array, as_array, as_floats, blocks, lengths, nonzero
 from setgeom.errors import FitError, InputError
 from setgeom.models.base import Linearization, Model, name_columns
+from setgeom.models.collinearity import blurred, dependences, two_valued
 from setgeom.models.effects import Effect, remove
 from setgeom.models.forms import affine
 from setgeom.models.forms.curved import ModelFaces
 from setgeom.models.labels import require_aligned
-from setgeom.models.rebasing import (
-    blurred,
-    blurred_as_given,
-    changed,
-    fitting_error,
-    straightening,
-)
+from setgeom.models.rebasing import changed, fitting_error, straightening
 from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
@@ -34,6 +29,8 @@ ROUNDED = 1e-11
 """What a fit leaves of a quantity counts as zero below this share of it."""
 TIED = 1e-13
 """The relative gap at which two numbers that took no fit count as equal."""
+_SHRUNK = 0.1
+"""Fixed effects that leave less than this share of a column magnify its rounding."""
 
 
 class Regression(Model):
@@ -42,8 +39,8 @@ class Regression(Model):
     per_row: ClassVar[tuple[str, ...]] = ("X", "y")
     designs: ClassVar[tuple[str, ...]] = ("X",)
     """Those of `per_row` of which only the span matters, up to a change of coefficients."""
-    shrinkage: Array | float = 1.0
-    """Each column's length as given, over its length once fixed effects are taken out."""
+    is_judged: bool = False
+    """Whether `absorb` has judged the collinearity of X, at the sizes of its entries as given."""
 
     def __init__(
         self,
@@ -124,6 +121,19 @@ class Regression(Model):
             return np.empty((self.dim, 0))
         return whiten(self.X[informative]).null
 
+    def factor(self, weighted: Array) -> Whitening:
+        """Whiten X with its rows weighted, unless rounding may be what makes it collinear."""
+        factors = whiten(weighted)
+        if self.is_judged or not factors.null.size:
+            return factors
+        sizes = lengths(factors.inverse.T)
+        null, is_weak = dependences(factors.inverse, nonzero(sizes))
+        if not is_weak.any():
+            return factors
+        self._refuse_blurred(blurred(null[:, is_weak], self.X, self.X))
+        # Whitening takes a weak term for noise, which would leave its coefficient identified.
+        return replace(factors, null=np.hstack([null, np.eye(self.dim)[:, sizes == 0]]))
+
     def symmetric(self, factors: Whitening, theta: Array) -> Linearization:
         """The linearization whose Jacobian is the mean square of a factored matrix."""
         root = self.units.count**0.5
@@ -137,7 +147,6 @@ class Regression(Model):
     ) -> Linearization:
         """The fit with its `fitting_error`, given the factors of X and then of any instruments."""
         frame = fitted.frame
-        self._refuse_blurred(blurred(self.X, designs[0], self.shrinkage))
         size = float(lengths(designs[0].inverse.T) @ np.abs(frame.center))
         condition = max(factors.condition for factors in designs)
         error = fitting_error(len(self.y), condition, size, residual)
@@ -147,7 +156,8 @@ class Regression(Model):
         if names := [self.names[at] for at in columns]:
             raise FitError(
                 f"floating point cannot tell whether {name_columns(names)} are collinear in "
-                f"{self.part}; centre years and times before taking their powers"
+                f"{self.part}; centre years and times before taking their powers, or drop a "
+                "column that only repeats others"
             )
 
     def precedence(self, name: str) -> Array:
@@ -155,7 +165,7 @@ class Regression(Model):
 
         Dummies go first, so that the directions which a few rows alone inform stay among them.
         """
-        return 1 - _two_valued(getattr(self, name))
+        return 1 - two_valued(getattr(self, name))
 
     @cached_property
     def straightened(self) -> dict[str, tuple[Array, Array]]:
@@ -188,6 +198,9 @@ class LinearMoments(Regression):
 
     _absorbed_spots: tuple[Array, ...] = ()
     """The blind spots that showed in the rows as given, before fixed effects were taken out."""
+    shared = ("noise",)
+    noise: float = 0.0
+    """The relative error of the slopes in a dependence that `absorb` made exact."""
 
     def absorb(self, sets: list[Any]) -> None:
         """Take nested fixed effects out of every array, and add hidden columns for the others."""
@@ -195,7 +208,7 @@ class LinearMoments(Regression):
         self.units = self.units.absorbing(effects)
         project, dummies, finest = remove(effects, self.units)
         self.hidden = dummies.shape[1]
-        if self.is_binary or _two_valued(self.y):  # noted now, as the projection hides both
+        if self.is_binary or two_valued(self.y):  # noted now, as the projection hides both
             spots = _eventless(np.column_stack([self.X, np.ones(len(self.y))]), self.y)
             self._absorbed_spots = tuple(np.pad(s[:-1], [(0, self.hidden), (0, 0)]) for s in spots)
         self.names += tuple(f"(fixed effect {number + 1})" for number in range(self.hidden))
@@ -205,17 +218,37 @@ class LinearMoments(Regression):
 
         given = {name: getattr(self, name) for name in self.per_row}
         vars(self).update({name: joined(project(rows)) for name, rows in given.items()})
-        self.shrinkage = lengths(joined(given["X"]).T) / nonzero(lengths(self.X.T))
         if finest is None:
             return
-        if (free := self.solution.frame.free).size:
-            X = joined(given["X"])
-            self._refuse_blurred(blurred_as_given(X, free, self.shrinkage, project))
+        given = {name: joined(rows) for name, rows in given.items()}
+        for name in self.designs:
+            self._restore_rank(name, given[name], project)
         if self.solution.frame.error:
             # The projection rounds, so the columns are straightened as they were given.
-            given = {name: joined(rows) for name, rows in given.items()}
             found = self._straightened(given, finest.first[finest.groups]).items()
             self.straightened = {name: (change, project(rows)) for name, (change, rows) in found}
+
+    def _restore_rank(self, name: str, given: Array, project: Callable[[Array], Array]) -> None:
+        """Give a design the rank that it has beside the effects' dummies.
+
+        The projection shrinks columns but not their rounding, which would pass for a regressor.
+        """
+        design, sizes = getattr(self, name), nonzero(lengths(given.T))
+        shares = lengths(design.T) / sizes
+        if not ((shares > 0) & (shares < _SHRUNK)).any():
+            return
+        root = whiten(design).inverse
+        null, is_weak = dependences(root, sizes)
+        if name == "X":
+            self._refuse_blurred(blurred(null[:, is_weak], design, given, project))
+            self.is_judged = True
+        if len(root) + null.shape[1] > np.count_nonzero(shares):
+            tied = null.any(axis=1)
+            null, sizes = null[tied], sizes[tied]
+            # Each column takes its part of the miss in proportion to its rounding.
+            parts = np.linalg.pinv(null * sizes[:, None]) * sizes
+            design[:, tied] -= design[:, tied] @ null @ parts
+            self.noise = max(self.noise, min(100 * EPSILON / shares[tied].min(), 1e-4))
 
     def residuals(self, theta: Array) -> Array:
         residuals = self.X.dot(theta) - self.y
@@ -261,6 +294,8 @@ class LinearMoments(Regression):
             mean = self.units.weigh(values).dot(self.instruments) / self.units.count
             return start.frame.basis.dot(mean.dot(start.dual))
 
+        if self.noise > start.frame.noise:
+            start = replace(start, frame=replace(start.frame, noise=self.noise))
         theta = step(self.y)
         rest = self.y - self.X.dot(theta)
         start.frame.center[:] = theta + step(rest)
@@ -278,7 +313,7 @@ class LinearMoments(Regression):
         residuals = np.abs(self.residuals(self.solution.frame.center))
         spots = [self.blind_to(residuals > STRICT * residuals.mean())]
         if residuals.any():
-            spots += _eventless(self.X, self.y) if _two_valued(self.y) else []
+            spots += _eventless(self.X, self.y) if two_valued(self.y) else []
             spots += self._absorbed_spots
         return np.hstack(spots)
 
@@ -320,10 +355,6 @@ def as_column(value: Any, what: str, rows: int) -> Array:
 
 def _eventless(X: Array, y: Array) -> list[Array]:
     """For each of an outcome's two values, the mixtures of dummies that vanish on all its rows."""
-    dummies = np.flatnonzero(_two_valued(X))
+    dummies = np.flatnonzero(two_valued(X))
     sides = (y == y[0], y != y[0]) if dummies.size else ()
     return [np.eye(X.shape[1])[:, dummies] @ whiten(X[np.ix_(s, dummies)]).null for s in sides]
-
-
-def _two_valued(values: Array) -> Array:
-    return ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
