@@ -18,14 +18,17 @@ from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.form import Form
-from setgeom.solvers.frame import Frame, solving, spanned
-from setgeom.solvers.framing import confined, grown, meet
+from setgeom.solvers.frame import Frame, spanned
+from setgeom.solvers.framing import common_flat, confined, grown, meet, recentred
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
 from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, STRICT
+
+_SPECK = 1e4
+"""A set this many times smaller than a frame is better fitted without it."""
 
 
 class Composite(Compound, Limited):
@@ -134,36 +137,44 @@ class Composite(Compound, Limited):
     def _fitted(self) -> tuple[Frame, Cones | None]:
         """The frame, with new cones if it is flat or the parts' own frames did not suit."""
         matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
-        frame = meet([part.frame for part in self.parts], matrix, shift)
+        frame = meet(frames := [part.frame for part in self.parts], matrix, shift)
         cones = placed.cones(parts := self._conic_parts(frame))
         if cones is None or frame.void:
             return self._displaced(frame if frame.natural else self._scaled(frame)), None
         fitted = frame
         if len(cones.curved) + len(cones.rows) > 1:
             fitted, cones = huge.fit(frame, cones, blur=placed.blur(parts))
-        if len(fitted.normals) > len(frame.normals) and not fitted.void:
-            fitted, cones = self._with_room(frame, fitted) or (fitted, cones)
+        if fitted is not frame:  # it bears the first frame's rounding, which may be far larger
+            hull = common_flat(frames, matrix, shift)
+            is_speck = frame.scale(fitted.inverse).max(initial=0) > _SPECK
+            if fitted.void or is_speck or len(fitted.normals) > len(hull.normals):
+                fitted, cones = self._refitted(hull, fitted) or (fitted, cones)
+            if len(fitted.normals) == len(hull.normals) > 0:
+                fitted = recentred(fitted, hull)
         cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
         if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
             cones = placed.cones(self._conic_parts(fitted))  # in one step
         return self._displaced(fitted), cones if cut or fitted is not frame else None
 
-    def _with_room(self, hull: Frame, flat: Frame) -> tuple[Frame, Cones] | None:
-        """A wider fit than `flat`, if one in the user's units shows room that rounding cannot make.
+    def _refitted(self, hull: Frame, first: Frame) -> tuple[Frame, Cones] | None:
+        """A fit in the user's units, if it is better than a `first` one that is void, flat or tiny.
 
-        In the frame of a far larger part, a set of ordinary size may seem to have no width.
+        Constraints as written are exact there, and faces nearly so. Curved ones that come out of
+        their own frames are not, so for them it must show more room.
         """
-        start = solving(hull.normals, -hull.normals @ hull.center)
-        parts = self._conic_parts(start)
+        if given := self._as_written:
+            return huge.fit(Frame.identity(np.zeros(self.dim)), given, rounded=False)
+        parts = self._conic_parts(hull)
         if not all(
             s.system and (s.frame.natural or not s.frame.inward(x).any()) for s, x, _ in parts
         ):
             return None  # `blur` would not know how well such a part's faces are placed
         given = placed.cones(parts)
         assert given is not None
-        frame, cones = huge.fit(start, given, rounded=False)
-        is_wider = not frame.void and len(frame.normals) < len(flat.normals)
-        return (frame, cones) if is_wider and self._displaced(frame).error < OVERSHOOT else None
+        frame, cones = huge.fit(hull, given, rounded=False)
+        is_better = first.void or not given.curved or len(frame.normals) < len(first.normals)
+        is_sharp = not frame.void and self._displaced(frame).error < OVERSHOOT
+        return (frame, cones) if is_better and is_sharp else None
 
     def _scaled(self, frame: Frame) -> Frame:
         """Give a nonconvex set the scale of its inequalities, where its parts lent it a unit."""
@@ -300,6 +311,11 @@ class Meet(Composite):
     def near(self) -> Hooks | None:
         parts = without_huge_limits(self.parts)
         return type(self)(parts) if parts and not isinstance(self._lifted, Image) else None
+
+    @property
+    def _as_written(self) -> Cones | None:
+        known = [cones for part in self.parts if (cones := part._as_written)]
+        return Cones.joined(known) if len(known) == len(self.parts) else None
 
     @cached_property
     def _exact_rows(self) -> Array:

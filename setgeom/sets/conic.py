@@ -38,7 +38,8 @@ class ConicForm(Hooks):
         if not excess.shape[1]:
             return np.full((len(points), 1), -1.0)
         # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
-        return excess - 2 * PRODUCT_NOISE * lengths(coordinates)[:, None]
+        blur = self.frame.blur(points) if self.frame.free.size else 0.0
+        return excess - (2 * PRODUCT_NOISE * lengths(coordinates) + blur)[:, None]
 
     def crossings(self, points: Array, directions: Array) -> Array:
         steps = directions @ self.frame.inverse.T

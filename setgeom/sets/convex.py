@@ -51,6 +51,11 @@ class ConicSet(ConicForm, Limited, Set):
     def is_convex(self) -> bool:
         return True
 
+    @property
+    def _as_written(self) -> Cones | None:
+        frame, cones = self._given
+        return cones if np.array_equal(frame.basis, np.eye(self.dim)) else None
+
     @cached_property
     def _interior(self) -> Array | None:
         """A point that meets every constraint strictly, within the frame's affine hull."""
@@ -69,12 +74,11 @@ class ConicSet(ConicForm, Limited, Set):
             return self
         sizes = lengths(cones.rows @ given.transition(frame.center, frame.basis))
         faces = Cones(cones.dim, cones.rows / nonzero(sizes)[:, None]).enclosure  # as in `excess`
-        if frame.natural and not frame.free.size and frame.condition < _STOUT:
+        if frame.condition < _STOUT:
             # Turned axes would round a wide coordinate into a face that bounds a narrow one.
-            widths = lengths(given.inverse @ frame.basis)
-            frame = replace(
-                frame, basis=given.basis * widths, inverse=given.inverse / widths[:, None]
-            )
+            widths = nonzero(lengths(given.inverse @ frame.basis))
+            basis, inverse = given.basis * widths, given.inverse / widths[:, None]
+            frame = replace(frame, basis=basis, inverse=inverse, free=given.free)
         middle = given.outward(given.inward(center))
         faces = faces.substitute(given.transition(middle, frame.basis))
         return Shape(replace(frame, center=middle), faces)

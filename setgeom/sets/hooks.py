@@ -290,6 +290,11 @@ class Hooks(ABC):
         """Rows with rows @ (x, 1) >= 0 on the set, as the user wrote them."""
         return np.empty((0, self.dim + 1))
 
+    @property
+    def _as_written(self) -> Cones | None:
+        """The whole set as the user's own constraints on x, which no frame has rounded."""
+        return None
+
     def _about(self, center: Array) -> "Hooks":
         """The same set, in a frame that places its faces more exactly near a point, if it can."""
         return self

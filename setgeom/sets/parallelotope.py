@@ -15,6 +15,7 @@ from setgeom.sets.shape import Shape
 from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
+from setgeom.solvers.conic.form import Cones
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, INSIDE, STRICT
@@ -83,9 +84,15 @@ class Box(Parallelotope):
     def _polyhedron(self) -> Polyhedron | None:
         """With huge limits, the same set as a polyhedron, whose frame keeps the near ends."""
         levels = np.append(self.high, -self.low)
-        if not huge.among(levels[np.isfinite(levels)]).any():
-            return None
-        return Polyhedron(np.kron([[1], [-1]], np.eye(self.dim)), levels, self.names)
+        return self._faces() if huge.among(levels[np.isfinite(levels)]).any() else None
+
+    def _faces(self) -> Polyhedron:
+        slopes = np.kron([[1], [-1]], np.eye(self.dim))
+        return Polyhedron(slopes, np.append(self.high, -self.low), self.names)
+
+    @property
+    def _as_written(self) -> Cones | None:
+        return self._faces()._as_written
 
     @cached_property
     def near(self) -> Set | None:

@@ -15,18 +15,21 @@ _SLIVER = 1e-2
 """The share of an axis below which a frame is shrunk to what a quadratic leaves of it."""
 
 
+def common_flat(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
+    """The y, in the user's units, whose image matrix @ y + shift is in these frames' flats."""
+    if not (flats := [frame for frame in frames if len(frame.normals)]):
+        return Frame.identity(np.zeros(matrix.shape[1]))
+    return solving(
+        np.vstack([product(flat.normals, matrix) for flat in flats]),
+        np.concatenate([flat.normals @ (shift - flat.center) for flat in flats]),
+        np.concatenate([np.abs(f.normals) @ (np.abs(f.center) + np.abs(shift)) for f in flats]),
+    )
+
+
 def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     """A frame for the points y whose image matrix @ y + shift lies in sets with these frames."""
     frames = sorted(frames, key=lambda frame: not frame.natural)
-    hull = Frame.identity(np.zeros(matrix.shape[1]))
-    if normals := [frame for frame in frames if len(frame.normals)]:
-        hull = solving(
-            np.vstack([product(frame.normals, matrix) for frame in normals]),
-            np.concatenate([frame.normals @ (shift - frame.center) for frame in normals]),
-            np.concatenate(
-                [np.abs(f.normals) @ (np.abs(f.center) + np.abs(shift)) for f in normals]
-            ),
-        )
+    hull = common_flat(frames, matrix, shift)
     start, moves = matrix @ hull.center + shift, matrix @ hull.basis
     metrics = [product(frame.inverse, moves, FRAME_NOISE) for frame in frames]
     offsets = [frame.inward(start) for frame in frames]
@@ -34,7 +37,7 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     count = sum(frame.natural for frame in frames) or len(frames)
     metric, offset = np.vstack(metrics[:count]), np.concatenate(offsets[:count])
     inner, natural = measured(metric, offset), frames[0].natural
-    if inner.free.size and not normals and np.array_equal(matrix, np.eye(len(matrix))):
+    if inner.free.size and not len(hull.normals) and np.array_equal(matrix, np.eye(len(matrix))):
         # A far wider part still ends a move, though its rows vanish beside those of a narrow one.
         sizes = nonzero(lengths(metric) / nonzero(lengths(metric).max(initial=0)))
         if (level := measured(metric / sizes[:, None], offset / sizes)).rank > inner.rank:
@@ -56,6 +59,12 @@ def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     void = any(frame.void for frame in frames)
     error = max(frame.error for frame in frames)
     return hull.within(replace(inner, natural=natural, void=void, error=error))
+
+
+def recentred(frame: Frame, flat: Frame) -> Frame:
+    """The frame, moved onto a flat that its centre misses by rounding."""
+    move = solving(flat.normals, flat.normals @ (frame.center - flat.center)).center
+    return replace(frame, center=frame.center + move)
 
 
 def around(frames: Sequence[Frame]) -> Frame:
