@@ -43,21 +43,35 @@ def dependences(root: Array, sizes: Array) -> tuple[Array, Array]:
     null = -np.eye(root.shape[1])[:, spare]
     null[kept], terms = _regress(root[:, kept], root[:, spare])
     is_needed = (terms > COLLINEAR) | (np.abs(null[kept]) > _MAJOR)
-    for vector, needed, column in zip(null.T, is_needed.T, spare, strict=True):
-        weights = _regress(root[:, kept[needed]], root[:, [column]])[0][:, 0]
-        if lengths(root[:, kept[needed]] @ weights - root[:, column]) < 10 * COLLINEAR:
-            vector[kept], vector[kept[needed]] = 0.0, weights
+    for needed in np.unique(is_needed.T, axis=0):
+        alike, few = np.flatnonzero((needed == is_needed.T).all(axis=1)), kept[needed]
+        weights = _regress(root[:, few], root[:, spare[alike]])[0]
+        fits = lengths((root[:, few] @ weights - root[:, spare[alike]]).T) < 10 * COLLINEAR
+        null[np.ix_(kept, alike[fits])] = 0.0
+        null[np.ix_(few, alike[fits])] = weights[:, fits]
     return null / sizes[:, None], np.where(is_needed, terms, 1.0).min(axis=0, initial=1.0) < _PLAIN
 
 
 def blurred(
-    null: Array, design: Array, given: Array, project: Callable[[Array], Array] = np.asarray
+    null: Array,
+    design: Array,
+    given: Array,
+    hidden: int = 0,
+    project: Callable[[Array], Array] = np.asarray,
 ) -> Array:
-    """The columns of those `dependences` that rounding may have made. `project` made the design."""
-    found = np.zeros(len(null), dtype=bool)
+    """The columns of those `dependences` that rounding may have made.
+
+    `project` made the design, whose last `hidden` columns are what it left of dummies. It takes two
+    columns other than dummies to make a series.
+    """
+    found, varies = np.zeros((2, len(null)), dtype=bool)
+    named = np.flatnonzero(null[: len(null) - hidden].any(axis=1))
+    varies[named] = ~two_valued(given.T[named].T)  # each column is then one run of memory
     for vector in null.T:
-        tied = vector != 0
-        found[tied] |= not _is_true(vector[tied], design[:, tied], given[:, tied], project)
+        if varies[tied := vector != 0].sum() > 1:
+            columns = given[:, tied]
+            is_true = _is_true(vector[tied], design[:, tied], columns, varies[tied], project)
+            found[tied] |= not (is_true or _lacks_rows(columns))
     return np.flatnonzero(found)
 
 
@@ -65,9 +79,11 @@ def two_valued(values: Array) -> Array:
     return ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
 
 
-def _is_true(slopes: Array, design: Array, given: Array, project: Callable[[Array], Array]) -> bool:
+def _is_true(
+    slopes: Array, design: Array, given: Array, varies: Array, project: Callable[[Array], Array]
+) -> bool:
     """Whether to believe that `design @ slopes` is zero."""
-    sizes, varies = lengths(given.T), ~two_valued(given)
+    sizes = lengths(given.T)
     weights = np.abs(slopes) * sizes
     pivot, major = int(weights.argmax()), weights > _MAJOR * weights.max()
     others = np.arange(len(weights)) != pivot
@@ -94,6 +110,11 @@ def _is_true(slopes: Array, design: Array, given: Array, project: Callable[[Arra
     if (slopes <= spread * slopes.min(initial=np.inf)).all():
         return bool(share <= _ROUNDED)
     return bool(share <= _EXACT) and not _rests_on_rounding(given, major, project)
+
+
+def _lacks_rows(columns: Array) -> bool:
+    """Whether any numbers in so few distinct rows would be dependent, as in a rare level."""
+    return len(np.unique(columns[columns.any(axis=1)], axis=0)) < columns.shape[1]
 
 
 def _square(column: Array) -> Array:

@@ -240,7 +240,7 @@ class LinearMoments(Regression):
         root = whiten(design).inverse
         null, is_weak = dependences(root, sizes)
         if name == "X":
-            self._refuse_blurred(blurred(null[:, is_weak], design, given, project))
+            self._refuse_blurred(blurred(null[:, is_weak], design, given, self.hidden, project))
             self.is_judged = True
         if len(root) + null.shape[1] > np.count_nonzero(shares):
             tied = null.any(axis=1)

@@ -116,3 +116,17 @@ def test_the_square_of_two_brief_sessions_is_refused(effects):
     t += 7200 * (d > 10)
     with pytest.raises(sg.FitError, match="cannot tell whether columns"):
         sg.intervals(fit([x, t, t**2], y, effects))
+
+
+@pytest.mark.parametrize("effects", EFFECTS)
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_rare_level_may_have_more_slopes_than_rows(copies, effects):
+    weights = 1.0 + np.arange(ROWS) % 3
+    for seed in range(10):
+        t, d, x, y = (np.random.default_rng(seed).permutation(v) for v in sample(1e5, 0))
+        rare = np.arange(2 * copies) * 17
+        t[rare], d[rare] = np.repeat(t[:2], copies), np.repeat(d[:2], copies)
+        level = np.isin(np.arange(ROWS), rare) * 1.0
+        found = fit([x, t, d, level, level * t, level * d], y, effects, weights=weights)
+        true = slopes([x, t, d, level, level * (t == t[0])], y, effects, weights)[0]
+        assert found.estimate[0] == pytest.approx(true, rel=1e-6)
