@@ -51,3 +51,10 @@ def test_a_half_space_holds_the_far_points_of_its_face():
     half = sg.Polyhedron([[1, -1, 1]], [103])
     assert half.contains(points).all()
     assert not half.contains(points + [0, 0, 1e-3]).any()
+
+
+def test_a_coarse_axis_hides_no_gap_in_the_others():
+    cuts = np.array([[2, 0, 2], [-2, 0, -2], [-2, 0, 1]])
+    box = faces([-9_998_999_999, 999_998, 1_000_002], [1_000_002, 999_999, 1_000_004])
+    levels = np.append(box.b, [4_000_006, -4_000_006, -1_000_001])
+    assert sg.is_empty(sg.Polyhedron(np.vstack([box.A, cuts]), levels))

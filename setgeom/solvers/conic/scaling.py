@@ -116,7 +116,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
         program, dim = Program(current), current.dim
         point, depth = program.deepest.point[:-1], program.deepest.point[-1]
         floor = 16 * max(noise, fitted.rounding)
-        short = depth < -max(floor, VISIBLE)
+        short = depth < -max(16 * noise, min(floor, 16 * _blur(program, fitted)), VISIBLE)
         if depth > max(floor, VISIBLE) and program.cones.holds(point[None])[0]:
             if frame.natural and not step and depth > 1e-2:
                 return frame, cones
@@ -164,6 +164,12 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
             return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
+
+
+def _blur(program: Program, frame: Frame) -> float:
+    """How far rounding moves the depth. Coordinates that no multiplier touches do not count."""
+    weights = np.abs(program.deepest.dual) @ np.abs(program.moving[:, : frame.rank])
+    return EPSILON * weights @ np.abs(frame.inverse) @ (np.abs(frame.center) + lengths(frame.basis))
 
 
 def _hides_room(
