@@ -45,10 +45,11 @@ def dependences(root: Array, sizes: Array) -> tuple[Array, Array]:
     is_needed = (terms > COLLINEAR) | (np.abs(null[kept]) > _MAJOR)
     for needed in np.unique(is_needed.T, axis=0):
         alike, few = np.flatnonzero((needed == is_needed.T).all(axis=1)), kept[needed]
-        weights = _regress(root[:, few], root[:, spare[alike]])[0]
+        weights, pruned = _regress(root[:, few], root[:, spare[alike]])
         fits = lengths((root[:, few] @ weights - root[:, spare[alike]]).T) < 10 * COLLINEAR
         null[np.ix_(kept, alike[fits])] = 0.0
         null[np.ix_(few, alike[fits])] = weights[:, fits]
+        terms[np.ix_(needed, alike[fits])] = pruned[:, fits]
     return null / sizes[:, None], np.where(is_needed, terms, 1.0).min(axis=0, initial=1.0) < _PLAIN
 
 

@@ -130,3 +130,14 @@ def test_a_rare_level_may_have_more_slopes_than_rows(copies, effects):
         found = fit([x, t, d, level, level * t, level * d], y, effects, weights=weights)
         true = slopes([x, t, d, level, level * (t == t[0])], y, effects, weights)[0]
         assert found.estimate[0] == pytest.approx(true, rel=1e-6)
+
+
+def test_a_spline_repeats_its_line_beside_a_square_of_raw_years():
+    rng = np.random.default_rng(0)
+    age, year = rng.uniform(20, 60, ROWS), rng.integers(2000, 2020, ROWS)
+    _, _, x, y = sample(1)
+    data = {"y": y, "x": x, "age": age, "year": year}
+    formulas = "bs(age, df=4) + age + year + I(year**2)", "bs(age, df=4) + poly(year, 2)"
+    models = [sg.Linear.from_formula(f"y ~ x + {terms}", data) for terms in formulas]
+    repeated, plain = (tuple(sg.interval(model.fit(), "x")) for model in models)
+    assert repeated == pytest.approx(plain, rel=0.01)
