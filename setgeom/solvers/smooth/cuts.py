@@ -314,6 +314,6 @@ class _Refinement:
             found = program.maximize(direction[None])
             found.upper[:] = np.inf
             self.bounds.improve(found)
-        concave = slice(program.parts[-len(mixture._squares)].start, None)
+        concave = slice(program.parts[len(mixture.convex_part.curved)].stop, None)
         held = guess.dual[concave] @ program.moving[concave, : len(point)]
         self._support(direction + held)
