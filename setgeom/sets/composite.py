@@ -17,6 +17,7 @@ from setgeom.sets.placed import Magnified, Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.scaling import restrict
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.framing import common_flat, confined, grown, meet, recentred
@@ -135,7 +136,13 @@ class Composite(Compound, Limited):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones | None]:
-        """The frame, with new cones if it is flat or the parts' own frames did not suit."""
+        """The frame, with new cones if it is flat or the parts' own frames did not suit.
+
+        Linear constraints are fitted as the user wrote them, so no part's frame rounds them.
+        """
+        if (written := self._as_written) and not written[0].curved:
+            frame, faces = _fit_as_written(*written)
+            return self._displaced(frame), faces
         matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
         frame = meet(frames := [part.frame for part in self.parts], matrix, shift)
         cones = placed.cones(parts := self._conic_parts(frame))
@@ -162,8 +169,8 @@ class Composite(Compound, Limited):
         Constraints as written are exact there, and faces nearly so. Curved ones that come out of
         their own frames are not, so for them it must show more room.
         """
-        if given := self._as_written:
-            return huge.fit(Frame.identity(np.zeros(self.dim)), given, rounded=False)
+        if written := self._as_written:
+            return _fit_as_written(*written)
         parts = self._conic_parts(hull)
         if not all(
             s.system and (s.frame.natural or not s.frame.inward(x).any()) for s, x, _ in parts
@@ -312,10 +319,13 @@ class Meet(Composite):
         parts = without_huge_limits(self.parts)
         return type(self)(parts) if parts and not isinstance(self._lifted, Image) else None
 
-    @property
-    def _as_written(self) -> Cones | None:
-        known = [cones for part in self.parts if (cones := part._as_written)]
-        return Cones.joined(known) if len(known) == len(self.parts) else None
+    @cached_property
+    def _as_written(self) -> tuple[Cones, Array] | None:
+        known = [written for part in self.parts if (written := part._as_written)]
+        if len(known) < len(self.parts):
+            return None
+        cones, equalities = zip(*known, strict=True)
+        return Cones.joined(cones), np.vstack(equalities)
 
     @cached_property
     def _exact_rows(self) -> Array:
@@ -410,6 +420,11 @@ class _Origin(Hooks):
     @cached_property
     def system(self) -> Quadratics:
         return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
+
+
+def _fit_as_written(cones: Cones, equalities: Array) -> tuple[Frame, Cones]:
+    whole = Frame.identity(np.zeros(cones.dim))
+    return huge.fit(*restrict(whole, cones, equalities), rounded=False)
 
 
 def _is_shadow(s: Hooks) -> TypeGuard[Image]:

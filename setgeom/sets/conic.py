@@ -37,9 +37,16 @@ class ConicForm(Hooks):
         excess = (self.system or self._membership).excess(coordinates)
         if not excess.shape[1]:
             return np.full((len(points), 1), -1.0)
-        # Far out in an unbounded set, the rounding of a point outgrows the tolerance.
+        return excess - self._far_rounding(points, coordinates)
+
+    def _far_rounding(self, points: Array, coordinates: Array) -> Array | float:
+        """Far out in an unbounded set, the rounding of a point outgrows the tolerance."""
         blur = self.frame.blur(points) if self.frame.free.size else 0.0
-        return excess - (2 * PRODUCT_NOISE * lengths(coordinates) + blur)[:, None]
+        return (2 * PRODUCT_NOISE * lengths(coordinates) + blur)[:, None]
+
+    def gradients(self, point: Array) -> Array | None:
+        found = super().gradients(point)
+        return found if found is None or len(found) else np.zeros((1, self.dim))
 
     def crossings(self, points: Array, directions: Array) -> Array:
         steps = directions @ self.frame.inverse.T

@@ -11,11 +11,12 @@ from setgeom.arrays import Array, blocks, lengths, nonzero
 from setgeom.errors import InputError
 from setgeom.sets.base import Set
 from setgeom.sets.conic import ConicForm
+from setgeom.sets.hooks import Hooks
 from setgeom.sets.near import Limited
-from setgeom.sets.shape import Shape
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge, scaling, translation
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.presolve import solve_hidden
 from setgeom.solvers.conic.program import Program
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import homogeneous
@@ -24,6 +25,19 @@ _AS_WRITTEN = 1e-8
 """The share of its own size by which each coordinate of a member may be off."""
 _STOUT = 1e3
 """The condition up to which a frame can do without turning the axes."""
+
+
+class _Faces(ConicForm):
+    """Linear constraints in a frame that is already chosen."""
+
+    is_convex = True
+
+    def __init__(self, frame: Frame, cones: Cones) -> None:
+        super().__init__(len(frame.center))
+        self.frame, self.cones = frame, cones
+
+    def _far_rounding(self, points: Array, coordinates: Array) -> float:
+        return 0.0  # the points are near, and a faint face would drown in it
 
 
 class ConicSet(ConicForm, Limited, Set):
@@ -52,9 +66,10 @@ class ConicSet(ConicForm, Limited, Set):
         return True
 
     @property
-    def _as_written(self) -> Cones | None:
+    def _as_written(self) -> tuple[Cones, Array] | None:
         frame, cones = self._given
-        return cones if np.array_equal(frame.basis, np.eye(self.dim)) else None
+        is_whole = np.array_equal(frame.basis, np.eye(self.dim))
+        return (cones, np.empty((0, self.dim + 1))) if is_whole else None
 
     @cached_property
     def _interior(self) -> Array | None:
@@ -68,20 +83,20 @@ class ConicSet(ConicForm, Limited, Set):
         parts = huge.split(cones)
         return parts and ConicSet(frame, parts[0])
 
-    def _about(self, center: Array) -> Set:
+    def _about(self, center: Array) -> Hooks:
         (given, cones), frame = self._given, self.frame
         if cones.hidden or cones.curved or frame.void or len(frame.normals) > len(given.normals):
             return self
         sizes = lengths(cones.rows @ given.transition(frame.center, frame.basis))
-        faces = Cones(cones.dim, cones.rows / nonzero(sizes)[:, None]).enclosure  # as in `excess`
+        rows = cones.rows / nonzero(sizes)[:, None]  # as in `excess`
         if frame.condition < _STOUT:
             # Turned axes would round a wide coordinate into a face that bounds a narrow one.
             widths = nonzero(lengths(given.inverse @ frame.basis))
             basis, inverse = given.basis * widths, given.inverse / widths[:, None]
             frame = replace(frame, basis=basis, inverse=inverse, free=given.free)
         middle = given.outward(given.inward(center))
-        faces = faces.substitute(given.transition(middle, frame.basis))
-        return Shape(replace(frame, center=middle), faces)
+        faces = Cones(cones.dim, rows).mapped(given.transition(middle, frame.basis), frame.rank)
+        return _Faces(replace(frame, center=middle), faces)
 
     def inside(self, points: Array) -> Array:
         parts = (points[part] for part in blocks(len(points), len(self.cones.rows)))
@@ -135,4 +150,9 @@ class ConvexSet(ConicSet):
             if not isinstance(constraint, cp.Constraint):
                 raise InputError(f"constraints must be cvxpy constraints, not {constraint!r}")
         whole = Frame.identity(np.zeros(variable.size))
-        super().__init__(*scaling.restrict(whole, *translation.read(variable, listed)), names)
+        self._read = solve_hidden(*translation.read(variable, listed))
+        super().__init__(*scaling.restrict(whole, *self._read), names)
+
+    @property
+    def _as_written(self) -> tuple[Cones, Array]:
+        return super()._as_written or self._read

@@ -254,7 +254,8 @@ class Hooks(ABC):
 
     def pulled_back(self, system: Quadratics, center: Array, basis: Array) -> Quadratics:
         """Rewrite inequalities from this set's frame in the u of x = center + basis @ u."""
-        return system.substitute(self.frame.transition(center, basis))
+        moved = system.substitute(self.frame.transition(center, basis))
+        return moved.without_constants(self.tolerance) if basis.shape[1] < self.dim else moved
 
     def _attains(self, bounds: Bounds) -> Array:
         """Which rows have a witness that is a member."""
@@ -291,8 +292,8 @@ class Hooks(ABC):
         return np.empty((0, self.dim + 1))
 
     @property
-    def _as_written(self) -> Cones | None:
-        """The whole set as the user's own constraints on x, which no frame has rounded."""
+    def _as_written(self) -> tuple[Cones, Array] | None:
+        """The set as cones in x, and rows with rows @ (x, 1) = 0, that no frame has rounded."""
         return None
 
     def _about(self, center: Array) -> "Hooks":

@@ -16,6 +16,7 @@ from setgeom.solvers.bodies import Cube
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.conic.translation import finite_rows
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.tolerance import CANCELLED, FRAME_NOISE, INSIDE, STRICT
@@ -84,15 +85,16 @@ class Box(Parallelotope):
     def _polyhedron(self) -> Polyhedron | None:
         """With huge limits, the same set as a polyhedron, whose frame keeps the near ends."""
         levels = np.append(self.high, -self.low)
-        return self._faces() if huge.among(levels[np.isfinite(levels)]).any() else None
-
-    def _faces(self) -> Polyhedron:
-        slopes = np.kron([[1], [-1]], np.eye(self.dim))
-        return Polyhedron(slopes, np.append(self.high, -self.low), self.names)
+        if not huge.among(levels[np.isfinite(levels)]).any():
+            return None
+        return Polyhedron(np.kron([[1], [-1]], np.eye(self.dim)), levels, self.names)
 
     @property
-    def _as_written(self) -> Cones | None:
-        return self._faces()._as_written
+    def _as_written(self) -> tuple[Cones, Array]:
+        axes, pinned = np.eye(self.dim), (self.low == self.high) & np.isfinite(self.low)
+        above, below = np.column_stack([axes, -self.low]), np.column_stack([-axes, self.high])
+        faces = finite_rows(np.vstack([above[~pinned], below[~pinned]]))
+        return Cones(self.dim, faces), above[pinned]
 
     @cached_property
     def near(self) -> Set | None:
@@ -107,7 +109,7 @@ class Box(Parallelotope):
         if self._polyhedron or frame.void:
             return self
         middle = np.where(frame.basis.any(axis=1), center, frame.center)
-        ends = (np.array([self.low, self.high]) - middle)[:, axes] / frame.basis.sum(axis=0)
+        ends = (np.array([self.low, self.high]) - middle)[:, axes] * frame.inverse.sum(axis=1)
         faces = Quadratics.linear(np.eye(frame.rank), *np.sort(ends, axis=0))
         return Shape(replace(frame, center=middle), faces)
 

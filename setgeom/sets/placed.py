@@ -39,24 +39,21 @@ class Magnified:
     """
 
     def __init__(self, s: "Hooks", center: Array, basis: Array) -> None:
-        self.set, self.center = (s := s._about(center)), center
+        self.set = s = s._about(center)
         self.slopes, self.units = s.gradients(center), np.ones(1)
         if self.slopes is not None and s.system is not None:
             rates = lengths(product(self.slopes, basis, INSIDE))
             sizes = np.maximum(rates, np.abs(s.excess(center[None])[0]))
-            still: Any = _STILL
-            if not len(s.system.forms):  # a face has a rate of mere rounding only along a flat
-                longest = lengths(self.slopes) * lengths(basis).max() * (basis.shape[1] < s.dim)
-                still = _STILL * longest.clip(max=1)
+            still = _STILL if len(s.system.forms) else _stillness(self.slopes, basis)
             self.units = np.where((rates > still) & (sizes < _FAINT), sizes, 1.0)
         self.faint = self.units < 1
 
     def refuses(self, points: Array, tolerance: float) -> Array:
         """Which points near the view break a faint inequality, beyond rounding and a tolerance."""
         s = self.set
-        if s.system is None or not self.faint.any():
+        if self.slopes is None or not self.faint.any():
             return np.zeros(len(points), dtype=bool)
-        weights = np.abs(s.system.gradients(s.frame.inward(self.center))) @ np.abs(s.frame.inverse)
+        weights = np.abs(self.slopes @ s.frame.basis) @ np.abs(s.frame.inverse)
         rounding = roundoff(4) * np.maximum(np.abs(points), np.abs(s.frame.center)) @ weights.T
         return (s.excess(points) > self.units * tolerance + rounding)[:, self.faint].any(axis=1)
 
@@ -126,12 +123,19 @@ def blur(placed: Sequence[Placed]) -> float:
         if s.frame.natural and s.system:
             place = s.frame.inward(center)
             slopes, levels = s.system.gradients(place), np.abs(s.system.excess(place[None])[0])
-            rates = lengths(product(product(slopes, s.frame.inverse, FRAME_NOISE), basis, INSIDE))
+            normals = product(slopes, s.frame.inverse, FRAME_NOISE)
+            rates = lengths(product(normals, basis, INSIDE))
             terms = np.abs(slopes) @ np.abs(place)
             errors = roundoff(s.dim + 1) * terms + levels * (levels < 2 * FRAME_NOISE * terms)
-            seen = levels < _IN_VIEW * rates
+            seen = (levels < _IN_VIEW * rates) & (rates > _stillness(normals, basis))
             most = (errors[seen] / rates[seen]).max(initial=most)
     return float(most)
+
+
+def _stillness(normals: Array, basis: Array) -> Array:
+    """The rates of faces in a view that are mere rounding, which occurs only along a flat."""
+    longest = lengths(normals) * lengths(basis).max() * (basis.shape[1] < len(basis))
+    return _STILL * longest.clip(max=1)
 
 
 def _affine(matrix: Array, shift: Array) -> Array:

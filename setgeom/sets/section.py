@@ -11,6 +11,10 @@ from setgeom.arrays import Array, as_array
 from setgeom.errors import InputError
 from setgeom.sets.base import Preimage, Set, check_set, united
 from setgeom.solvers.bounds import Bounds, Limits
+from setgeom.solvers.conic.form import Cones
+from setgeom.solvers.frame import Frame
+from setgeom.solvers.linalg import product
+from setgeom.solvers.tolerance import FRAME_NOISE
 
 
 def marginal(s: Set, coords: Any) -> Set:
@@ -58,6 +62,13 @@ class Section(Preimage):
         """The slopes stay exact, as the matrix only picks coordinates."""
         rows = self.base._exact_rows
         return np.column_stack([rows[:, :-1] @ self.matrix, rows @ np.append(self.shift, 1.0)])
+
+    @property
+    def _as_written(self) -> tuple[Cones, Array] | None:
+        if (written := self.base._as_written) is None:
+            return None
+        transition = Frame.identity(np.zeros(self.base.dim)).transition(self.shift, self.matrix)
+        return written[0].substitute(transition), product(written[1], transition, FRAME_NOISE)
 
     def _reach(self, directions: Array, limits: Limits) -> Bounds:
         """A huge limit may be lost in the section's frame, so ask the base before an escape."""

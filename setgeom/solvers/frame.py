@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -212,9 +212,11 @@ class Frame:
     def within(self, inner: "Frame") -> "Frame":
         """The frame that `inner`, given in this frame's coordinates, is in the outer ones."""
         free = np.hstack([self.free, product(self.basis, inner.free, inner.noise)])
+        # A coordinate that a flat holds still must not move by rounding.
+        multiply = partial(product, noise=FRAME_NOISE) if len(inner.normals) else np.matmul
         return Frame(
             self.outward(inner.center),
-            self.basis @ inner.basis,
+            multiply(self.basis, inner.basis),
             inner.inverse @ self.inverse,
             free,
             np.vstack([self.normals, product(inner.normals, self.inverse, inner.noise)]),
@@ -286,11 +288,16 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     solve, center = best.basis @ (normals @ best.basis).T, best.center
     for _ in range(2):
         center = center - solve @ (normals @ center + offset)
-    # A coordinate that should be zero is left at about the square of the rounding error.
-    residue = FRAME_NOISE**2 * lengths(best.basis) * lengths(offset)
-    center = np.where(np.abs(center) > residue, center, 0.0)
     terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size
+    # A coordinate that should be zero is left at the rounding of the rows that set it, if any do.
+    residue = PRODUCT_NOISE * np.abs(solve) @ terms
+    residue += FRAME_NOISE**2 * lengths(best.basis) * lengths(offset)
+    center = np.where(np.abs(center) > residue, center, 0.0)
+    # A row that pins one coordinate takes no part of the rounding by which other rows clash.
+    rows, axes = np.nonzero(normals * (np.count_nonzero(normals, axis=1) == 1)[:, None])
+    center[axes] = -offset[rows] / normals[rows, axes]
     terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
     void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
-    along = spanned(center, best.free)
+    # A rotation would mix a wide axis into the narrow ones that an equality ties together.
+    along = spanned(center, echelon(best.inverse)[1].T)
     return replace(along, normals=best.inverse, natural=False, void=bool(void))

@@ -106,8 +106,9 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
     fair = frame.natural or (rounded and _is_in_view(cones))
     view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
     view = _approached(view, cones) if cones.is_graded else view
-    noise = max(frame.within(view.frame).rounding, EPSILON) * (rounded or bool(cones.curved))
-    noise = max(noise, blur / 4 * lengths(view.frame.inverse).max(initial=0))
+    first = frame.within(view.frame)
+    noise = max(first.rounding, EPSILON) * (rounded or bool(cones.curved))
+    noise = max(noise, blur / 4 * lengths(view.frame.inverse).max(initial=0), _solved(first))
     zooms, moves, bounded, moved, whitened = 0, 0, False, False, False
     for step in range(30):
         current, fitted = view.of(cones, exact=not rounded), frame.within(view.frame)
@@ -164,6 +165,15 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
             return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
+
+
+def _solved(frame: Frame) -> float:
+    """How far solving a flat's equalities may have moved the other constraints, in its frame."""
+    if not len(frame.normals):
+        return 0.0
+    normals = unit(frame.normals)
+    errors = np.abs(np.linalg.pinv(normals)) @ np.abs(normals) @ np.abs(frame.center)
+    return EPSILON * float(lengths(np.abs(frame.inverse) @ errors))
 
 
 def _blur(program: Program, frame: Frame) -> float:

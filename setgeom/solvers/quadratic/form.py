@@ -87,6 +87,12 @@ class Quadratics(Form):
         forms[:, -1, -1] -= slack
         return Quadratics(forms, self.rows, self.low - slack, self.high + slack)
 
+    def without_constants(self, tolerance: float) -> "Quadratics":
+        """The system in which a row without slopes, if true to a tolerance, is plainly true."""
+        idle = ~self.rows.any(axis=1) & (np.maximum(self.low, -self.high) <= tolerance)
+        low, high = np.where(idle, -np.inf, self.low), np.where(idle, 1.0, self.high)
+        return replace(self, low=low, high=high)
+
     def normalized(self) -> "Quadratics":
         """The same set, with terms of order one, and with every linear inequality as a row."""
         curved = self.forms[:, :-1, :-1].any(axis=(1, 2))

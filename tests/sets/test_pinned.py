@@ -1,0 +1,56 @@
+"""Sets that equalities pin to a face or a point, with limits that floats cannot hold exactly."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import setgeom as sg
+
+from .test_touching import check
+
+
+def simplex(dim, *pins):
+    x = cp.Variable(dim)
+    return sg.ConvexSet(x, [x >= 0, cp.sum(x) == 1, *(x[i] == share for i, share in pins)])
+
+
+@pytest.mark.parametrize("shares", [(0.2, 0.8), (0.1, 0.9), (0.3, 0.7), (0.45, 0.55)])
+class TestSharesThatUseUpTheWhole:
+    def test_in_one_convex_set(self, shares):
+        s = simplex(4, (0, shares[0]), (2, shares[1]))
+        check(s, [1, 1, 0, 1], (shares[0], shares[0]), [shares[0], 0, shares[1], 0])
+
+    def test_in_a_box(self, shares):
+        s = simplex(4) & sg.Box([*shares, 0, 0], [*shares, 1, 1])
+        check(s, [0, 1, 1, 1], (shares[1], shares[1]), [*shares, 0, 0])
+
+    def test_in_a_section(self, shares):
+        check(sg.section(simplex(4), dict(enumerate(shares))), [1, 1], (0, 0), [0, 0])
+
+    def test_the_point_has_no_diameter(self, shares):
+        found = sg.diameter(simplex(4) & sg.Box([*shares, 0, 0], [*shares, 1, 1]))
+        assert (found.status, found.value) == ("exact", pytest.approx(0, abs=1e-14))
+
+
+def test_a_section_on_a_face_has_its_volume():
+    corner = sg.Box([0.1] * 3, [1] * 3) & sg.Polyhedron([[1, 1, 1]], [0.9])
+    found = sg.log_volume(sg.section(corner, {0: 0.1}))
+    assert found.value == pytest.approx(np.log(0.6**2 / 2), abs=0.01)
+
+
+def test_an_equality_between_narrow_axes_leaves_a_wide_one_alone():
+    x = cp.Variable(4)
+    tied = sg.ConvexSet(x, [2 * x[0] - x[1] + x[2] - x[3] <= 15, x[2] + x[3] == 9])
+    s = sg.Box([3, 0, 4, -1], [5, 4e7, 4e7 + 7, 4e7 + 2]) & tied
+    check(s, [0, 0, 1, 0], (4, 10), [4, 2e7, 7, 2])
+
+
+def test_a_share_fixed_at_zero_in_a_confidence_set():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    joint = sg.gan(sg.Linear(X, X @ [0, 0.5, 0.5] + rng.normal(size=200)).fit())
+    found = sg.project(sg.section(joint & simplex(3), {0: 0}), [1, 0])
+    shares = np.linspace(0, 1, 10_001)
+    members = shares[joint.contains(np.column_stack([0 * shares, shares, 1 - shares]))]
+    assert tuple(found) == pytest.approx((members[0], members[-1]), abs=2e-4)
+    assert found.status == "exact"
