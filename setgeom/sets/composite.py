@@ -17,7 +17,7 @@ from setgeom.sets.placed import Magnified, Placed
 from setgeom.solvers.bounds import Bounds, Limits
 from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.scaling import restrict
+from setgeom.solvers.conic.scaling import is_roomy, restrict
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, spanned
 from setgeom.solvers.framing import common_flat, confined, grown, meet, recentred
@@ -138,13 +138,15 @@ class Composite(Compound, Limited):
     def _fitted(self) -> tuple[Frame, Cones | None]:
         """The frame, with new cones if it is flat or the parts' own frames did not suit.
 
-        Linear constraints are fitted as the user wrote them, so no part's frame rounds them.
+        Linear constraints that leave little room in the parts' frame are fitted as the user wrote
+        them, so no part's frame rounds them.
         """
-        if (written := self._as_written) and not written[0].curved:
-            frame, faces = _fit_as_written(*written)
-            return self._displaced(frame), faces
         matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
         frame = meet(frames := [part.frame for part in self.parts], matrix, shift)
+        written = self._as_written
+        if written and not written[0].curved and not _has_room(frame, *written):
+            frame, faces = _fit_as_written(*written)
+            return self._displaced(frame), faces
         cones = placed.cones(parts := self._conic_parts(frame))
         if cones is None or frame.void:
             return self._displaced(frame if frame.natural else self._scaled(frame)), None
@@ -420,6 +422,13 @@ class _Origin(Hooks):
     @cached_property
     def system(self) -> Quadratics:
         return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
+
+
+def _has_room(frame: Frame, cones: Cones, equalities: Array) -> bool:
+    if len(equalities) or frame.void or frame.rank < cones.dim or frame.rounding > INSIDE:
+        return False
+    whole = Frame.identity(np.zeros(cones.dim))
+    return is_roomy(frame, cones.substitute(whole.transition(frame.center, frame.basis)))
 
 
 def _fit_as_written(cones: Cones, equalities: Array) -> tuple[Frame, Cones]:

@@ -101,7 +101,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
         void = frame.void or bool(broken.any())
         nothing = Cones(frame.rank, np.empty((0, frame.rank + 1)))
         return replace(frame, void=void, natural=True), nothing
-    if frame.natural and (cones.normalized().excess(origin[None]) < -2e-2).all():
+    if is_roomy(frame, cones):
         return frame, cones
     fair = frame.natural or (rounded and _is_in_view(cones))
     view = _View.stretched(cones.dim, origin, origin + 1) if fair else _balanced(frame, cones)
@@ -165,6 +165,12 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
             return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
     return replace(fitted, natural=bounded), program.cones
+
+
+def is_roomy(frame: Frame, cones: Cones) -> bool:
+    """Whether a frame has the set's size, and its centre lies well inside every constraint."""
+    origin = np.zeros((1, cones.size))
+    return frame.natural and bool((cones.normalized().excess(origin) < -2e-2).all())
 
 
 def _solved(frame: Frame) -> float:
