@@ -8,28 +8,23 @@ import numpy as np
 
 from setgeom.arrays import Array, lengths
 from setgeom.names import Names
-from setgeom.sets import placed, refining
+from setgeom.sets import joint_frame, placed, refining
 from setgeom.sets.compound import Compound
 from setgeom.sets.hooks import Hooks
 from setgeom.sets.image import Image
 from setgeom.sets.near import Limited, without_huge_limits
 from setgeom.sets.placed import Magnified, Placed
 from setgeom.solvers.bounds import Bounds, Limits
-from setgeom.solvers.conic import huge
 from setgeom.solvers.conic.form import Cones
-from setgeom.solvers.conic.scaling import is_roomy, restrict
 from setgeom.solvers.form import Form
 from setgeom.solvers.frame import Frame, spanned
-from setgeom.solvers.framing import common_flat, confined, grown, meet, recentred
+from setgeom.solvers.framing import confined, grown, meet
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.quadratic.search import Search
 from setgeom.solvers.smooth.statistic import Joint, Statistic
 from setgeom.solvers.smooth.survey import Survey
-from setgeom.solvers.tolerance import INSIDE, OVERSHOOT, STRICT
-
-_SPECK = 1e4
-"""A set this many times smaller than a frame is better fitted without it."""
+from setgeom.solvers.tolerance import INSIDE, STRICT
 
 
 class Composite(Compound, Limited):
@@ -136,54 +131,7 @@ class Composite(Compound, Limited):
 
     @cached_property
     def _fitted(self) -> tuple[Frame, Cones | None]:
-        """The frame, with new cones if it is flat or the parts' own frames did not suit.
-
-        Linear constraints that leave little room in the parts' frame are fitted as the user wrote
-        them, so no part's frame rounds them.
-        """
-        matrix, shift = self._turned(np.eye(self.dim)), self._target(np.zeros(self.dim))
-        frame = meet(frames := [part.frame for part in self.parts], matrix, shift)
-        written = self._as_written
-        if written and not written[0].curved and not _has_room(frame, *written):
-            frame, faces = _fit_as_written(*written)
-            return self._displaced(frame), faces
-        cones = placed.cones(parts := self._conic_parts(frame))
-        if cones is None or frame.void:
-            return self._displaced(frame if frame.natural else self._scaled(frame)), None
-        fitted = frame
-        if len(cones.curved) + len(cones.rows) > 1:
-            fitted, cones = huge.fit(frame, cones, blur=placed.blur(parts))
-        if fitted is not frame:  # it bears the first frame's rounding, which may be far larger
-            hull = common_flat(frames, matrix, shift)
-            is_speck = frame.scale(fitted.inverse).max(initial=0) > _SPECK
-            if fitted.void or is_speck or len(fitted.normals) > len(hull.normals):
-                fitted, cones = self._refitted(hull, fitted) or (fitted, cones)
-            if len(fitted.normals) == len(hull.normals) > 0:
-                fitted = recentred(fitted, hull)
-        cut = any(frame.rank + frame.free.shape[1] < part.dim for part in self.parts)
-        if fitted is not frame and fitted.rank == frame.rank and not fitted.void:
-            cones = placed.cones(self._conic_parts(fitted))  # in one step
-        return self._displaced(fitted), cones if cut or fitted is not frame else None
-
-    def _refitted(self, hull: Frame, first: Frame) -> tuple[Frame, Cones] | None:
-        """A fit in the user's units, if it is better than a `first` one that is void, flat or tiny.
-
-        Constraints as written are exact there, and faces nearly so. Curved ones that come out of
-        their own frames are not, so for them it must show more room.
-        """
-        if written := self._as_written:
-            return _fit_as_written(*written)
-        parts = self._conic_parts(hull)
-        if not all(
-            s.system and (s.frame.natural or not s.frame.inward(x).any()) for s, x, _ in parts
-        ):
-            return None  # `blur` would not know how well such a part's faces are placed
-        given = placed.cones(parts)
-        assert given is not None
-        frame, cones = huge.fit(hull, given, rounded=False)
-        is_better = first.void or not given.curved or len(frame.normals) < len(first.normals)
-        is_sharp = not frame.void and self._displaced(frame).error < OVERSHOOT
-        return (frame, cones) if is_better and is_sharp else None
+        return joint_frame.fit(self)
 
     def _scaled(self, frame: Frame) -> Frame:
         """Give a nonconvex set the scale of its inequalities, where its parts lent it a unit."""
@@ -196,11 +144,6 @@ class Composite(Compound, Limited):
         frame = frame if frame.natural else confined(frame, self._enclosure(frame))
         is_lent = not frame.natural and all(part.system for part in self.parts)
         return grown(frame, self._enclosure(frame)) if is_lent else frame
-
-    def _displaced(self, frame: Frame) -> Frame:
-        """The frame, with the rounding of faces that are far from the origin or of large parts."""
-        parts = list(self._direct(frame.center, frame.basis, self.is_convex))
-        return frame.displaced(np.abs(frame.center), placed.blur(parts))
 
     @cached_property
     def frame(self) -> Frame:
@@ -422,18 +365,6 @@ class _Origin(Hooks):
     @cached_property
     def system(self) -> Quadratics:
         return Quadratics.linear(np.zeros((1, 0)), np.array([-np.inf]), np.ones(1))
-
-
-def _has_room(frame: Frame, cones: Cones, equalities: Array) -> bool:
-    if len(equalities) or frame.void or frame.rank < cones.dim or frame.rounding > INSIDE:
-        return False
-    whole = Frame.identity(np.zeros(cones.dim))
-    return is_roomy(frame, cones.substitute(whole.transition(frame.center, frame.basis)))
-
-
-def _fit_as_written(cones: Cones, equalities: Array) -> tuple[Frame, Cones]:
-    whole = Frame.identity(np.zeros(cones.dim))
-    return huge.fit(*restrict(whole, cones, equalities), rounded=False)
 
 
 def _is_shadow(s: Hooks) -> TypeGuard[Image]:
