@@ -8,7 +8,7 @@ import numpy as np
 
 from setgeom.arrays import EPSILON, Array, combine, lengths, nonzero, unit
 from setgeom.solvers.bounds import Bounds
-from setgeom.solvers.linalg import echelon, product, whiten
+from setgeom.solvers.linalg import echelon, independent, product, whiten
 from setgeom.solvers.tolerance import (
     CANCELLED,
     COLLINEAR,
@@ -298,6 +298,14 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     center[axes] = -offset[rows] / normals[rows, axes]
     terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
     void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
-    # A rotation would mix a wide axis into the narrow ones that an equality ties together.
-    along = spanned(center, echelon(best.inverse)[1].T)
-    return replace(along, normals=best.inverse, natural=False, void=bool(void))
+    # A rotation would put rounding in the place of zeros, and mix wide axes into narrow ones.
+    normals = normals[_spanning(normals, best.rank)]
+    along = spanned(center, echelon(normals)[1].T)
+    return replace(along, normals=normals, natural=False, void=bool(void))
+
+
+def _spanning(rows: Array, rank: int) -> Array:
+    """The indices of `rank` rows that span the others."""
+    if rank == len(rows):
+        return np.arange(rank)
+    return independent(np.linalg.svd(unit(unit(rows.T).T)).U[:, rank:])
