@@ -11,6 +11,7 @@ from setgeom.models.fit import Fit
 from setgeom.models.regression import as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
+from setgeom.solvers.tolerance import STRICT
 
 
 def check(fit: Fit, alpha: float) -> float:
@@ -67,10 +68,13 @@ def pilot_spread(fit: Fit) -> Frame:
 
 @remembered
 def pilot_errors(fit: Fit, columns: Array) -> Array:
-    """√(a'V̂(θ̃)a / n) for each column a."""
+    """√(a'V̂(θ̃)a / n) for each column a, or zero where the scores are all rounding."""
     solution = fit.evaluation.solution
     if len(solution.dual) == solution.frame.rank <= 2 * columns.shape[1]:  # no row is needed again
-        return lengths(columns.T @ solution.slope @ pilot_spread(fit).basis)
+        slopes, spread = columns.T @ solution.slope, pilot_spread(fit).basis
+        errors = lengths(slopes @ spread)
+        if (errors > STRICT * lengths(slopes) * lengths(spread.ravel())).all():
+            return errors
     return lengths(pilot_scores(fit, columns).T) / fit.counts[1]
 
 

@@ -128,3 +128,21 @@ def test_the_bound_without_matrices_holds_the_exact_value():
     rough, exact = (region.support(np.ones(130), max_nodes=nodes) for nodes in (0, None))
     assert (rough.status, exact.status) == ("bounded", "exact")
     assert rough.lower <= exact.upper < rough.upper < 1.05 * exact.value
+
+
+@pytest.mark.parametrize("constant", [0, 1, 3.7])
+def test_a_cell_with_a_constant_outcome_leaves_the_others_bounded_in_spn(constant):
+    cell = np.arange(120) % 3
+    X = np.column_stack([np.ones(120), cell == 1, cell == 2])
+    y = np.where(cell == 0, constant, np.random.default_rng(0).normal(size=120))
+    fit = sg.Linear(X, y).fit()
+    region, pilot = sg.spn(fit, critical=2.5), fit.pilot_mask
+    for j in 1, 2:
+        # The baseline is pinned, so this face is a test of the cell's own mean.
+        rows = cell[~pilot] == j
+        scores = rows * (y[~pilot] - y[pilot & (cell == j)].mean())
+        width = 2.5 * np.linalg.norm(scores - scores.mean()) / rows.sum()
+        middle = y[~pilot][rows].mean() - constant
+        found = sg.project(region, np.eye(3)[j])
+        assert tuple(found) == pytest.approx((middle - width, middle + width))
+        assert found.status == "exact"
