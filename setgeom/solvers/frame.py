@@ -243,6 +243,11 @@ class Frame:
             product(matrix, self.basis, PRODUCT_NOISE),
             product(matrix, self.free, self.noise),
         )
+        # A coordinate that the set holds at zero must not stand at the rounding of its terms.
+        terms = np.abs(matrix) @ (np.abs(self.center) + lengths(self.basis))
+        is_zero = np.abs(moved.center) <= FRAME_NOISE * terms
+        is_zero &= ~moved.basis.any(axis=1) & bool(len(self.normals))
+        moved = replace(moved, center=np.where(is_zero, 0.0, moved.center))
         noise = max(self.noise, moved.noise)
         moved = replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
         cancelled = np.abs(matrix) @ np.abs(self.center) + np.abs(shift) - np.abs(moved.center)
@@ -284,28 +289,28 @@ def measured(metric: Array, offset: Array) -> Frame:
 
 def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     """The flat frame of normals @ x + offset = 0; `size` is that of the terms in `offset`."""
-    best = measured(normals, offset)
-    solve, center = best.basis @ (normals @ best.basis).T, best.center
+    # Rotating dependent rows would put rounding in the place of zeros, so they are only checked.
+    used = _spanning(normals)
+    best = measured(normals[used], offset[used])
+    solve, center = best.basis @ (normals[used] @ best.basis).T, best.center
     for _ in range(2):
-        center = center - solve @ (normals @ center + offset)
+        center = center - solve @ (normals @ center + offset)[used]
     terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size
     # A coordinate that should be zero is left at the rounding of the rows that set it, if any do.
-    residue = PRODUCT_NOISE * np.abs(solve) @ terms
+    residue = PRODUCT_NOISE * np.abs(solve) @ terms[used]
     residue += FRAME_NOISE**2 * lengths(best.basis) * lengths(offset)
     center = np.where(np.abs(center) > residue, center, 0.0)
     # A row that pins one coordinate takes no part of the rounding by which other rows clash.
     rows, axes = np.nonzero(normals * (np.count_nonzero(normals, axis=1) == 1)[:, None])
     center[axes] = -offset[rows] / normals[rows, axes]
-    terms += np.abs(normals @ solve) @ terms  # dependent rows share their rounding
+    terms += np.abs(normals @ solve) @ terms[used]  # dependent rows share their rounding
     void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
-    # A rotation would put rounding in the place of zeros, and mix wide axes into narrow ones.
-    normals = normals[_spanning(normals, best.rank)]
-    along = spanned(center, echelon(normals)[1].T)
-    return replace(along, normals=normals, natural=False, void=bool(void))
+    along = spanned(center, echelon(normals[used])[1].T)  # wide axes stay out of narrow ones
+    return replace(along, normals=normals[used], natural=False, void=bool(void))
 
 
-def _spanning(rows: Array, rank: int) -> Array:
-    """The indices of `rank` rows that span the others."""
-    if rank == len(rows):
+def _spanning(rows: Array) -> Array:
+    """The indices of independent rows that span the others."""
+    if (rank := len(whiten(rows).inverse)) == len(rows):
         return np.arange(rank)
     return independent(np.linalg.svd(unit(unit(rows.T).T)).U[:, rank:])

@@ -54,3 +54,17 @@ def test_a_share_fixed_at_zero_in_a_confidence_set():
     members = shares[joint.contains(np.column_stack([0 * shares, shares, 1 - shares]))]
     assert tuple(found) == pytest.approx((members[0], members[-1]), abs=2e-4)
     assert found.status == "exact"
+
+
+class TestRedundantEqualities:
+    def test_a_sum_of_two_others_leaves_a_coordinate_pinned(self):
+        x = cp.Variable(4)
+        rows = np.array([[-2, 0, 1, 3000], [0, -3, 0, 0], [-2, -3, 1, 3000]])
+        s = sg.ConvexSet(x, [rows @ x == [3006, -3, 3003]])
+        check(s, [0, 1, 0, 0], (1, 1), [-3, 1, 0, 1])
+
+    def test_an_image_meets_an_equality_that_it_has_already(self):
+        x, y = cp.Variable(3), cp.Variable(2)
+        s = sg.ConvexSet(x, [-3 * x[0] + x[2] == 0, x >= 1, x <= 7])
+        image = np.array([[-0.3, 0, 0.1], [0, 1, 0]]) @ s
+        check(image & sg.ConvexSet(y, [y[0] == 0]), [0, 1], (1, 7), [0, 4])
