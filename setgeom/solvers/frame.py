@@ -292,7 +292,8 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     # Rotating dependent rows would put rounding in the place of zeros, so they are only checked.
     used = _spanning(normals)
     best = measured(normals[used], offset[used])
-    solve, center = best.basis @ (normals[used] @ best.basis).T, best.center
+    # The product is nearly I, but its transpose would pass the large rows' rounding to the small.
+    solve, center = best.basis @ np.linalg.pinv(normals[used] @ best.basis), best.center
     for _ in range(2):
         center = center - solve @ (normals @ center + offset)[used]
     terms = np.abs(normals) @ np.abs(center) + np.abs(offset) + size

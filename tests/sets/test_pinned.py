@@ -68,3 +68,13 @@ class TestRedundantEqualities:
         s = sg.ConvexSet(x, [-3 * x[0] + x[2] == 0, x >= 1, x <= 7])
         image = np.array([[-0.3, 0, 0.1], [0, 1, 0]]) @ s
         check(image & sg.ConvexSet(y, [y[0] == 0]), [0, 1], (1, 7), [0, 4])
+
+
+@pytest.mark.parametrize(("wide", "middle"), [(1e6, 1e4), (1e6, 1e5), (1e7, 1e3), (1e7, 1e5)])
+def test_equalities_in_very_uneven_units_hold_on_their_flat(wide, middle):
+    units = np.array([wide, 1 / wide, middle, middle, wide])
+    rows = np.array([[1, 0, 1, -1, -1], [1, 2, -1, 2, 0], [0, -2, -2, 0, 3]])
+    member = np.array([-993, 997, -1006, 4, 3])
+    levels = rows @ member
+    flat = sg.Polyhedron(np.vstack([rows, -rows]) / units, np.append(levels, -levels))
+    check(flat, rows[1] / units, (levels[1], levels[1]), member * units)
