@@ -214,7 +214,7 @@ class Frame:
         free = np.hstack([self.free, product(self.basis, inner.free, inner.noise)])
         # A coordinate that a flat holds still must not move by rounding.
         multiply = partial(product, noise=FRAME_NOISE) if len(inner.normals) else np.matmul
-        return Frame(
+        frame = Frame(
             self.outward(inner.center),
             multiply(self.basis, inner.basis),
             inner.inverse @ self.inverse,
@@ -225,6 +225,9 @@ class Frame:
             max(self.noise, inner.noise),
             max(self.error, inner.error),
         )
+        if not len(inner.normals):
+            return frame
+        return frame.zeroed(np.abs(self.center) + np.abs(self.basis) @ np.abs(inner.center))
 
     def displaced(self, terms: Array, blur: float = 0.0) -> "Frame":
         """The frame of a set whose faces were each placed by two sums, of terms of these sizes.
@@ -243,15 +246,16 @@ class Frame:
             product(matrix, self.basis, PRODUCT_NOISE),
             product(matrix, self.free, self.noise),
         )
-        # A coordinate that the set holds at zero must not stand at the rounding of its terms.
-        terms = np.abs(matrix) @ (np.abs(self.center) + lengths(self.basis))
-        is_zero = np.abs(moved.center) <= FRAME_NOISE * terms
-        is_zero &= ~moved.basis.any(axis=1) & bool(len(self.normals))
-        moved = replace(moved, center=np.where(is_zero, 0.0, moved.center))
+        terms = np.abs(matrix) @ np.abs(self.center) + np.abs(shift)
         noise = max(self.noise, moved.noise)
         moved = replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
-        cancelled = np.abs(matrix) @ np.abs(self.center) + np.abs(shift) - np.abs(moved.center)
-        return moved.displaced(cancelled.clip(0))
+        return moved.zeroed(terms).displaced((terms - np.abs(moved.center)).clip(0))
+
+    def zeroed(self, terms: Array) -> "Frame":
+        """The frame with zero for each fixed coordinate that is only the rounding of its terms."""
+        is_fixed = ~(self.basis.any(axis=1) | self.free.any(axis=1))
+        is_zero = is_fixed & (np.abs(self.center) <= PRODUCT_NOISE * terms)
+        return replace(self, center=np.where(is_zero, 0.0, self.center)) if is_zero.any() else self
 
 
 def spanned(center: Array, generators: Array, free: Array | None = None) -> Frame:
@@ -305,7 +309,7 @@ def solving(normals: Array, offset: Array, size: Array | float = 0.0) -> Frame:
     rows, axes = np.nonzero(normals * (np.count_nonzero(normals, axis=1) == 1)[:, None])
     center[axes] = -offset[rows] / normals[rows, axes]
     terms += np.abs(normals @ solve) @ terms[used]  # dependent rows share their rounding
-    void = (np.abs(normals @ center + offset) > 10 * CANCELLED * terms).any()
+    void = np.delete(np.abs(normals @ center + offset) > 10 * CANCELLED * terms, used).any()
     along = spanned(center, echelon(normals[used])[1].T)  # wide axes stay out of narrow ones
     return replace(along, normals=normals[used], natural=False, void=bool(void))
 
