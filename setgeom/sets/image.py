@@ -20,7 +20,7 @@ from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.objective import Objective
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.smooth.survey import Survey
-from setgeom.solvers.tolerance import FRAME_NOISE, PRODUCT_NOISE, roundoff
+from setgeom.solvers.tolerance import FRAME_NOISE, INSIDE, PRODUCT_NOISE, roundoff
 
 
 class Image(ConicForm):
@@ -112,6 +112,14 @@ class Image(ConicForm):
     def cones(self) -> Cones | None:
         cones = self.base.cones
         return cones if self.is_faithful or not cones else presolve.project(cones, self._turn)
+
+    @cached_property
+    def _as_written(self) -> tuple[Cones, Array] | None:
+        """Only while the map rounds too little to show, as these constraints count as exact."""
+        written = self.base._as_written
+        if written is None or max(self.frame.error, self.frame.rounding) > INSIDE:
+            return None
+        return presolve.image(*written, self.matrix, self.shift)
 
     @cached_property
     def system(self) -> Quadratics | None:

@@ -273,6 +273,7 @@ def spanned(center: Array, generators: Array, free: Array | None = None) -> Fram
         basis, inverse = generators, np.linalg.solve(rotation, inverse)
     else:
         basis = generators @ rotation.T
+    inverse = inverse * (np.abs(inverse) * lengths(seen) > PRODUCT_NOISE)  # rounding in place of 0
     if quotient is not None:
         inverse, normals = product(inverse, quotient), product(normals, quotient)
     return Frame(center, basis, inverse, free, normals, noise=span.noise)

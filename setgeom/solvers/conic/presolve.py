@@ -29,10 +29,16 @@ def solve_hidden(cones: Cones, equalities: Array) -> tuple[Cones, Array]:
 
 def project(cones: Cones, matrix: Array) -> Cones:
     """The set of matrix @ v, for a matrix with independent rows."""
+    return simplify(image(cones, np.empty((0, cones.dim + 1)), matrix, np.zeros(len(matrix)))[0])
+
+
+def image(cones: Cones, equalities: Array, matrix: Array, shift: Array) -> tuple[Cones, Array]:
+    """The cones and equalities of matrix @ v + shift, from those of v."""
     dim = len(matrix)
     wide = cones.mapped(np.eye(dim + cones.size + 1)[dim:], dim)
-    equalities = np.hstack([-np.eye(dim), matrix, np.zeros((dim, cones.hidden + 1))])
-    return simplify(solve_hidden(wide, equalities)[0])
+    rows = np.vstack([np.column_stack([matrix, shift]), equalities])
+    blocks = -np.eye(len(rows), dim), rows[:, :-1], np.zeros((len(rows), cones.hidden))
+    return solve_hidden(wide, np.hstack([*blocks, rows[:, -1:]]))
 
 
 def simplify(cones: Cones, room: int = 128) -> Cones:
