@@ -13,7 +13,7 @@ from setgeom.models.forms.curved import ModelFaces
 from setgeom.sets.base import Set
 from setgeom.sets.build import build
 from setgeom.sets.ellipsoid import Ellipsoid
-from setgeom.solvers.resizing import resized
+from setgeom.solvers.resizing import resized, stilled
 from setgeom.solvers.slabs.table import Faces
 
 
@@ -77,7 +77,7 @@ def _score_ellipsoid(fit: Fit, alpha: float) -> Set:
     rank = max(solution.frame.rank, 1)
     common.require_units(fit, "the score ellipsoid", rank + 1)
     radius = quantile.hotelling(rank, fit.counts[1], alpha) ** 0.5
-    frame = solution.frame.within(resized(common.pilot_spread(fit), radius))
+    frame = stilled(solution.frame, resized(common.pilot_spread(fit), radius))
     region = Ellipsoid.framed(frame, fit.model.names)
     region = region.tested(radius**2, partial(statistics.elliptical, frame, radius**2))
     return region.labelled(common.label(fit, "Score ellipsoid"), alpha)

@@ -18,7 +18,7 @@ from setgeom.sets.base import Set
 from setgeom.sets.ellipsoid import Ellipsoid
 from setgeom.sets.parallelotope import Box
 from setgeom.solvers.frame import Frame
-from setgeom.solvers.resizing import resized
+from setgeom.solvers.resizing import resized, stilled
 from setgeom.solvers.tolerance import STRICT
 
 _LABELS = {None: "Wald", "bias": "Bias-corrected Wald", "jackknife": "Jackknife Wald"}
@@ -94,7 +94,7 @@ def ellipsoid(fit: Fit, radius: float, correction: str | None, rows: str) -> Ell
 def _standard_frame(fit: Fit, correction: str | None, rows: str) -> Frame:
     solution = fit.half(rows).solution
     center, scores = _sandwich(fit, solution.dual, correction, rows)
-    return replace(solution.frame.within(common.score_frame(scores)), center=center)
+    return replace(stilled(solution.frame, common.score_frame(scores)), center=center)
 
 
 def _model(fit: Fit, correction: str | None, rows: str) -> Model:

@@ -13,12 +13,12 @@ from setgeom.models.cumulant import Cumulant
 from setgeom.models.estimation import STEPS, Step, newton
 from setgeom.models.families import Named, RowCurve, as_family
 from setgeom.models.forms.losses import ConvexLevel, IndexLossStatistic
-from setgeom.models.regression import ROUNDED, TIED, Regression, as_column
+from setgeom.models.regression import TIED, Regression, as_column
 from setgeom.solvers.described import Described
 from setgeom.solvers.envelopes.sums import Terms
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import whiten
-from setgeom.solvers.tolerance import roundoff
+from setgeom.solvers.tolerance import ROUNDED, roundoff
 
 __all__ = ["GLM", "Cumulant"]
 

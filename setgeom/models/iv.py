@@ -10,9 +10,10 @@ from setgeom.arrays import Array, blocks, lengths
 from setgeom.errors import InputError
 from setgeom.models.base import Linearization
 from setgeom.models.effects import effect_sets
-from setgeom.models.regression import ROUNDED, LinearMoments, as_matrix
+from setgeom.models.regression import LinearMoments, as_matrix
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, product, whiten
+from setgeom.solvers.tolerance import ROUNDED
 
 
 class FirstStage(NamedTuple):

@@ -23,10 +23,8 @@ from setgeom.models.units import Units
 from setgeom.solvers.described import Described
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import Whitening, whiten
-from setgeom.solvers.tolerance import STRICT
+from setgeom.solvers.tolerance import FRAME_NOISE, ROUNDED, STRICT
 
-ROUNDED = 1e-11
-"""What a fit leaves of a quantity counts as zero below this share of it."""
 TIED = 1e-13
 """The relative gap at which two numbers that took no fit count as equal."""
 _SHRUNK = 0.1
@@ -299,6 +297,7 @@ class LinearMoments(Regression):
         theta = step(self.y)
         rest = self.y - self.X.dot(theta)
         start.frame.center[:] = theta + step(rest)
+        self._settle_zeros(start)
         fitted = self.allowing(start, float(lengths(self.units.scale(rest))), *designs)
         if fitted.frame.error and not self.allowing(start, 0.0, *designs).frame.error:
             # The design is well conditioned, so it is known whether the fit is exact.
@@ -306,6 +305,15 @@ class LinearMoments(Regression):
             if not self._without_noise(self.X.dot(center) - self.y, center).any():
                 return start
         return fitted
+
+    def _settle_zeros(self, solution: Linearization) -> None:
+        """A coefficient that has no variance must be zero, not rounding, to meet a limit there."""
+        center, size = solution.frame.center, lengths(self.y) / len(self.y) ** 0.5
+        faint = np.flatnonzero(abs(center) < FRAME_NOISE * size * lengths(solution.frame.basis))
+        if center[faint].any():
+            residuals = self.units.weigh(self._without_noise(self.X.dot(center) - self.y, center))
+            columns = solution.orient(np.eye(self.dim)[faint])
+            center[faint[_score_sizes(self.instruments, residuals, columns) == 0]] = 0.0
 
     @cached_property
     def blind_spots(self) -> Array:

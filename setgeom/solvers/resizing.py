@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from setgeom.arrays import Array
+from setgeom.arrays import Array, lengths, nonzero
 from setgeom.solvers.frame import Frame
 from setgeom.solvers.linalg import product, whiten
+from setgeom.solvers.tolerance import ROUNDED
 
 
 def resized(frame: Frame, size: float | None) -> Frame:
@@ -19,6 +20,19 @@ def resized(frame: Frame, size: float | None) -> Frame:
     return replace(
         frame, basis=frame.basis * size, inverse=frame.inverse / (size or 1), natural=True
     )
+
+
+def stilled(outer: Frame, inner: Frame) -> Frame:
+    """`outer.within(inner)`, where a flat `inner` moves no coordinate by mere rounding.
+
+    The coordinates of `outer` must be on one scale, as those of a whitened design are.
+    """
+    frame = outer.within(inner)
+    if not len(inner.normals):
+        return frame
+    shares = lengths(frame.basis) / nonzero(lengths(outer.basis))
+    frame = replace(frame, basis=frame.basis * (shares > ROUNDED * shares.max())[:, None])
+    return frame.image(np.eye(len(shares)), 0 * shares)  # which finds the normals anew
 
 
 def widened(frame: Frame, rows: Array) -> Frame:

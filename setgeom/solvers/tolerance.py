@@ -27,6 +27,8 @@ FRAME_NOISE = roundoff(64)
 """The same, for numbers that have been through several changes of frame."""
 CANCELLED = 1e-12
 """A sum that is this small a share of its terms counts as zero."""
+ROUNDED = 1e-11
+"""What a fit leaves of a quantity counts as zero below this share of it."""
 STRICT = 1e-9
 """A quantity of order one counts as strictly positive from here on."""
 OVERSHOOT = FEASIBLE**0.5

@@ -78,3 +78,40 @@ def test_equalities_in_very_uneven_units_hold_on_their_flat(wide, middle):
     levels = rows @ member
     flat = sg.Polyhedron(np.vstack([rows, -rows]) / units, np.append(levels, -levels))
     check(flat, rows[1] / units, (levels[1], levels[1]), member * units)
+
+
+def flat(A, b, E, e):
+    return sg.Polyhedron(np.vstack([A, E, np.negative(E)]), np.r_[b, e, np.negative(e)])
+
+
+class TestLinearImages:
+    def test_a_constant_coordinate_outlives_a_huge_limit(self):
+        s = sg.Polyhedron([[1, -1], [-1, 1]], [5, -5]) & sg.Box([0, 0], [1e20, 1e20])
+        assert tuple(sg.project(np.array([[1, -1], [0, 1]]) @ s, [1, 0])) == pytest.approx((5, 5))
+
+    def test_two_flats_meet_in_a_point(self):
+        line = flat([[-2, 1, -3]], [12], [[-3, 3, -2], [-2, -3, 0]], [8, 0])
+        plane = flat([[-1, 0, 3]], [18], [[1, 1, -2]], [-9])
+        image = np.array([[0, 0, -1], [-1, -1, -2], [0, -4, -1]]) @ plane + np.array([4, 7, 0])
+        check(line & image, [0, 0, 1], (-4, -4), [0, 0, -4])
+
+    def test_an_unbounded_one_stays_unbounded(self):
+        strip = flat([[1, -4, 0], [0, -2, -4], [1, 0, 2]], [14, 24, -11], [[0, 4, 4]], [-28])
+        image = np.array([[3, 0, 3], [0, -1, 0], [-2, 3, 3]]) @ strip + np.array([22, -3, 15])
+        assert sg.diameter(sg.Polyhedron([[0, 4, 0]], [0]) & image).value == np.inf
+
+    def test_a_face_passes_through_the_apex_of_a_cone(self):
+        image = np.array([[-2, -2], [0, 1]]) @ sg.Polyhedron([[3, 4]], [-12]) + np.array([-8, 0])
+        check(sg.Polyhedron([[4, -3], [0, 1], [3, 1]], [0, 0, 0]) & image, [1, 0], (0, 0), [0, 0])
+
+
+@pytest.mark.parametrize("kind", ["box", "ellipsoid"])
+@pytest.mark.parametrize(("zeros", "ones"), [(2, 3), (3, 4), (5, 7), (7, 2)])
+def test_a_cell_of_zeros_meets_the_restriction_that_it_is_zero(kind, zeros, ones):
+    treated, y = np.r_[np.zeros(zeros), np.ones(ones + 2)], np.r_[[0] * (zeros + 2), [1] * ones]
+    region = sg.wald(sg.Linear(np.column_stack([treated**0, treated]), y).fit(), kind=kind)
+    share = ones / (ones + 2)
+    limit = region.critical if kind == "box" else region.critical**0.5
+    half = limit * np.sqrt(share * (1 - share) / (ones + 2))
+    check(sg.section(region, {0: 0}), [1], (share - half, share + half), [share])
+    check(region & sg.Box([0, -9], [1, share]), [0, 1], (share - half, share), [0, share])

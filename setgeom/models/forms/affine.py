@@ -13,7 +13,7 @@ from setgeom.solvers.frame import Frame, measured, solving
 from setgeom.solvers.linalg import product, whiten
 from setgeom.solvers.quadratic.form import Quadratics
 from setgeom.solvers.radial.whitening import limacon
-from setgeom.solvers.resizing import resized, widened
+from setgeom.solvers.resizing import resized, stilled, widened
 from setgeom.solvers.slabs.form import Scores
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class FlatFaces(_Affine):
             rows, offset = levels[:, :-1], levels[:, -1]
             hull = solving(rows[~thick], offset[~thick])
             levels = np.column_stack([product(rows, hull.basis), rows @ hull.center + offset])
-            frame = frame.within(hull)
+            frame = stilled(frame, hull)
         levels = levels[thick] / (self.limit * self.errors[thick, None])
         inner = measured(levels[:, :-1], levels[:, -1])
         if inner.rank == len(levels):
