@@ -115,9 +115,9 @@ class Image(ConicForm):
 
     @cached_property
     def _as_written(self) -> tuple[Cones, Array] | None:
-        """Only while the map rounds too little to show, as these constraints count as exact."""
-        written = self.base._as_written
-        if written is None or max(self.frame.error, self.frame.rounding) > INSIDE:
+        """Elimination rounds too, so it is only for a sharp frame that has no size to judge by."""
+        frame, written = self.frame, self.base._as_written
+        if written is None or frame.natural or max(frame.error, frame.rounding) > INSIDE:
             return None
         return presolve.image(*written, self.matrix, self.shift)
 
