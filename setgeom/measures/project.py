@@ -16,7 +16,7 @@ from setgeom.sets.base import AffineImage, Intersection, Set, Sum
 from setgeom.solvers.bounds import Limits
 from setgeom.solvers.grading import blurred
 from setgeom.solvers.linalg import product
-from setgeom.solvers.tolerance import PRODUCT_NOISE
+from setgeom.solvers.tolerance import FRAME_NOISE, PRODUCT_NOISE
 
 HULL = "this is the hull: a gap is not ruled out"
 
@@ -129,7 +129,9 @@ def _along_line(s: Set, directions: Array, limits: Limits) -> list[Interval]:
     ends = [start + t * step if np.isfinite(t) else None for t in line]
     member = start + np.clip(0.0, *line.pieces[0]) * step
     found = []
-    for offset, rate in zip(directions @ start, directions @ step, strict=True):
+    for offset, rate in zip(
+        directions @ start, product(directions, step, FRAME_NOISE), strict=True
+    ):
         if rate == 0:
             found.append(Interval(offset, offset, witnesses=(member, member)))
         else:

@@ -115,3 +115,8 @@ def test_a_cell_of_zeros_meets_the_restriction_that_it_is_zero(kind, zeros, ones
     half = limit * np.sqrt(share * (1 - share) / (ones + 2))
     check(sg.section(region, {0: 0}), [1], (share - half, share + half), [share])
     check(region & sg.Box([0, -9], [1, share]), [0, 1], (share - half, share), [0, share])
+
+
+def test_a_contrast_that_is_constant_on_a_ray_has_one_value():
+    ray = flat([[-4, 2, -2, 0]], [0], [[4, 0, -4, 0], [4, 1, -3, 0], [-3, 0, 2, -4]], [0, 0, 0])
+    check(ray, [1, 2, 0, -4], (0, 0), [4, -4, 4, -1])
