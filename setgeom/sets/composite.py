@@ -63,6 +63,9 @@ class Composite(Compound, Limited):
     def _leaves(self, center: Array, basis: Array) -> list[Placed]:
         return [leaf for s, *view in self._placed(center, basis) for leaf in s._leaves(*view)]
 
+    def _mapping_error(self, basis: Array) -> float:
+        return max(part._mapping_error(self._turned(basis)) for part in self.parts)
+
     def excess(self, points: Array) -> Array:
         return np.hstack([part.excess(self._target(points)) for part in self._centred])
 

@@ -296,6 +296,10 @@ class Hooks(ABC):
         """The set as cones in x, and rows with rows @ (x, 1) = 0, that no frame has rounded."""
         return None
 
+    def _mapping_error(self, basis: Array) -> float:
+        """How far the rounding of affine maps may have moved the faces, in units of `basis`."""
+        return 0.0
+
     def _about(self, center: Array) -> "Hooks":
         """The same set, in a frame that places its faces more exactly near a point, if it can."""
         return self

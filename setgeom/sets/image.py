@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from setgeom.arrays import Array, unit
+from setgeom.arrays import Array, lengths, unit
 from setgeom.errors import UndecidableError
 from setgeom.names import Names
 from setgeom.sets.conic import ConicForm
@@ -120,6 +120,11 @@ class Image(ConicForm):
         if written is None or frame.natural or max(frame.error, frame.rounding) > INSIDE:
             return None
         return presolve.image(*written, self.matrix, self.shift)
+
+    def _mapping_error(self, basis: Array) -> float:
+        """An estimate, from the size of the terms that place the centre."""
+        terms = np.abs(self.matrix) @ np.abs(self.base.frame.center) + np.abs(self.shift)
+        return FRAME_NOISE * float(lengths(np.abs(np.linalg.pinv(basis)) @ terms))
 
     @cached_property
     def system(self) -> Quadratics | None:

@@ -22,8 +22,14 @@ def common_flat(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:
     return solving(
         np.vstack([product(flat.normals, matrix) for flat in flats]),
         np.concatenate([flat.normals @ (shift - flat.center) for flat in flats]),
-        np.concatenate([np.abs(f.normals) @ (np.abs(f.center) + np.abs(shift)) for f in flats]),
+        np.concatenate([np.abs(f.normals) @ (_center_terms(f) + np.abs(shift)) for f in flats]),
     )
+
+
+def _center_terms(frame: Frame) -> Array:
+    """The size of the terms in a centre. Moves along the basis leave rounding in place of zeros."""
+    sizes = np.abs(frame.center)
+    return np.maximum(sizes, lengths(frame.basis).clip(max=sizes.max()))
 
 
 def meet(frames: Sequence[Frame], matrix: Array, shift: Array) -> Frame:

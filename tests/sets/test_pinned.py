@@ -120,3 +120,33 @@ def test_a_cell_of_zeros_meets_the_restriction_that_it_is_zero(kind, zeros, ones
 def test_a_contrast_that_is_constant_on_a_ray_has_one_value():
     ray = flat([[-4, 2, -2, 0]], [0], [[4, 0, -4, 0], [4, 1, -3, 0], [-3, 0, 2, -4]], [0, 0, 0])
     check(ray, [1, 2, 0, -4], (0, 0), [4, -4, 4, -1])
+
+
+class TestImagesThatTouchInOnePoint:
+    @staticmethod
+    def segment():
+        faces = [[4, 4, -1], [0, -1, 4], [-1, -3, 3]], [2, -24, -22]
+        base = flat(*faces, [[-2, 3, 2], [3, 3, 1]], [12, -8])
+        moved = np.array([[3, 0, -3], [-4, 2, 2], [-2, 4, -4]]) @ base + np.array([-4, -22, -43])
+        return np.array([[-1, 3, 4], [3, -2, 1]]) @ moved + np.array([-5, 1])
+
+    def test_the_end_of_a_segment_on_a_face(self):
+        check(self.segment() & sg.Polyhedron([[0, -4], [0, 3]], [3, 0]), [2, 3], (-2, -2), [-1, 0])
+
+    def test_a_face_just_short_of_that_end_leaves_nothing(self):
+        s = self.segment() & sg.Polyhedron([[0, -4], [0, 3]], [3, -1e-9])
+        assert tuple(sg.project(s, [2, 3])) == (np.inf, -np.inf)
+
+    def test_a_section_through_an_end(self):
+        equalities = [[-4, 4, 1, 1], [2, -1, -4, -1], [3, 4, 2, 2]], [28, -9, 18]
+        base = flat([[0, 1, -3, 3], [-4, -2, -1, 2]], [22, 11], *equalities)
+        matrix = np.array([[-3, 4, 1, -3], [0, -2, 1, 3], [-4, -1, 3, 4], [-2, -2, -1, 1]])
+        s = sg.section(matrix @ base + np.array([-8, -8, -20, 2]), {3: 4})
+        check(s, [0, -1, 2], (4, 4), [-2, -2, 1])
+
+    def test_a_point_with_zeros_on_a_line(self):
+        matrix = np.array([[-1, 1], [-4, 2], [-2, -2], [-4, 4], [-4, 1]])
+        plane = matrix @ sg.Polyhedron([[-2, 0]], [-8]) + np.array([1, 14, 10, 13, 13])
+        point = np.array([-2, 0, 0, 1])
+        s = np.eye(4) @ sg.Ellipsoid(point, np.zeros((4, 4))) & sg.section(plane, {4: -2})
+        check(s, [1, 2, -1, 3], (1, 1), point)

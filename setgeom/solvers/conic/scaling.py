@@ -160,7 +160,7 @@ def fit(frame: Frame, cones: Cones, rounded: bool = True, blur: float = 0.0) -> 
                 break
             slopes = equalities[:, :-1]  # solving for a slope of mere rounding would magnify it
             slopes[np.abs(slopes) < FRAME_NOISE * rounded * lengths(slopes)[:, None]] = 0.0
-            flat, rest = fit(*restrict(frame, rest, equalities), rounded)
+            flat, rest = fit(*restrict(frame, rest, equalities), rounded, blur)
             doubtful = _hides_room(flat, frame, fitted, program, noise, blur)
             return flat.doubted() if doubtful else flat, rest
         view = view.within(inner)
