@@ -123,7 +123,7 @@ class Image(ConicForm):
 
     def _mapping_error(self, basis: Array) -> float:
         """An estimate, from the size of the terms that place the centre."""
-        terms = np.abs(self.matrix) @ np.abs(self.base.frame.center) + np.abs(self.shift)
+        terms = self.base.frame.terms(self.matrix, self.shift)
         return FRAME_NOISE * float(lengths(np.abs(np.linalg.pinv(basis)) @ terms))
 
     @cached_property

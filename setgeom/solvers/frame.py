@@ -227,7 +227,7 @@ class Frame:
         )
         if not len(inner.normals):
             return frame
-        return frame.zeroed(np.abs(self.center) + np.abs(self.basis) @ np.abs(inner.center))
+        return frame.zeroed(inner.terms(self.basis, self.center))
 
     def displaced(self, terms: Array, blur: float = 0.0) -> "Frame":
         """The frame of a set whose faces were each placed by two sums, of terms of these sizes.
@@ -246,10 +246,14 @@ class Frame:
             product(matrix, self.basis, PRODUCT_NOISE),
             product(matrix, self.free, self.noise),
         )
-        terms = np.abs(matrix) @ np.abs(self.center) + np.abs(shift)
+        terms = self.terms(matrix, shift)
         noise = max(self.noise, moved.noise)
         moved = replace(moved, natural=self.natural, void=self.void, noise=noise, error=self.error)
         return moved.zeroed(terms).displaced((terms - np.abs(moved.center)).clip(0))
+
+    def terms(self, matrix: Array, shift: Array) -> Array:
+        """The size of the terms in each entry of matrix @ center + shift."""
+        return np.abs(matrix) @ np.abs(self.center) + np.abs(shift)
 
     def zeroed(self, terms: Array) -> "Frame":
         """The frame with zero for each fixed coordinate that is only the rounding of its terms."""
